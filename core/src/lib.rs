@@ -1,0 +1,2 @@
+//! The state machine behind libbreaker.
+#![no_std]
