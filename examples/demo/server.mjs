@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
 const LOG_LENGTH = 1000;
-const HEALTHS = ["up", "down", "hang", "reset"];
+const HEALTHS = ["up", "patchy", "sluggish", "limited", "down", "hang", "reset"];
 const HEADERS = {
   "access-control-allow-origin": "*",
   "access-control-allow-methods": "*",
@@ -62,6 +62,13 @@ class FlakyService {
     switch (route === "api" ? this.#stats.health : route) {
       case "up":
         return answer(200);
+      case "patchy":
+        return answer(this.#stats.requests % 4 === 0 ? 503 : 200);
+      case "sluggish":
+        await sleep(600, undefined, { ref: false });
+        return answer(200);
+      case "limited":
+        return send(response, 429, "status 429", { "retry-after": "8" });
       case "down":
         return answer(503);
       case "status":
