@@ -1,0 +1,12 @@
+//! The one thing that we need of the `wasm-bindgen` program, which takes several times as long to compile.
+
+use std::error::Error;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let [_, module, folder] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: libbreaker-bindgen MODULE.wasm FOLDER".into());
+    };
+    let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
+    bindgen.input_path(module).web(true)?.omit_default_module_path(true).remove_producers_section(true);
+    Ok(bindgen.typescript(true).generate(folder)?)
+}
