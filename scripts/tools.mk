@@ -1,5 +1,6 @@
 # Programs beyond the README's prerequisites. Each variable is a path and a target:
 # a rule lists it as an order-only prerequisite, so it is installed when a goal first needs it.
+# Give TOOLS as a full path to share one folder among checkouts.
 TOOLS ?= .tools
 tools := $(abspath $(TOOLS))
 
