@@ -1,6 +1,55 @@
-//! The state machine behind libbreaker.
+//! The state machine behind libbreaker. Applications use the `libbreaker` crate; this one is for
+//! bindings and for targets with no `std`.
+//!
+//! A [`Breaker`] is told the time, returns decisions and events as values, and calls nobody:
+//!
+//! ```
+//! use libbreaker_core::options::{Layer, Unit, Value};
+//! use libbreaker_core::{Breaker, Reason, Report, Turn};
+//!
+//! let mut options = Layer::default();
+//! options.set("consecutive_failures", Value::Text("1"), Unit::Refused)?;
+//! let turn = &mut Turn::new(0, None);
+//! let mut breaker = Breaker::new("sensor", options, 7, turn)?;
+//!
+//! let permit = breaker.start(turn).unwrap();
+//! breaker.settle(permit, Report::Failure { retry_after: None, retry: false }, turn);
+//! assert_eq!(breaker.start(turn).unwrap_err().reason, Reason::Open);
+//! # Ok::<(), libbreaker_core::ConfigError>(())
+//! ```
 #![no_std]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 extern crate alloc;
 
+mod breaker;
+mod bucket;
+mod bulkhead;
+mod chance;
+mod circuit;
+mod event;
+mod field;
+mod histogram;
 pub mod http;
+pub mod options;
+pub mod registry;
+mod retry;
+mod rules;
+mod summary;
+pub mod time;
+mod window;
+mod words;
+
+pub use breaker::{
+    Answer, Breaker, Call, Done, Effects, Lane, Permit, Plan, Report, Snapshot, Step, StorageJob,
+    StorageReply, Tally, Turn,
+};
+pub use bulkhead::{BulkheadSnapshot, Bulkheads};
+pub use chance::{Share, WHOLE};
+pub use event::{Event, Heard};
+pub use field::{Field, Fields, Quoted};
+pub use histogram::Histogram;
+pub use options::ConfigError;
+pub use summary::{Rejection, Summary, timeout_message};
+pub use words::{EventKind, Form, Mode, Outcome, Reason, Rule, State, Status};

@@ -1,0 +1,77 @@
+//! The fast lane. A quick success can never change a closed circuit, so while nothing else needs
+//! each call, a shell may admit calls and count their successes by itself.
+
+use super::{Backing, Breaker};
+use crate::event::Heard;
+use crate::options::{Key, OFF};
+use crate::time::Nanos;
+use crate::words::Mode;
+
+/// A shell's licence to admit calls. It holds until the shell's next visit, before which the shell
+/// must hand in its [`Tally`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lane {
+    /// To be named in the tally.
+    pub generation: u64,
+    /// Only successes with this ticket or a later one may be counted.
+    pub first_ticket: u64,
+    /// The ticket of the next call. Each call takes one more.
+    pub next_ticket: u64,
+    /// The low bits of the total of successes.
+    pub successes: u32,
+    /// Only successes that end before this time may be counted. Admitting needs no clock.
+    pub until: Nanos,
+    /// The time that a whole call's first attempt is allowed, or `NEVER`. One that takes as long is
+    /// no quick success. Calls with a timeout or command of their own stay off the lane.
+    pub allowance: Nanos,
+}
+
+/// What a shell has counted on a [`Lane`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tally {
+    /// The lane's generation.
+    pub generation: u64,
+    /// Calls admitted.
+    pub admitted: u64,
+    /// Quick successes.
+    pub succeeded: u64,
+}
+
+impl Breaker {
+    /// The lane as of the last visit, unless something needs to see each call.
+    #[inline]
+    pub fn lane(&self) -> Option<Lane> {
+        let (settings, circuit) = (&self.settings, &self.circuit);
+        let clear = circuit.opened().is_none()
+            && matches!(self.backing, Backing::Memory)
+            && self.heard.0 & Heard::EACH_CALL.0 == 0
+            && settings.mode() == Mode::Enforce
+            && settings[Key::MaxConcurrent] & settings[Key::RateLimit] & settings[Key::SlowCall]
+                == OFF
+            && settings[Key::Histogram] == 0
+            && self.shared.is_none()
+            && self.bulkhead.queued() == 0
+            && circuit.ramp(settings, self.now).is_none();
+        clear.then(|| Lane {
+            generation: circuit.generation,
+            first_ticket: circuit.first_ticket,
+            next_ticket: circuit.next_ticket,
+            successes: self.totals.successes as u32,
+            until: circuit.window.steady_until(),
+            allowance: settings[Key::Timeout].min(settings[Key::Deadline]),
+        })
+    }
+
+    /// Takes over a shell's counts.
+    #[inline]
+    pub fn absorb(&mut self, Tally { generation, admitted, succeeded }: Tally) {
+        if admitted == 0 && succeeded == 0 {
+            return;
+        }
+        self.circuit.absorb(generation, admitted, succeeded);
+        self.budget.earn(&self.settings, admitted);
+        self.totals.successes += succeeded;
+        self.in_flight = (self.in_flight + admitted).saturating_sub(succeeded);
+        self.bulkhead.used = (self.bulkhead.used + admitted).saturating_sub(succeeded);
+    }
+}

@@ -1,0 +1,350 @@
+//! One breaker: its options, circuit, bulkhead and totals, and the control over them.
+
+mod admission;
+mod call;
+mod lane;
+mod permit;
+mod snapshot;
+mod storage;
+
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::task::Waker;
+
+pub use call::{Answer, Call, Done, Plan, Step};
+pub use lane::{Lane, Tally};
+pub use permit::{Permit, Report};
+pub use snapshot::Snapshot;
+pub use storage::{StorageJob, StorageReply};
+
+use crate::bucket::Bucket;
+use crate::bulkhead::{Bulkhead, Bulkheads, Gate};
+use crate::chance::Dice;
+use crate::circuit::Circuit;
+use crate::event::{Event, Heard};
+use crate::histogram::Histogram;
+use crate::options::{ConfigError, Key, Layer, Settings, check_name};
+use crate::registry::Config;
+use crate::retry::Budget;
+use crate::time::Nanos;
+use crate::words::{EventKind, Mode, Outcome, Rule, State};
+use snapshot::Totals;
+use storage::Storage;
+
+/// One visit to a breaker: what it is told, and what it leaves for the shell to do afterwards.
+#[derive(Debug)]
+pub struct Turn<'a> {
+    /// The time.
+    pub now: Nanos,
+    /// The registry's bulkheads. Needed while [`Breaker::shares_bulkhead`], and to change options.
+    pub bulkheads: Option<&'a mut Bulkheads>,
+    /// What the visit has left to do.
+    pub effects: Effects,
+}
+
+impl<'a> Turn<'a> {
+    /// A visit at `now`.
+    #[inline]
+    pub fn new(now: Nanos, bulkheads: Option<&'a mut Bulkheads>) -> Self {
+        Self { now, bulkheads, effects: Effects::default() }
+    }
+}
+
+/// What a shell does once it has let go of the breaker.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// To hand to listeners, in order.
+    pub events: Vec<Event>,
+    /// Calls to wake.
+    pub wakers: Vec<Waker>,
+    /// What to tell a custom state about the attempt that was settled.
+    pub judged: Option<Outcome>,
+}
+
+/// What decides in place of the circuit, or beside it.
+#[derive(Debug)]
+enum Backing {
+    Memory,
+    Custom { opened: bool, refusing: bool },
+    Storage(Box<Storage>),
+}
+
+/// A circuit breaker as a plain state machine.
+#[derive(Debug)]
+pub struct Breaker {
+    name: Arc<str>,
+    config: Option<Arc<Config>>,
+    /// The options given to a registry's `get`, which its config may override.
+    code: Layer,
+    /// The options given to the breaker itself, which nothing overrides.
+    own: Layer,
+    settings: Settings,
+    backing: Backing,
+    circuit: Circuit,
+    bulkhead: Bulkhead,
+    /// Which of the registry's bulkheads it uses.
+    shared: Option<u32>,
+    bucket: Bucket,
+    budget: Budget,
+    dice: Dice,
+    totals: Totals,
+    histograms: Vec<Histogram>,
+    in_flight: u64,
+    /// Permits with lower tickets belong to the parent of a fork.
+    oldest_ticket: u64,
+    /// The latest time that it has been told.
+    now: Nanos,
+    heard: Heard,
+    announced: State,
+}
+
+impl Breaker {
+    /// A breaker on its own. `seed` serves unless the options give one.
+    pub fn new(
+        name: &str,
+        options: Layer,
+        seed: u64,
+        turn: &mut Turn,
+    ) -> Result<Self, ConfigError> {
+        Self::build(name, None, Layer::default(), options, seed, turn)
+    }
+
+    /// A breaker of the registry that has this `config`.
+    pub fn registered(
+        name: &str,
+        options: Layer,
+        config: Arc<Config>,
+        seed: u64,
+        turn: &mut Turn,
+    ) -> Result<Self, ConfigError> {
+        Self::build(name, Some(config), options, Layer::default(), seed, turn)
+    }
+
+    fn build(
+        name: &str,
+        config: Option<Arc<Config>>,
+        code: Layer,
+        own: Layer,
+        seed: u64,
+        turn: &mut Turn,
+    ) -> Result<Self, ConfigError> {
+        check_name(name)?;
+        let settings = Config::resolve(config.as_deref(), name, &code, &own)?;
+        let mut breaker = Self {
+            name: name.into(),
+            config,
+            code,
+            own,
+            backing: Backing::Memory,
+            circuit: Circuit::new(&settings, turn.now),
+            bulkhead: Bulkhead::default(),
+            shared: position(&settings, turn),
+            bucket: Bucket::default(),
+            budget: Budget::new(),
+            dice: Dice(settings.get(Key::Seed).unwrap_or(seed)),
+            totals: Totals::default(),
+            histograms: Vec::new(),
+            in_flight: 0,
+            oldest_ticket: 0,
+            now: turn.now,
+            heard: Heard::default(),
+            announced: State::Closed,
+            settings,
+        };
+        breaker.finish(turn);
+        Ok(breaker)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Its effective options.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Whether every [`Turn`] must bring the registry's bulkheads.
+    pub fn shares_bulkhead(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    /// Says which kinds of event to make. Others cost nothing.
+    pub fn listen(&mut self, heard: Heard) {
+        self.heard = heard;
+    }
+
+    /// Merges `options` with those given before, and applies them at once or not at all.
+    pub fn configure(&mut self, options: &Layer, turn: &mut Turn) -> Result<(), ConfigError> {
+        let own = self.own.merged(options);
+        let settings = self.resolve(self.config.as_deref(), &own)?;
+        self.own = own;
+        self.apply(settings, turn);
+        Ok(())
+    }
+
+    /// Whether [`Self::reload`] would take this config. A registry asks all its breakers first.
+    pub fn check_reload(&self, config: &Config) -> Result<(), ConfigError> {
+        let checked = self.resolve(Some(config), &self.own);
+        checked.map(drop).map_err(|error| Config::in_section("breakers", &self.name, error))
+    }
+
+    /// Recomputes the options under the registry's new config.
+    pub fn reload(&mut self, config: &Arc<Config>, turn: &mut Turn) -> Result<(), ConfigError> {
+        let settings = self.resolve(Some(config), &self.own)?;
+        self.config = Some(config.clone());
+        self.apply(settings, turn);
+        Ok(())
+    }
+
+    fn resolve(&self, config: Option<&Config>, own: &Layer) -> Result<Settings, ConfigError> {
+        let settings = Config::resolve(config, &self.name, &self.code, own)?;
+        if let Backing::Storage(_) = self.backing {
+            Storage::check(&settings)?;
+        }
+        Ok(settings)
+    }
+
+    fn apply(&mut self, settings: Settings, turn: &mut Turn) {
+        let now = self.tick(turn);
+        let shared = position(&settings, turn);
+        if shared != self.shared {
+            self.gate(&mut turn.bulkheads).detach();
+            if self.shared.is_some() {
+                self.gate(&mut turn.bulkheads).wake_first(&mut turn.effects.wakers);
+            }
+            self.shared = shared;
+            self.gate(&mut turn.bulkheads).attach();
+        }
+        if settings[Key::Seed] != self.settings[Key::Seed] {
+            self.dice = Dice(settings.get(Key::Seed).unwrap_or(self.dice.0));
+        }
+        self.circuit.window.reconfigure(&settings, now);
+        self.bucket.reconfigure(&self.settings, &settings, now);
+        self.settings = settings;
+        self.gate(&mut turn.bulkheads).doubt_first();
+        self.finish(turn);
+    }
+
+    /// Opens the circuit now, for `period` or `open_for`.
+    pub fn trip(&mut self, period: Option<Nanos>, turn: &mut Turn) {
+        let now = self.tick(turn);
+        let until = now.saturating_add(period.unwrap_or(self.settings[Key::OpenFor]));
+        if !self.has_custom_state() {
+            self.circuit.open(until, Rule::Trip, now);
+        }
+        self.finish(turn);
+    }
+
+    /// Closes the circuit and empties the window.
+    pub fn reset(&mut self, turn: &mut Turn) {
+        let now = self.tick(turn);
+        self.circuit.close(&self.settings, now, false);
+        if let Backing::Storage(storage) = &mut self.backing {
+            storage.note_closed();
+        }
+        self.finish(turn);
+    }
+
+    /// Lets a custom state decide in place of the circuit. For a new breaker.
+    pub fn use_custom_state(&mut self) -> Result<(), ConfigError> {
+        self.back(Backing::Custom { opened: false, refusing: false })
+    }
+
+    /// Passes on what the custom state says: `isOpened()`, and, before an admission, whether it
+    /// cannot perform a health check.
+    pub fn observe(&mut self, opened: bool, refusing: bool, turn: &mut Turn) {
+        self.tick(turn);
+        if self.has_custom_state() {
+            self.backing = Backing::Custom { opened, refusing: opened && refusing };
+        }
+        self.finish(turn);
+    }
+
+    fn has_custom_state(&self) -> bool {
+        matches!(self.backing, Backing::Custom { .. })
+    }
+
+    fn back(&mut self, backing: Backing) -> Result<(), ConfigError> {
+        let stored = self.config.as_ref().is_some_and(|config| config.store().is_some());
+        if stored || !matches!(self.backing, Backing::Memory) {
+            return Err(ConfigError::new("state, storage and store exclude each other; keep one"));
+        }
+        self.backing = backing;
+        Ok(())
+    }
+
+    /// Forgets the calls of the parent process. For the child of a fork.
+    pub fn after_fork(&mut self, seed: u64) {
+        self.circuit.next_ticket += 1;
+        self.circuit.next_generation();
+        self.oldest_ticket = self.circuit.first_ticket;
+        self.in_flight = 0;
+        self.bulkhead.after_fork();
+        self.dice = Dice(self.settings.get(Key::Seed).map_or(seed, |_| self.dice.0));
+        if let Backing::Storage(storage) = &mut self.backing {
+            storage.after_fork();
+        }
+    }
+
+    /// Starts a visit. A clock that has stepped back stands still.
+    fn tick(&mut self, turn: &Turn) -> Nanos {
+        self.now = self.now.max(turn.now);
+        self.now
+    }
+
+    /// Ends a change: tells of a new state, and sees to the queue.
+    fn finish(&mut self, turn: &mut Turn) {
+        self.announce(turn);
+        if self.bulkhead.queued() > 0 && self.is_shut() {
+            self.gate(&mut turn.bulkheads).turn_out(&mut turn.effects.wakers);
+        }
+        self.gate(&mut turn.bulkheads).wake_first(&mut turn.effects.wakers);
+    }
+
+    /// Whether no call can be admitted for now, so that waiting is pointless.
+    fn is_shut(&self) -> bool {
+        match (self.settings.mode(), &self.backing) {
+            (Mode::ForceOpen, _) => true,
+            (Mode::ForceClosed | Mode::Disabled, _) => false,
+            (_, Backing::Custom { refusing, .. }) => *refusing,
+            _ => self.circuit.state(self.now) == State::Open,
+        }
+    }
+
+    fn announce(&mut self, turn: &mut Turn) {
+        let state = match self.read(turn).0 {
+            State::HalfOpen if self.circuit.opened().is_some_and(|open| !open.probed) => {
+                State::Open
+            }
+            state => state,
+        };
+        let from = core::mem::replace(&mut self.announced, state);
+        match state {
+            _ if state == from => {}
+            State::Closed => self.emit(turn, Event::Closed),
+            State::HalfOpen => self.emit(turn, Event::HalfOpened),
+            State::Open if self.heard.has(EventKind::Opened) => {
+                let summary = self.summary(turn);
+                turn.effects.events.push(Event::Opened { from, summary });
+            }
+            State::Open => {}
+        }
+    }
+
+    #[inline]
+    fn emit(&self, turn: &mut Turn, event: Event) {
+        if self.heard.has(event.kind()) {
+            turn.effects.events.push(event);
+        }
+    }
+
+    fn gate<'a>(&'a mut self, bulkheads: &'a mut Option<&mut Bulkheads>) -> Gate<'a> {
+        let shared = self.shared.and_then(|index| bulkheads.as_mut()?.0.get_mut(index as usize));
+        Gate { own: &mut self.bulkhead, settings: &self.settings, shared }
+    }
+}
+
+fn position(settings: &Settings, turn: &Turn) -> Option<u32> {
+    Some(turn.bulkheads.as_ref()?.position(settings.bulkhead()?)? as u32)
+}

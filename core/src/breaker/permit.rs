@@ -1,0 +1,237 @@
+//! Permits, and what settling one does.
+
+use super::{Backing, Breaker, Turn};
+use crate::circuit::Verdict;
+use crate::event::Event;
+use crate::options::Key;
+use crate::time::{NEVER, Nanos};
+use crate::words::{Mode, Outcome};
+
+/// An admitted attempt. It is a plain value, so the shell must see that it is settled only once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permit {
+    pub(super) ticket: u64,
+    /// [`NEVER`] if it was admitted on the fast lane without a look at the clock.
+    pub(super) started: Nanos,
+    /// The low bits of the total of successes when it started.
+    pub(super) successes: u32,
+    pub(super) standing: Standing,
+    /// Whether `slow_call` was set when it started.
+    pub(super) watched: bool,
+    /// Which histogram it goes to.
+    pub(super) series: u8,
+}
+
+/// How a call is treated, as the mode at its start decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Judged,
+    /// It holds a slot and touches no rule.
+    Unjudged,
+    /// Only a dry run let it in: it shows in the totals and nowhere else.
+    Trespassing,
+    Uncounted,
+}
+
+impl Standing {
+    pub fn under(mode: Mode) -> Self {
+        match mode {
+            Mode::Disabled => Self::Uncounted,
+            Mode::ForceClosed => Self::Unjudged,
+            _ => Self::Judged,
+        }
+    }
+
+    pub fn holds_slot(self) -> bool {
+        matches!(self, Self::Judged | Self::Unjudged)
+    }
+}
+
+impl Permit {
+    /// The permit of a call that a shell admitted on the [`Lane`](super::Lane), given the ticket
+    /// that it took and the lane's `successes` plus those counted since. Without `started`, a
+    /// cancellation of it is never taken for a timeout.
+    #[inline]
+    pub fn on_lane(ticket: u64, successes: u32, started: Option<Nanos>) -> Self {
+        let started = started.unwrap_or(NEVER);
+        Self { ticket, started, successes, standing: Standing::Judged, watched: false, series: 0 }
+    }
+
+    /// The ticket, if the circuit or a custom state judges this attempt. Only then may its success
+    /// be counted on the lane.
+    #[inline]
+    pub fn ticket(&self) -> Option<u64> {
+        (self.standing == Standing::Judged).then_some(self.ticket)
+    }
+
+    /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
+    pub fn to_parts(self) -> [u64; 3] {
+        let flags = u64::from(self.watched) << 2 | self.standing as u64;
+        let tag = u64::from(self.successes) << 16 | u64::from(self.series) << 8 | flags;
+        [self.ticket, self.started, tag]
+    }
+
+    /// The reverse of [`Self::to_parts`].
+    pub fn from_parts([ticket, started, tag]: [u64; 3]) -> Self {
+        use Standing::*;
+        let standing = [Judged, Unjudged, Trespassing, Uncounted][tag as usize & 3];
+        let (successes, series) = ((tag >> 16) as u32, (tag >> 8) as u8);
+        Self { ticket, started, successes, standing, watched: tag & 4 != 0, series }
+    }
+}
+
+/// How an attempt ended, as the host saw it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// The target gave a value.
+    Success,
+    /// The target gave an error, or a value that `fail_if` took for one.
+    Failure {
+        /// The wait that the dependency asked for.
+        retry_after: Option<Nanos>,
+        /// False if `retry_if`, or the nature of the call, rules out a retry.
+        retry: bool,
+    },
+    /// `ignore` matched, a classifier threw, the call was misused or the permit was dropped.
+    Ignored,
+    /// The attempt's time ran out, and the caller will not see its result.
+    TimedOut {
+        /// As for a failure.
+        retry: bool,
+        /// The target may still be running: see [`Call::take_overrun`](super::Call::take_overrun).
+        runs_on: bool,
+    },
+    /// The caller gave up.
+    Cancelled {
+        /// Its reason was a timeout of its own.
+        timed_out: bool,
+    },
+}
+
+/// What an attempt counts as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Counted {
+    Success,
+    Failure { asked: Nanos },
+    Timeout,
+    Ignored,
+}
+
+impl Breaker {
+    /// Settles a permit from [`Self::start`] or from the lane.
+    pub fn settle(&mut self, permit: Permit, report: Report, turn: &mut Turn) {
+        let now = self.tick(turn);
+        let counted = self.count_as(permit, report);
+        self.record(permit, counted, now, false, turn);
+    }
+
+    /// Notes that the caller of [`Self::start`] used a fallback.
+    pub fn record_fallback(&mut self, turn: &mut Turn) {
+        if self.settings.mode() != Mode::Disabled {
+            self.count_fallback(turn);
+        }
+    }
+
+    pub(super) fn count_fallback(&mut self, turn: &mut Turn) {
+        self.totals.fallbacks += 1;
+        self.emit(turn, Event::Fallback);
+    }
+
+    /// Frees the slot of a target that ran on after its timeout.
+    pub fn end_overrun(&mut self, turn: &mut Turn) {
+        self.tick(turn);
+        self.gate(&mut turn.bulkheads).free_slot();
+        self.finish(turn);
+    }
+
+    pub(super) fn count_as(&self, permit: Permit, report: Report) -> Counted {
+        match report {
+            Report::Success => Counted::Success,
+            Report::Failure { retry_after, .. } => {
+                Counted::Failure { asked: retry_after.unwrap_or(0) }
+            }
+            Report::TimedOut { .. } | Report::Cancelled { timed_out: true } => Counted::Timeout,
+            Report::Cancelled { .. } if self.seems_hung(permit) => Counted::Timeout,
+            Report::Cancelled { .. } | Report::Ignored => Counted::Ignored,
+        }
+    }
+
+    /// Whether the attempt has run for `abandoned_after` while no call succeeded.
+    fn seems_hung(&self, permit: Permit) -> bool {
+        self.now.saturating_sub(permit.started) >= self.settings[Key::AbandonedAfter]
+            && self.totals.successes as u32 == permit.successes
+    }
+
+    /// Settles an attempt that answered at `answered`, which for a stream is before its end.
+    pub(super) fn record(
+        &mut self,
+        permit: Permit,
+        counted: Counted,
+        answered: Nanos,
+        keeps_slot: bool,
+        turn: &mut Turn,
+    ) {
+        if permit.standing == Standing::Uncounted || permit.ticket < self.oldest_ticket {
+            return;
+        }
+        self.in_flight = self.in_flight.saturating_sub(1);
+        if permit.standing.holds_slot() && !keeps_slot {
+            self.gate(&mut turn.bulkheads).free_slot();
+        }
+
+        let duration = self.now.checked_sub(permit.started);
+        let timed_out = counted == Counted::Timeout;
+        let (outcome, total, event) = match counted {
+            Counted::Success => {
+                (Outcome::Success, &mut self.totals.successes, Event::Success { duration })
+            }
+            Counted::Ignored => {
+                (Outcome::Ignored, &mut self.totals.ignored, Event::Ignored { duration })
+            }
+            _ => (
+                Outcome::Failure,
+                &mut self.totals.failures,
+                Event::Failure { duration, timed_out },
+            ),
+        };
+        *total += 1;
+        self.totals.timeouts += u64::from(timed_out);
+        self.emit(turn, event);
+
+        let took = answered.checked_sub(permit.started).filter(|_| outcome != Outcome::Ignored);
+        if let Some(took) = took.filter(|_| self.settings[Key::Histogram] == 1) {
+            self.observe_duration(permit.series, took);
+        }
+        if permit.standing == Standing::Judged {
+            let verdict = (outcome != Outcome::Ignored).then(|| Verdict {
+                failed: outcome == Outcome::Failure,
+                slow: permit.watched && took >= Some(self.settings[Key::SlowCall]),
+                asked: if let Counted::Failure { asked } = counted { asked } else { 0 },
+            });
+            turn.effects.judged = Some(outcome);
+            self.judge(permit.ticket, verdict);
+        }
+        self.finish(turn);
+    }
+
+    fn observe_duration(&mut self, series: u8, took: Nanos) {
+        crate::histogram::series(&mut self.histograms, None);
+        if let Some(histogram) = self.histograms.get_mut(usize::from(series)) {
+            histogram.observe(took);
+        }
+    }
+
+    fn judge(&mut self, ticket: u64, verdict: Option<Verdict>) {
+        let current = self.circuit.leave(ticket) && !self.has_custom_state();
+        let Some(verdict) = verdict.filter(|_| current) else { return };
+        let probe = self.circuit.opened().is_some();
+        self.circuit.record(ticket, verdict, &self.settings, self.now, &mut self.dice);
+        if let Backing::Storage(storage) = &mut self.backing {
+            if verdict.failed || probe && verdict.fails_probe(&self.settings) {
+                storage.note_failure(self.now);
+            } else if probe && self.circuit.opened().is_none() {
+                storage.note_closed();
+            }
+        }
+    }
+}

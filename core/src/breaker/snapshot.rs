@@ -1,0 +1,196 @@
+//! Reading a breaker, which changes nothing.
+
+use alloc::{boxed::Box, string::String, vec, vec::Vec};
+
+use super::{Backing, Breaker, Turn};
+use crate::field::{Field, Fields};
+use crate::histogram::Histogram;
+use crate::options::{Key, Settings};
+use crate::summary::Summary;
+use crate::time::Nanos;
+use crate::words::{Mode, Reason, Rule, State};
+
+/// By reason, then enforced and dry run.
+type Rejections = [[u64; 2]; Reason::ALL.len()];
+
+#[derive(Debug, Default)]
+pub(super) struct Totals {
+    pub successes: u64,
+    pub failures: u64,
+    pub timeouts: u64,
+    pub ignored: u64,
+    pub retries: u64,
+    pub fallbacks: u64,
+    /// Boxed, as most breakers never reject.
+    rejections: Option<Box<Rejections>>,
+}
+
+impl Totals {
+    pub fn count_rejection(&mut self, reason: Reason, dry_run: bool) {
+        self.rejections.get_or_insert_default()[reason as usize][usize::from(dry_run)] += 1;
+    }
+
+    fn rejected(&self) -> u64 {
+        self.rejections.as_ref().map_or(0, |counts| counts.as_flattened().iter().sum())
+    }
+}
+
+/// A reading of a breaker. Nothing lowers a total.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The breaker's name.
+    pub name: String,
+    /// What its state reads.
+    pub state: State,
+    /// Its mode.
+    pub mode: Mode,
+    /// Its effective options.
+    pub options: Settings,
+    /// That of a rejection for being open, now.
+    pub retry_after: Option<Nanos>,
+    /// Unsettled permits.
+    pub in_flight: u64,
+    /// Calls that wait for a slot or the rate limit.
+    pub queued: u64,
+    /// Failures since the last success.
+    pub consecutive_failures: u64,
+    /// Calls in the window.
+    pub window_calls: u64,
+    /// Failures among them.
+    pub window_failures: u64,
+    /// Slow calls among them.
+    pub window_slow: u64,
+    /// The total of successful attempts.
+    pub successes: u64,
+    /// The total of failed attempts, timeouts included.
+    pub failures: u64,
+    /// The total of attempts that timed out.
+    pub timeouts: u64,
+    /// The total of attempts that counted for nothing.
+    pub ignored: u64,
+    /// The total of rejections, those of a dry run included.
+    pub rejected: u64,
+    /// The total of attempts after a call's first.
+    pub retries: u64,
+    /// The total of fallbacks used.
+    pub fallbacks: u64,
+    /// Durations by command, from while the `histogram` option was on.
+    pub histograms: Vec<Histogram>,
+    rejections: Rejections,
+}
+
+impl Snapshot {
+    /// The part of [`Self::rejected`] that has this reason, and was or was not a dry run.
+    pub fn rejected_for(&self, reason: Reason, dry_run: bool) -> u64 {
+        self.rejections[reason as usize][usize::from(dry_run)]
+    }
+
+    /// The snapshot by name, as every host shows it.
+    pub fn fields(&self) -> Fields {
+        let mut fields = vec![
+            ("name", Field::Text(self.name.clone())),
+            ("state", Field::Word(self.state.name())),
+            ("mode", Field::Word(self.mode.name())),
+            ("options", Field::Table(self.options.fields())),
+            ("retry_after", Field::duration(self.retry_after)),
+        ];
+        for (name, count) in [
+            ("in_flight", self.in_flight),
+            ("queued", self.queued),
+            ("consecutive_failures", self.consecutive_failures),
+            ("window_calls", self.window_calls),
+            ("window_failures", self.window_failures),
+            ("window_slow", self.window_slow),
+            ("successes", self.successes),
+            ("failures", self.failures),
+            ("timeouts", self.timeouts),
+            ("ignored", self.ignored),
+            ("rejected", self.rejected),
+            ("retries", self.retries),
+            ("fallbacks", self.fallbacks),
+        ] {
+            fields.push((name, Field::Count(count)));
+        }
+        fields
+    }
+}
+
+impl Breaker {
+    /// What the state reads.
+    pub fn state(&mut self, turn: &mut Turn) -> State {
+        self.tick(turn);
+        self.read(turn).0
+    }
+
+    /// The state, and what opened it.
+    pub(super) fn read(&mut self, turn: &mut Turn) -> (State, Option<Rule>) {
+        let rule = match (self.settings.mode(), &self.backing, self.circuit.opened()) {
+            (Mode::ForceClosed | Mode::Disabled, ..) => None,
+            (Mode::ForceOpen, ..) => Some(Rule::ForceOpen),
+            (_, Backing::Custom { opened: true, .. }, _) => Some(Rule::CustomState),
+            (.., Some(open)) => return (self.circuit.state(self.now), Some(open.rule)),
+            _ if self.settings[Key::OpenAtCapacity] == 0 => None,
+            _ => (self.gate(&mut turn.bulkheads).free_slots() == 0).then_some(Rule::OpenAtCapacity),
+        };
+        (if rule.is_some() { State::Open } else { State::Closed }, rule)
+    }
+
+    /// The state with the figures behind it.
+    pub fn summary(&mut self, turn: &mut Turn) -> Summary {
+        let now = self.tick(turn);
+        let (state, rule) = self.read(turn);
+        let opened = self.circuit.opened().filter(|open| Some(open.rule) == rule);
+        let evidence = opened.map_or_else(|| self.circuit.evidence(now), |open| open.evidence);
+        Summary {
+            state,
+            rule,
+            window_calls: evidence.window.calls,
+            window_failures: evidence.window.failures,
+            window_slow: evidence.window.slow,
+            consecutive_failures: evidence.run,
+            in_flight: self.in_flight,
+            retry_after: self.retry_after(),
+        }
+    }
+
+    /// A full reading.
+    pub fn snapshot(&mut self, turn: &mut Turn) -> Snapshot {
+        let state = self.state(turn);
+        let (evidence, totals) = (self.circuit.evidence(self.now), &self.totals);
+        Snapshot {
+            name: String::from(&*self.name),
+            state,
+            mode: self.settings.mode(),
+            options: self.settings.clone(),
+            retry_after: self.retry_after(),
+            in_flight: self.in_flight,
+            queued: self.bulkhead.queued(),
+            consecutive_failures: evidence.run,
+            window_calls: evidence.window.calls,
+            window_failures: evidence.window.failures,
+            window_slow: evidence.window.slow,
+            successes: totals.successes,
+            failures: totals.failures,
+            timeouts: totals.timeouts,
+            ignored: totals.ignored,
+            rejected: totals.rejected(),
+            retries: totals.retries,
+            fallbacks: totals.fallbacks,
+            histograms: self.histograms.clone(),
+            rejections: totals.rejections.as_deref().copied().unwrap_or_default(),
+        }
+    }
+
+    fn retry_after(&self) -> Option<Nanos> {
+        self.ask_circuit(self.settings.mode())?.1
+    }
+
+    /// A number that changes with use, if the breaker is idle and closed and so may be forgotten.
+    pub fn activity(&self) -> Option<u64> {
+        let busy = self.in_flight + self.bulkhead.used + self.bulkhead.queued() > 0;
+        let totals = &self.totals;
+        (!busy && self.circuit.opened().is_none())
+            .then(|| totals.successes + totals.failures + totals.ignored + totals.rejected())
+    }
+}

@@ -1,0 +1,125 @@
+//! A registry's configuration, and the order of its layers.
+
+use alloc::{boxed::Box, format, string::String, vec::Vec};
+
+use hashbrown::HashMap;
+
+use crate::field::Quoted;
+use crate::options::{ConfigError, Key, Layer, Settings};
+use crate::time::Nanos;
+
+const MAX_BREAKERS: u64 = 10_000;
+
+/// A registry's checked configuration. A [`Draft`](super::Draft) makes one.
+#[derive(Debug, Default)]
+pub struct Config {
+    pub(super) store: Option<Secret>,
+    pub(super) max_breakers: Option<u64>,
+    pub(super) defaults: Layer,
+    pub(super) sections: Vec<Section>,
+    /// The positions of the sections whose names share a [`loosely`] written form.
+    pub(super) index: HashMap<String, Vec<usize>>,
+    pub(super) bulkheads: Vec<(Box<str>, Settings)>,
+    pub(super) env_defaults: Layer,
+    pub(super) env: Vec<(Box<str>, Layer)>,
+}
+
+/// What `breakers.NAME` holds.
+#[derive(Debug, Default)]
+pub(super) struct Section {
+    pub name: Box<str>,
+    pub options: Layer,
+    pub commands: Vec<(Box<str>, Layer)>,
+}
+
+/// Text that may hold a password.
+pub(super) struct Secret(pub Box<str>);
+
+impl core::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.write_str("…")
+    }
+}
+
+impl Config {
+    /// The URL of the fleet's store.
+    pub fn store(&self) -> Option<&str> {
+        self.store.as_ref().map(|secret| &*secret.0).filter(|url| !url.is_empty())
+    }
+
+    /// How many breakers the registry keeps.
+    pub fn max_breakers(&self) -> usize {
+        self.max_breakers.unwrap_or(MAX_BREAKERS) as usize
+    }
+
+    pub(crate) fn bulkheads(&self) -> impl Iterator<Item = (&str, &Settings)> {
+        self.bulkheads.iter().map(|(name, limits)| (&**name, limits))
+    }
+
+    /// The effective options of the breaker called `name`.
+    pub(crate) fn resolve(
+        config: Option<&Self>,
+        name: &str,
+        code: &Layer,
+        own: &Layer,
+    ) -> Result<Settings, ConfigError> {
+        let none = Layer::default();
+        let settings = match config {
+            None => Settings::resolve(&[own])?,
+            Some(config) => {
+                let section = config.section(name).map_or(&none, |section| &section.options);
+                let loose = if config.env.is_empty() { String::new() } else { loosely(name) };
+                let env = config.env.iter().find(|(other, _)| **other == *loose);
+                let env = env.map_or(&none, |(_, layer)| layer);
+                Settings::resolve(&[
+                    &config.defaults,
+                    code,
+                    section,
+                    &config.env_defaults,
+                    env,
+                    own,
+                ])?
+            }
+        };
+        let known =
+            |wanted| config.is_some_and(|all| all.bulkheads().any(|(name, _)| name == wanted));
+        match settings.bulkhead() {
+            Some(wanted) if !known(wanted) => Err(ConfigError::new(format!(
+                "bulkhead: {} is not defined; add it to the bulkheads of the breaker's registry",
+                Quoted(wanted)
+            ))),
+            _ => Ok(settings),
+        }
+    }
+
+    pub(crate) fn command_timeout(&self, breaker: &str, command: &str) -> Option<Nanos> {
+        let commands = &self.section(breaker)?.commands;
+        let (_, options) = best_match(commands.iter().map(|entry| (&*entry.0, entry)), command)?;
+        options.number(Key::Timeout)
+    }
+
+    fn section(&self, name: &str) -> Option<&Section> {
+        if self.sections.is_empty() {
+            return None;
+        }
+        let alike = self.index.get(&loosely(name))?.iter().filter_map(|at| self.sections.get(*at));
+        best_match(alike.map(|section| (&*section.name, section)), name)
+    }
+
+    /// Says in which section of a config the error lies.
+    pub(crate) fn in_section(table: &str, name: &str, error: ConfigError) -> ConfigError {
+        error.within(&format!("{table}.{}", Quoted(name)))
+    }
+}
+
+/// The entry with exactly this name, or else the first that differs only in letter case.
+fn best_match<'a, T>(entries: impl Iterator<Item = (&'a str, T)>, wanted: &str) -> Option<T> {
+    let alike = entries.filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
+    alike.min_by_key(|(name, _)| *name != wanted).map(|(_, entry)| entry)
+}
+
+/// A name as an environment variable can spell it: upper case, with no ASCII punctuation.
+pub(super) fn loosely(name: &str) -> String {
+    let kept = name.chars().filter(|letter| !letter.is_ascii() || letter.is_ascii_alphanumeric());
+    kept.map(|letter| letter.to_ascii_uppercase()).collect()
+}

@@ -1,0 +1,9 @@
+//! A registry's rules: its layered configuration, and which breakers it keeps.
+
+mod config;
+mod draft;
+mod roster;
+
+pub use config::Config;
+pub use draft::Draft;
+pub use roster::{Member, Roster};
