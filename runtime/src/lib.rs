@@ -1,1 +1,6 @@
 //! A circuit breaker.
+
+#[doc(hidden)]
+pub mod host;
+
+pub use host::ManualClock;

@@ -1,0 +1,113 @@
+//! Where a breaker gets the time.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use libbreaker_core::time::{Clock, NEVER, Nanos};
+
+use super::ManualClock;
+
+/// A breaker's clock.
+#[derive(Clone, Default)]
+pub enum Time {
+    /// The system's monotonic clock.
+    #[default]
+    System,
+    /// A clock that tests advance.
+    Manual(ManualClock),
+    /// Any other. Waits on it take real time.
+    Custom(Arc<dyn Clock>),
+}
+
+impl Time {
+    /// The time now.
+    #[inline]
+    pub fn now(&self) -> Nanos {
+        match self {
+            Self::System => system_now(),
+            Self::Manual(clock) => clock.core().now(),
+            Self::Custom(clock) => clock.now(),
+        }
+    }
+
+    /// Milliseconds since the Unix epoch.
+    pub fn unix_ms(&self) -> u64 {
+        match self {
+            Self::System => {
+                SystemTime::UNIX_EPOCH.elapsed().map_or(0, |age| age.as_millis() as u64)
+            }
+            Self::Manual(clock) => clock.core().unix_ms(),
+            Self::Custom(clock) => clock.unix_ms(),
+        }
+    }
+
+    /// Whether `time` is still to come, found out as cheaply as possible.
+    #[inline]
+    pub(super) fn is_before(&self, time: Nanos) -> bool {
+        time == NEVER
+            || matches!(self, Self::System) && system::is_well_before(time)
+            || self.now() < time
+    }
+}
+
+impl std::fmt::Debug for Time {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::System => "System",
+            Self::Manual(_) => "Manual",
+            Self::Custom(_) => "Custom",
+        })
+    }
+}
+
+/// The reading of [`Time::System`].
+#[inline]
+pub fn system_now() -> Nanos {
+    system::now()
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use libbreaker_core::time::{MILLISECOND, Nanos, SECOND};
+
+    /// The coarse clock costs a third as much to read, and lags by a kernel tick: 10 ms at most.
+    const COARSE_LAG: Nanos = 20 * MILLISECOND;
+
+    #[inline]
+    fn read(clock: libc::clockid_t) -> Nanos {
+        // SAFETY: all zeros is a valid `timespec`, and the call only writes to it.
+        let time = unsafe {
+            let mut time = std::mem::zeroed::<libc::timespec>();
+            libc::clock_gettime(clock, &mut time);
+            time
+        };
+        time.tv_sec as Nanos * SECOND + time.tv_nsec as Nanos
+    }
+
+    #[inline]
+    pub fn now() -> Nanos {
+        read(libc::CLOCK_MONOTONIC)
+    }
+
+    #[inline]
+    pub fn is_well_before(time: Nanos) -> bool {
+        read(libc::CLOCK_MONOTONIC_COARSE) + COARSE_LAG < time
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::{sync::LazyLock, time::Instant};
+
+    use libbreaker_core::time::Nanos;
+
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+    pub fn now() -> Nanos {
+        START.elapsed().as_nanos() as Nanos
+    }
+
+    pub fn is_well_before(_: Nanos) -> bool {
+        false
+    }
+}

@@ -1,0 +1,211 @@
+//! One breaker that any thread may use.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::task::Waker;
+
+use libbreaker_core::options::Layer;
+use libbreaker_core::registry::Config;
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_core::{Breaker, ConfigError, Effects, Event, Permit, Turn};
+
+use super::hub::Commons;
+use super::lane::{FastLane, Opening};
+use super::{Guarded, Rank, Time, forks, system_now};
+
+/// What a binding keeps beside each breaker.
+pub trait Host: Send + Sync + Sized + 'static {
+    /// Whether the host runs the fast lane in its own memory, by [`Breaker::lane`] and
+    /// [`Breaker::absorb`], rather than by [`Engine::admit`] and [`Engine::succeed`].
+    const OWN_LANE: bool = false;
+
+    /// Takes the events, perhaps none, of an exchange with the store. It is called on the fleet's
+    /// thread, under no lock, and should not block. A host with its own lane must soon hand in its
+    /// tally and read the lane again.
+    fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<Event>);
+}
+
+/// What a new breaker is given.
+#[derive(Debug, Default)]
+pub struct Setup {
+    /// Its options.
+    pub options: Layer,
+    /// Its clock, if not the registry's or the system's.
+    pub time: Option<Time>,
+    /// The host has a custom state for it.
+    pub custom_state: bool,
+    /// The host has a custom storage for it.
+    pub storage: bool,
+}
+
+/// A core [`Breaker`] with its clock, lock and fast lane.
+#[derive(Debug)]
+pub struct Engine<H> {
+    lane: FastLane,
+    /// [`forks`] as of the last visit.
+    forks: AtomicU32,
+    time: Time,
+    name: Arc<str>,
+    commons: Option<Arc<Commons>>,
+    inside: Guarded<Inside>,
+    /// The binding's own data.
+    pub host: H,
+}
+
+#[derive(Debug)]
+struct Inside {
+    breaker: Breaker,
+    opening: Option<Opening>,
+}
+
+impl<H: Host> Engine<H> {
+    /// A breaker on its own.
+    pub fn new(name: &str, setup: Setup, host: H) -> Result<Arc<Self>, ConfigError> {
+        Self::build(name, setup, host, None)
+    }
+
+    pub(super) fn build(
+        name: &str,
+        setup: Setup,
+        host: H,
+        registry: Option<(Arc<Config>, Arc<Commons>)>,
+    ) -> Result<Arc<Self>, ConfigError> {
+        let Setup { options, time, custom_state, storage } = setup;
+        let time = time.unwrap_or_default();
+        let (now, (config, commons)) = (time.now(), registry.unzip());
+        let mut breaker = match config.zip(commons.as_ref()) {
+            None => Breaker::new(name, options, seed(), &mut Turn::new(now, None)),
+            Some((config, commons)) => commons.with_bulkheads(|bulkheads| {
+                let turn = &mut Turn::new(now, Some(bulkheads));
+                Breaker::registered(name, options, config, seed(), turn)
+            }),
+        }?;
+        if custom_state {
+            breaker.use_custom_state()?;
+        }
+        if storage {
+            breaker.use_storage()?;
+        }
+        let (lane, name) = (FastLane::new(), breaker.name().clone());
+        let opening = Self::open_lane(&lane, &breaker);
+        let inside = Guarded::new(Rank::Breaker, Inside { breaker, opening });
+        Ok(Arc::new(Self { lane, forks: forks().into(), time, name, commons, inside, host }))
+    }
+
+    /// The breaker's name.
+    pub fn name(&self) -> &Arc<str> {
+        &self.name
+    }
+
+    /// Its clock.
+    #[inline]
+    pub fn time(&self) -> &Time {
+        &self.time
+    }
+
+    /// Admits a call on the fast lane, if that is open. The call has no timeout, so one with a
+    /// timeout or command of its own must not come this way. Pass the time if it can be cancelled.
+    #[inline]
+    pub fn admit(&self, started: Option<Nanos>) -> Option<Permit> {
+        self.is_own().then(|| self.lane.admit(started))?
+    }
+
+    /// Settles a permit from [`Self::admit`] or [`Breaker::start`] as a success on the fast lane.
+    /// If this is false, nothing has happened.
+    #[inline]
+    pub fn succeed(&self, permit: &Permit) -> bool {
+        let count = |ticket| self.lane.succeed(ticket, |time| self.time.is_before(time));
+        self.is_own() && permit.ticket().is_some_and(count)
+    }
+
+    /// False in the child of a fork, until its first visit.
+    #[inline]
+    fn is_own(&self) -> bool {
+        self.forks.load(Ordering::Acquire) == forks()
+    }
+
+    /// Runs `action` on the breaker, under its lock, then wakes the calls that it gave room to.
+    /// The caller hands the effects' events to its listeners.
+    #[inline]
+    pub fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> (R, Effects) {
+        self.visit_at(self.time.now(), action)
+    }
+
+    /// [`Self::visit`], for a host that has already read the clock.
+    #[inline]
+    pub fn visit_at<R>(
+        &self,
+        now: Nanos,
+        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
+    ) -> (R, Effects) {
+        woken(self.enter(now, false, action))
+    }
+
+    /// [`Self::visit_at`] for [`Breaker::configure`], which may need the registry's bulkheads.
+    pub fn visit_to_configure<R>(
+        &self,
+        now: Nanos,
+        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
+    ) -> (R, Effects) {
+        woken(self.enter(now, true, action))
+    }
+
+    /// Reads the breaker without a look at its clock, which may be user code.
+    pub(super) fn peek<R>(&self, action: impl FnOnce(&Breaker) -> R) -> R {
+        self.enter(0, false, |breaker, _| action(breaker)).0
+    }
+
+    #[inline]
+    pub(super) fn enter<R>(
+        &self,
+        now: Nanos,
+        configures: bool,
+        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
+    ) -> (R, Effects) {
+        self.inside.with(|Inside { breaker, opening }| {
+            if let Some(opening) = opening.take() {
+                breaker.absorb(self.lane.close(opening));
+            }
+            if !self.is_own() {
+                breaker.after_fork(seed());
+                self.forks.store(forks(), Ordering::Release);
+            }
+            let commons = self.commons.as_ref().filter(|_| configures || breaker.shares_bulkhead());
+            let run = |bulkheads: Option<&mut _>| {
+                let mut turn = Turn::new(now, bulkheads);
+                (action(breaker, &mut turn), turn.effects)
+            };
+            let result = match commons {
+                None => run(None),
+                Some(commons) => commons.with_bulkheads(|bulkheads| run(Some(bulkheads))),
+            };
+            *opening = Self::open_lane(&self.lane, breaker);
+            result
+        })
+    }
+
+    #[inline]
+    fn open_lane(lane: &FastLane, breaker: &Breaker) -> Option<Opening> {
+        if H::OWN_LANE {
+            return None;
+        }
+        breaker
+            .lane()
+            .filter(|licence| licence.allowance == NEVER)
+            .map(|licence| lane.open(&licence))
+    }
+}
+
+#[inline]
+fn woken<R>((result, mut effects): (R, Effects)) -> (R, Effects) {
+    if !effects.wakers.is_empty() {
+        effects.wakers.drain(..).for_each(Waker::wake);
+    }
+    (result, effects)
+}
+
+/// The child of a fork inherits the hasher's keys, hence the rest.
+pub(super) fn seed() -> u64 {
+    RandomState::new().hash_one((std::process::id(), system_now()))
+}

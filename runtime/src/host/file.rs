@@ -1,0 +1,162 @@
+//! Config files and the environment, fed to the core value by value.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use libbreaker_core::ConfigError;
+use libbreaker_core::options::Value;
+use libbreaker_core::registry::Draft;
+use serde::de::{self, DeserializeSeed};
+
+const LARGEST: u64 = 8 << 20;
+
+/// The language of a config.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// TOML.
+    Toml,
+    /// JSON.
+    Json,
+}
+
+/// Reads a config that is given as text.
+pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
+    if text.len() as u64 > LARGEST {
+        return Err(too_large());
+    }
+    let mut walk = Walk::default();
+    let syntax = match format {
+        Format::Json => {
+            let mut json = serde_json::Deserializer::from_str(text);
+            let walked = (&mut walk).deserialize(&mut json).and_then(|()| json.end());
+            walked.map_err(|error| format!("not valid JSON: {error}"))
+        }
+        Format::Toml => {
+            let walked =
+                toml::Deserializer::parse(text).and_then(|toml| (&mut walk).deserialize(toml));
+            walked.map_err(|error| describe(&error, text))
+        }
+    };
+    match walk.error {
+        Some(error) => Err(error),
+        None => syntax.map(|()| walk.draft).map_err(ConfigError::new),
+    }
+}
+
+pub(super) fn read(path: &Path) -> Result<Draft, ConfigError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        .map_err(|error| ConfigError::new(format!("cannot be read: {error}")))?;
+    if bytes.len() as u64 > LARGEST {
+        return Err(too_large());
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        return Err(ConfigError::new("is not UTF-8 text; save it as UTF-8"));
+    }
+    let json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    parse_config(&text, if json { Format::Json } else { Format::Toml })
+}
+
+pub(super) fn with_environment(mut draft: Draft) -> Result<Draft, ConfigError> {
+    for (variable, value) in std::env::vars_os() {
+        draft.set_env(&variable.to_string_lossy(), &value.to_string_lossy())?;
+    }
+    Ok(draft)
+}
+
+pub(super) fn within(path: &Path, error: ConfigError) -> ConfigError {
+    error.within(&path.display().to_string())
+}
+
+fn too_large() -> ConfigError {
+    ConfigError::new("is larger than 8 MiB, the limit for a config")
+}
+
+/// The parser's own display quotes the line, which may hold a password.
+fn describe(error: &toml::de::Error, text: &str) -> String {
+    let span = error.span().unwrap_or_default();
+    let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+    let message = error.message();
+    let key = text.get(span).filter(|_| message.starts_with("duplicate"));
+    format!(
+        "not valid TOML: {message}{} at line {line}",
+        key.map_or("".into(), |k| format!(" {k}"))
+    )
+}
+
+/// Visits a document without building it, so that a key given twice is seen.
+#[derive(Default)]
+struct Walk {
+    draft: Draft,
+    path: Vec<String>,
+    error: Option<ConfigError>,
+}
+
+impl Walk {
+    fn set<E: de::Error>(&mut self, value: Value<'_>) -> Result<(), E> {
+        let path: Vec<&str> = self.path.iter().map(String::as_str).collect();
+        self.draft.set(&path, value).map_err(|error| E::custom(self.error.insert(error)))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Walk {
+    type Value = ();
+
+    fn deserialize<D: de::Deserializer<'de>>(self, document: D) -> Result<(), D::Error> {
+        document.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for &mut Walk {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a table, text, a number or a boolean")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<(), E> {
+        self.set(Value::Null)
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<(), E> {
+        self.set(Value::Text(&flag.to_string()))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        self.set(Value::Number(&number.to_string()))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        self.set(Value::Number(&number.to_string()))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<(), E> {
+        self.set(Value::Number(&number.to_string()))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.set(Value::Text(text))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        self.set(Value::Unsupported("a list"))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut table: A) -> Result<(), A::Error> {
+        if self.path.len() == Draft::DEEPEST {
+            return self.set(Value::Unsupported("a table"));
+        }
+        let mut empty = true;
+        while let Some(key) = table.next_key::<String>()? {
+            empty = false;
+            self.path.push(key);
+            table.next_value_seed(&mut *self)?;
+            self.path.pop();
+        }
+        if empty { self.set(Value::Null) } else { Ok(()) }
+    }
+}

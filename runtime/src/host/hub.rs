@@ -1,0 +1,231 @@
+//! A registry that any thread may use.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use libbreaker_core::registry::{Config, Draft, Member, Roster};
+use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
+
+use super::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
+
+/// Named [`Engine`]s under one configuration.
+pub struct Hub<H: Host> {
+    time: Time,
+    /// The file that it was loaded from. Only then does the environment apply.
+    path: Option<PathBuf>,
+    commons: Arc<Commons>,
+    inside: Guarded<Inside<H>>,
+}
+
+struct Inside<H: Host> {
+    config: Arc<Config>,
+    roster: Roster<Handle<H>>,
+}
+
+/// What a hub's breakers share.
+#[derive(Debug)]
+pub(super) struct Commons {
+    /// With [`forks`] as of their last use.
+    bulkheads: Guarded<(Bulkheads, u32)>,
+}
+
+impl Commons {
+    pub fn with_bulkheads<R>(&self, action: impl FnOnce(&mut Bulkheads) -> R) -> R {
+        self.bulkheads.with(|(bulkheads, seen)| {
+            if std::mem::replace(seen, forks()) != forks() {
+                bulkheads.after_fork();
+            }
+            action(bulkheads)
+        })
+    }
+}
+
+/// A breaker from a hub.
+pub struct Obtained<H> {
+    /// The breaker.
+    pub engine: Arc<Engine<H>>,
+    /// Those that the hub has let go of to make room, and that the host should now hold only weakly.
+    pub released: Vec<Arc<Engine<H>>>,
+}
+
+/// Breakers with the events that a new configuration caused in each.
+type Changes<H> = Vec<(Arc<Engine<H>>, Vec<Event>)>;
+
+impl<H: Host> Hub<H> {
+    /// A hub with this configuration.
+    pub fn new(draft: Draft, time: Time) -> Result<Self, ConfigError> {
+        let hub = Self::empty(None, time);
+        hub.configure(draft)?;
+        Ok(hub)
+    }
+
+    /// A hub configured by a TOML or JSON file, and by the environment.
+    pub fn load(path: &Path, time: Time) -> Result<Self, ConfigError> {
+        // A daemon may change directory before it reloads.
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        let hub = Self::empty(Some(path), time);
+        hub.reload()?;
+        Ok(hub)
+    }
+
+    fn empty(path: Option<PathBuf>, time: Time) -> Self {
+        let bulkheads = Guarded::new(Rank::Bulkheads, (Bulkheads::default(), forks()));
+        let inside = Inside { config: Arc::default(), roster: Roster::default() };
+        let (commons, inside) = (Arc::new(Commons { bulkheads }), Guarded::new(Rank::Hub, inside));
+        Self { time, path, commons, inside }
+    }
+
+    /// The clock of its breakers.
+    pub fn time(&self) -> &Time {
+        &self.time
+    }
+
+    /// Reads the file and the environment again. On an error nothing changes.
+    pub fn reload(&self) -> Result<Changes<H>, ConfigError> {
+        let Some(path) = &self.path else {
+            return Err(ConfigError::new("this registry has no file to reload; call configure"));
+        };
+        let draft = file::read(path).map_err(|error| file::within(path, error))?;
+        let draft = file::with_environment(draft)?;
+        draft.finish().and_then(|config| self.apply(config)).map_err(|e| file::within(path, e))
+    }
+
+    /// Replaces the configuration. On an error nothing changes.
+    pub fn configure(&self, draft: Draft) -> Result<Changes<H>, ConfigError> {
+        let draft = if self.path.is_some() { file::with_environment(draft)? } else { draft };
+        self.apply(draft.finish()?)
+    }
+
+    fn apply(&self, config: Config) -> Result<Changes<H>, ConfigError> {
+        let config = Arc::new(config);
+        // Declared out here so that what may be a last handle is dropped outside the lock.
+        let mut members = Vec::new();
+        let wakers = self.inside.with(|inside| {
+            members = inside.roster.members();
+            for (Handle(engine), _) in &members {
+                engine.peek(|breaker| breaker.check_reload(&config))?;
+            }
+            inside.config = config.clone();
+            Ok(self.commons.with_bulkheads(|bulkheads| bulkheads.configure(&config)))
+        })?;
+        wakers.into_iter().for_each(Waker::wake);
+        let reload = |(Handle(engine), _)| {
+            let events = self.bring_up_to_date(&engine);
+            (engine, events)
+        };
+        Ok(members.into_iter().map(reload).collect())
+    }
+
+    /// Gives a breaker the latest config, under the hub's lock so that an older one cannot follow.
+    fn bring_up_to_date(&self, engine: &Engine<H>) -> Vec<Event> {
+        let now = engine.time().now();
+        let (_, effects) = self.inside.with(|inside| {
+            // This fails only if the breaker's own `configure` got in after the check, and then
+            // the breaker keeps options that agree with each other.
+            engine.enter(now, true, |breaker, turn| breaker.reload(&inside.config, turn))
+        });
+        effects.wakers.into_iter().for_each(Waker::wake);
+        effects.events
+    }
+
+    /// The breaker called `name`, if there is one.
+    pub fn get(&self, name: &str) -> Option<Obtained<H>> {
+        self.inside.with(|inside| inside.find(name))
+    }
+
+    /// Creates the breaker called `name`, unless another thread just has.
+    pub fn add(&self, name: &str, mut setup: Setup, host: H) -> Result<Obtained<H>, ConfigError> {
+        setup.time.get_or_insert_with(|| self.time.clone());
+        let config = self.inside.with(|inside| inside.config.clone());
+        let engine =
+            Engine::build(name, setup, host, Some((config.clone(), self.commons.clone())))?;
+        let (obtained, outdated) = self.inside.with(|inside| {
+            let obtained = inside.find(name).unwrap_or_else(|| inside.keep(engine.clone()));
+            (obtained, !Arc::ptr_eq(&config, &inside.config))
+        });
+        if outdated {
+            self.bring_up_to_date(&engine);
+        }
+        Ok(obtained)
+    }
+
+    /// The breakers to show, by name.
+    pub fn listed(&self) -> Vec<Arc<Engine<H>>> {
+        let members = self.inside.with(|inside| inside.roster.members());
+        let mut listed: Vec<_> = members.into_iter().filter(|m| m.1).map(|m| m.0.0).collect();
+        listed.sort_unstable_by(|one, other| one.name().cmp(other.name()));
+        listed
+    }
+
+    /// Every breaker that is alive, released ones included.
+    pub fn alive(&self) -> Vec<Arc<Engine<H>>> {
+        let members = self.inside.with(|inside| inside.roster.members());
+        members.into_iter().map(|(Handle(engine), _)| engine).collect()
+    }
+
+    /// A reading of each shared bulkhead, by name.
+    pub fn bulkheads(&self) -> Vec<(String, BulkheadSnapshot)> {
+        let config = self.inside.with(|inside| inside.config.clone());
+        let readings = self.commons.with_bulkheads(|bulkheads| bulkheads.snapshot(&config));
+        readings.into_iter().map(|(name, reading)| (name.into(), reading)).collect()
+    }
+
+    /// Forgets every breaker. One that is still held goes on by itself.
+    pub fn clear(&self) {
+        drop(self.inside.with(|inside| std::mem::take(&mut inside.roster)));
+    }
+
+    /// Blocks, for a bounded time, until the breakers made so far know the fleet's state. Says
+    /// whether they do, as they always do with no store.
+    pub fn ready(&self) -> bool {
+        true
+    }
+
+    /// Blocks, for a bounded time, for the last exchange with the store, and leaves the fleet. The
+    /// breakers go on by themselves.
+    pub fn close(&self) {}
+}
+
+impl<H: Host> Inside<H> {
+    fn find(&mut self, name: &str) -> Option<Obtained<H>> {
+        match self.roster.get(name) {
+            Some(Handle(engine)) => Some(Obtained { engine, released: Vec::new() }),
+            None => self.roster.recall(name).map(|Handle(engine)| self.keep(engine)),
+        }
+    }
+
+    fn keep(&mut self, engine: Arc<Engine<H>>) -> Obtained<H> {
+        let (name, size) = (engine.name().clone(), self.config.max_breakers());
+        let released = self.roster.insert(name, Handle(engine.clone()), size);
+        Obtained { engine, released: released.into_iter().map(|Handle(engine)| engine).collect() }
+    }
+}
+
+struct Handle<H>(Arc<Engine<H>>);
+
+impl<H> Clone for Handle<H> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<H: Host> Member for Handle<H> {
+    type Weak = Weak<Engine<H>>;
+
+    fn downgrade(&self) -> Self::Weak {
+        Arc::downgrade(&self.0)
+    }
+
+    fn upgrade(weak: &Self::Weak) -> Option<Self> {
+        weak.upgrade().map(Self)
+    }
+
+    fn is_alive(weak: &Self::Weak) -> bool {
+        weak.strong_count() > 0
+    }
+
+    fn activity(&self) -> Option<u64> {
+        self.0.peek(Breaker::activity)
+    }
+}
