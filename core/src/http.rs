@@ -4,7 +4,8 @@
 
 use alloc::string::String;
 
-const SECOND: u64 = 1_000_000_000;
+use crate::time::SECOND;
+
 const MAX_NAME_BYTES: usize = 256;
 
 /// Whether a response with this status counts against the server: 408, 429 and 5xx do.
