@@ -1,0 +1,189 @@
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Self, TypeVar, Unpack
+
+from ._backing import SafeState
+from ._errors import ConfigError
+from ._events import Listener, Listeners
+from ._fallback import NO_FALLBACK
+from ._forms import protect, require_callable, run_async
+from ._lock import changing
+from ._native import Circuit, Hub, Permit, Plan
+from ._options import Options, split
+from ._values import Duration, Event, Kind, Result, Snapshot, State
+
+T = TypeVar("T")
+F = TypeVar("F")
+Target = TypeVar("Target", bound=Callable[..., Any])
+
+
+class Breaker(Circuit):
+    """Protects the calls to one dependency. Threads and event loops may share it."""
+
+    # The native base reads the first five by name, and calls `_emit`.
+    __slots__ = ("_fallback", "_ignore", "_fail_if", "_retry_if", "_backing", "_own", "_monitor", "_shared")  # noqa: RUF023
+    _fallback: object
+    _fail_if: object
+    _backing: object
+    _own: Listeners | None
+    _monitor: Listeners | None
+    _shared: Listeners | None
+
+    def __new__(cls, name: str, **options: Unpack[Options]) -> Self:
+        breaker = cls._create(name, *split(options))
+        breaker._state()  # Reads a custom storage.
+        return breaker
+
+    @classmethod
+    def _create(
+        cls,
+        name: str,
+        plain: dict[str, Any],
+        objects: dict[str, Any],
+        hub: Hub | None = None,
+        shared: Listeners | None = None,
+    ) -> Self:
+        """Runs no user code. `shared` is a registry's listeners."""
+        state, storage = objects.get("state"), objects.get("storage")
+        self = super().__new__(cls, name, plain, objects.get("clock"), state is not None, storage is not None, hub)
+        self._backing, self._own, self._shared = state or storage, None, shared
+        self._use(
+            {"fallback": NO_FALLBACK, "ignore": None, "fail_if": None, "retry_if": None, "monitor": None} | objects
+        )
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._name()
+
+    @property
+    def state(self) -> State:
+        return self._state()
+
+    def __repr__(self) -> str:
+        return f"<Breaker {self.name!r} {self.state}>"
+
+    def __call__(self, target: Target, /) -> Target:
+        """Decorates a function, method, coroutine function, generator or async generator."""
+        return self.wrap()(target)
+
+    def wrap(
+        self, *, fallback: object = NO_FALLBACK, timeout: Duration | None = None, command: str | None = None
+    ) -> Callable[[Target], Target]:
+        """A decorator with call options. A fallback function gets the error, then the call's arguments."""
+        plan = functools.partial(Plan, self, fallback, timeout, command)
+        plan()  # Refuses bad options where they are written.
+        return functools.partial(protect, plan)
+
+    def execute(
+        self,
+        target: Callable[[], T],
+        fallback: Callable[..., F] | F = NO_FALLBACK,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F:
+        """Calls `target()`. After a failure or a rejection it gives the fallback, if there is one, or else raises."""
+        return Plan(self, fallback, timeout, command).run(require_callable(target))  # type: ignore[no-any-return]
+
+    async def execute_async(
+        self,
+        target: Callable[[], Awaitable[T]],
+        fallback: Callable[..., Awaitable[F] | F] | F = NO_FALLBACK,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F:
+        """Awaits `target()`, and cancels it when it times out. Otherwise as `execute`."""
+        return await run_async(Plan(self, fallback, timeout, command, False, True), target)  # type: ignore[no-any-return]
+
+    def try_execute(
+        self, target: Callable[[], T], *, timeout: Duration | None = None, command: str | None = None
+    ) -> Result[T]:
+        """Calls `target()`, and returns how that ended. It uses no fallback."""
+        return Plan(self, None, timeout, command, True).run(require_callable(target))  # type: ignore[no-any-return]
+
+    async def try_execute_async(
+        self, target: Callable[[], Awaitable[T]], *, timeout: Duration | None = None, command: str | None = None
+    ) -> Result[T]:
+        """Awaits `target()`, and returns how that ended. It uses no fallback, and a cancellation still propagates."""
+        return await run_async(Plan(self, None, timeout, command, True, True), target)  # type: ignore[no-any-return]
+
+    def execute_method(
+        self,
+        obj: object,
+        name: str,
+        args: Sequence[Any] | Mapping[str, Any] = (),
+        fallback: object = NO_FALLBACK,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> Any:
+        """Calls a method by its name, with positional or named `args`. For an async method, await the result."""
+        method = require_callable(getattr(obj, name))
+        if isinstance(args, str | bytes) or not isinstance(args, Sequence | Mapping):
+            raise TypeError(f"args must be a sequence or a mapping, but it is a {type(args).__name__}")
+        target = functools.partial(method, **args) if isinstance(args, Mapping) else functools.partial(method, *args)
+        execute = self.execute_async if inspect.iscoroutinefunction(method) else self.execute
+        return execute(target, fallback, timeout=timeout, command=command)
+
+    def start(self) -> Permit:
+        """Admits a call that you run yourself, or raises `RejectedError`. It never waits.
+
+        Settle the permit by its methods, or use it in a `with` block.
+        """
+        return self._start()
+
+    def record_fallback(self, error: BaseException | None = None) -> None:
+        """Notes that a caller of `start` used a fallback."""
+        self._record_fallback(error)
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot()
+
+    def summary(self) -> str:
+        """The state and the figures behind it, as one line."""
+        if isinstance(state := self._backing, SafeState):
+            with state.lock:
+                return state.summary()
+        return self._summary()
+
+    def configure(self, **options: Unpack[Options]) -> None:
+        """Changes these options at once, or on an error none. The state, the counts and the listeners stay."""
+        plain, objects = split(options)
+        if fixed := objects.keys() & {"clock", "state", "storage"}:
+            raise ConfigError(f"{min(fixed)} can be given only to a new breaker")
+        self._configure(plain)
+        self._use(objects)
+
+    def reset(self) -> None:
+        """Closes the circuit and empties its window."""
+        self._reset()
+
+    def trip(self, duration: Duration | None = None) -> None:
+        """Opens the circuit now, for `duration` or else `open_for`."""
+        self._trip(duration)
+
+    def on(self, kind: Kind, listener: Listener) -> Callable[[], None]:
+        """Calls `listener` with each event of this kind, and returns the function that stops that."""
+        with changing:
+            self._own = self._own or Listeners()
+            return self._own.add(kind, listener, self._relisten)
+
+    def _use(self, objects: dict[str, Any]) -> None:
+        for key in objects.keys() - {"clock", "state", "storage"}:
+            setattr(self, f"_{key}", objects[key])
+        self._relisten()
+
+    def _relisten(self) -> None:
+        with changing:
+            sources = filter(None, (self._own, self._monitor, self._shared))
+            self._listen([kind for source in sources for kind in source.kinds()], self._fail_if is not None)
+
+    def _emit(self, event: Event) -> None:
+        for source in self._own, self._monitor, self._shared:
+            if source:
+                source.emit(event)

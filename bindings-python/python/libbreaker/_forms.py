@@ -1,0 +1,168 @@
+"""The loop that runs a call, for each kind of target: do what the call's step says, and report back."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator
+from typing import Any
+
+from ._native import RUN, WAIT, Call, Function, Plan
+from ._timing import TIMED_OUT, Limit, block, limited, wait
+
+
+def protect(plan: Callable[..., Plan], target: Any) -> Any:
+    """Wraps `target` in a callable of its own kind."""
+    if isinstance(target, staticmethod | classmethod):
+        return type(target)(protect(plan, target.__func__))
+    require_callable(target)
+    wrapper: Callable[..., Any]
+    if is_kind(inspect.iscoroutinefunction, target):
+        wrapper = coroutine(plan(awaits=True), target)
+    elif is_kind(inspect.isgeneratorfunction, target):
+        wrapper = generator(plan(), target)
+    elif is_kind(inspect.isasyncgenfunction, target):
+        wrapper = async_generator(plan(awaits=True), target)
+    else:
+        wrapper = Function(plan(), target)
+    return functools.update_wrapper(wrapper, target)
+
+
+def require_callable(target: Any) -> Callable[..., Any]:
+    if not callable(target):
+        if inspect.iscoroutine(target):
+            target.close()
+        raise TypeError(f"the target must be callable, but it is a {type(target).__name__}; pass `lambda: ...`")
+    return target  # type: ignore[no-any-return]
+
+
+def is_kind(test: Callable[[Any], bool], target: Callable[..., Any]) -> bool:
+    return test(target) or test(type(target).__call__)
+
+
+def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+    """The rest of a sync call. The native module hands it over at the first wait, limit or retry."""
+    while step := call.step:
+        try:
+            if step == WAIT:
+                block(call)
+                continue
+            with Limit(call):
+                value = target(*args, **(kwargs or {}))
+        except BaseException as error:
+            call.raised(error)
+        else:
+            if call.returned(value):
+                return value
+    return call.finish(args, kwargs)
+
+
+def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
+    async def protected(*args: Any, **kwargs: Any) -> Any:
+        call = plan.begin()
+        while step := call.step:
+            try:
+                if step == RUN:
+                    value = await target(*args, **kwargs)
+                elif step == WAIT:
+                    await wait(call)
+                    continue
+                elif (value := await limited(call, target, *args, **kwargs)) is TIMED_OUT:
+                    call.timed_out()
+                    continue
+            except BaseException as error:
+                call.raised(error)
+            else:
+                if call.returned(value):
+                    return value
+        value = call.finish(args, kwargs)
+        return await resolved(value) if call.falls_back else value
+
+    return protected
+
+
+def run_async(plan: Plan, target: Callable[[], Any]) -> Awaitable[Any]:
+    require_callable(target)
+    return coroutine(plan, lambda: resolved(target()))()
+
+
+async def resolved(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Callable[..., Generator[Any, Any, Any]]:
+    def protected(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        call = plan.begin()
+        while step := call.step:
+            try:
+                if step == WAIT:
+                    block(call)
+                    continue
+                stream = target(*args, **kwargs)
+                with Limit(call):
+                    item = next(stream)
+                call.streaming()
+                # `yield from`, which cannot be used on a generator whose first item has been taken.
+                while True:
+                    try:
+                        sent = yield item
+                    except GeneratorExit:
+                        stream.close()
+                        raise
+                    except BaseException as thrown:
+                        item = stream.throw(thrown)
+                    else:
+                        item = stream.send(sent)
+            except StopIteration as end:
+                call.exhausted()
+                return end.value
+            except BaseException as error:
+                call.raised(error)
+        items = call.finish(args, kwargs)
+        return None if items is None else (yield from items)
+
+    return protected
+
+
+def async_generator(
+    plan: Plan, target: Callable[..., AsyncGenerator[Any, Any]]
+) -> Callable[..., AsyncGenerator[Any, Any]]:
+    async def protected(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        call = plan.begin()
+        while step := call.step:
+            try:
+                if step == WAIT:
+                    await wait(call)
+                    continue
+                stream = target(*args, **kwargs)
+                try:
+                    item = await (anext(stream) if step == RUN else limited(call, anext, stream))
+                    if item is TIMED_OUT:
+                        call.timed_out()
+                        continue
+                    call.streaming()
+                    while True:
+                        try:
+                            sent = yield item
+                        except GeneratorExit:
+                            raise
+                        except BaseException as thrown:
+                            item = await stream.athrow(thrown)
+                        else:
+                            item = await stream.asend(sent)
+                finally:
+                    # A loop that is shutting down closes every generator at once, this one included.
+                    if not stream.ag_running:  # type: ignore[attr-defined]
+                        await stream.aclose()
+            except StopAsyncIteration:
+                call.exhausted()
+                return
+            except BaseException as error:
+                call.raised(error)
+        items = await resolved(call.finish(args, kwargs))
+        if isinstance(items, AsyncIterable):
+            async for item in items:
+                yield item
+        elif items is not None:
+            for item in items:
+                yield item
+
+    return protected

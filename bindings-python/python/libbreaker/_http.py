@@ -1,0 +1,63 @@
+"""What the httpx transports and the requests adapter share."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from . import _native
+from ._breaker import Breaker
+from ._errors import CallTimeoutError, ConfigError, FailedResultError
+from ._fallback import NO_FALLBACK
+from ._native import Plan
+from ._options import Options, split
+from ._registry import Registry
+from ._timing import remaining
+
+Request = TypeVar("Request")
+
+
+class Client(NamedTuple):
+    judge: Callable[[Any], FailedResultError | None]
+    may_retry: bool
+    timeout_error: type[CallTimeoutError]
+
+
+class Router(Generic[Request]):
+    """Finds the breaker for each request, and the rules for its call."""
+
+    def __init__(
+        self,
+        registry: Registry | None,
+        key: Callable[[Request], str] | None,
+        options: Options,
+        timeout_error: type[CallTimeoutError],
+    ) -> None:
+        if key is not None and not callable(key):
+            raise ConfigError(f"key must be a function from a request to a name, but it is {key!r}")
+        self.registry = Registry() if registry is None else registry
+        # Refuses bad options now. How they agree with a registry's own shows only once there is a name.
+        if registry is None:
+            Breaker("http", **options)
+        else:
+            _native.check_options(split(options)[0])
+        self.key, self.options, self.timeout_error = key, options, timeout_error
+
+    def plan(self, request: Any, *, can_resend: bool, awaits: bool = False) -> Plan:
+        name = self.key(request) if self.key else _native.http_breaker_name(str(request.url))
+        retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
+        breaker = self.registry.get(name, **self.options)
+        return Plan(breaker, NO_FALLBACK, None, None, False, awaits, Client(judge, retry, self.timeout_error))
+
+
+def judge(response: Any) -> FailedResultError | None:
+    if not _native.http_is_failure(response.status_code):
+        return None
+    asked = _native.http_retry_after(response.headers.get("Retry-After", ""))
+    return FailedResultError(f"the server answered {response.status_code}", value=response, retry_after=asked)
+
+
+def shortened(timeout: float | None) -> float | None:
+    """One of the client's timeouts, cut to the time that the attempt has left."""
+    if (left := remaining()) is None:
+        return timeout
+    # To a socket, a timeout of 0 means not to block at all.
+    return max(left, 0.001) if timeout is None else min(timeout, max(left, 0.001))

@@ -1,0 +1,141 @@
+"""The options' types, and the checks on those that are Python objects. The core checks all the others."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, TypeAlias, TypedDict
+
+from ._backing import SafeState
+from ._errors import ConfigError
+from ._events import Listeners, monitor_listeners
+from ._native import ManualClock
+from ._protocols import CircuitState, FailureStorage
+from ._values import Duration, Mode
+
+Unset: TypeAlias = Literal["off", "default"] | None
+Count: TypeAlias = int | Unset
+Share: TypeAlias = float | str | None
+Errors: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Callable[[Any], object] | Unset
+
+
+class Options(TypedDict, total=False):
+    """A breaker's keyword arguments.
+
+    A duration is seconds, a `timedelta` or text like "250ms". A share is 0.5 or "50%".
+    "off" switches an option off, "default" takes back what was given, and None is the same as leaving it out.
+    """
+
+    failing_for: Duration | None
+    failure_rate: Share
+    consecutive_failures: Count
+    failure_count: Count
+    slow_call_rate: Share
+    slow_call: Duration | None
+    min_calls: Count
+    window: Duration | None
+    window_calls: Count
+    open_for: Duration | None
+    open_for_max: Duration | None
+    open_jitter: Share
+    retry_after_max: Duration | None
+    probes: Count
+    probe_lease: Duration | None
+    close_after: Count
+    reopen_after: Count
+    ramp_up: Duration | None
+    max_concurrent: Count
+    open_at_capacity: bool | Unset
+    rate_limit: str | None
+    burst: Count
+    max_queue: Count
+    max_wait: Duration | None
+    shed_above: Count
+    bulkhead: str | None
+    timeout: Duration | None
+    deadline: Duration | None
+    abandoned_after: Duration | None
+    retries: Count
+    retry_delay: Duration | None
+    retry_delay_max: Duration | None
+    retry_jitter: Share
+    retry_budget: Share
+    mode: Mode | Literal["default"] | None
+    quorum: Share
+    sync_interval: Duration | None
+    histogram: bool | Unset
+    seed: Count
+    preset: Literal["coldfusion", "breaker_box", "mjolnir"] | Unset
+
+    fallback: Any
+    ignore: Errors
+    fail_if: Callable[[Any], object] | Unset
+    retry_if: Errors
+    monitor: object
+    clock: ManualClock | None
+    state: CircuitState | None
+    storage: FailureStorage | None
+
+
+def check_predicate(key: str, value: Any) -> Any:
+    if not callable(value) or inspect.iscoroutinefunction(value):
+        raise ConfigError(f"{key}: {value!r} must be a function, and not an async one")
+    return value
+
+
+def check_errors(key: str, value: Any) -> Any:
+    """Makes a predicate of error types."""
+    if callable(value) and not isinstance(value, type):
+        return check_predicate(key, value)
+    types = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
+    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in types):
+        raise ConfigError(f"{key}: {value!r} must be a list of error types, or a function")
+    return lambda error: isinstance(error, types)
+
+
+def check_clock(key: str, value: Any) -> ManualClock | None:
+    if not isinstance(value, ManualClock | None):
+        raise ConfigError(f"{key}: {value!r} must be a ManualClock")
+    return value
+
+
+def check_methods(key: str, value: Any, protocol: type) -> Any:
+    methods = [name for name in vars(protocol) if not name.startswith("_")]
+    if missing := [name for name in methods if not callable(getattr(value, name, None))]:
+        raise ConfigError(f"{key}: {value!r} needs the methods {', '.join(missing)}")
+    if isinstance(value, type) or any(inspect.iscoroutinefunction(getattr(value, name)) for name in methods):
+        raise ConfigError(f"{key}: {value!r} must be an instance, with no async methods")
+    return value
+
+
+CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "fallback": lambda key, value: value,
+    "ignore": check_errors,
+    "fail_if": check_predicate,
+    "retry_if": check_errors,
+    "monitor": lambda key, value: Listeners(monitor_listeners(value)),
+    "clock": check_clock,
+    "state": lambda key, value: SafeState(check_methods(key, value, CircuitState)),
+    "storage": lambda key, value: check_methods(key, value, FailureStorage),
+}
+
+
+def loosely(word: str) -> str:
+    return word.lower().replace("_", "").replace("-", "")
+
+
+HOST_KEYS = {loosely(key): key for key in CHECKS}
+
+
+def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options for the core, and the objects, checked and ready for use. An object switched off is None."""
+    plain: dict[str, Any] = {}
+    objects: dict[str, Any] = {}
+    for given, value in options.items():
+        if (key := HOST_KEYS.get(loosely(given))) is None:
+            plain[given] = value
+        elif key in objects:
+            raise ConfigError(f"{key} is given twice; keep one")
+        elif key != "fallback" and isinstance(value, str) and loosely(value) in ("off", "default"):
+            objects[key] = None
+        elif key == "fallback" or value is not None:
+            objects[key] = CHECKS[key](key, value)
+    return plain, objects

@@ -1,0 +1,62 @@
+python_out := target/python
+python_bin := $(VENV)/bin
+python_packages := $(VENV)/python-packages-installed
+python_wheel := $(python_out)/wheel/*.whl
+maturin_build := $(python_bin)/maturin build --release --quiet $(if $(filter Linux,$(shell uname)),--compatibility manylinux_2_28)
+
+.PHONY: build-python lint-python test-python dist-python bench-python soak-python
+lint: lint-python
+test: test-python
+dist: dist-python
+bench: bench-python
+soak: soak-python
+
+$(python_packages): bindings-python/requirements.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --requirement $<
+	touch $@
+
+# Everything below runs against the installed wheel, as users do.
+build-python: $(python_packages)
+	rm -rf $(python_out)/wheel
+	$(maturin_build) --interpreter $(PYTHON) --out $(python_out)/wheel
+	$(PYTHON) -m pip install --quiet --force-reinstall --no-index $(python_wheel)
+
+lint-python: build-python
+	PYO3_PYTHON=$(PYTHON) cargo clippy --quiet --package libbreaker-python -- --deny warnings
+	$(python_bin)/ruff check --quiet
+	$(python_bin)/ruff format --quiet --diff
+	$(python_bin)/mypy
+	$(python_bin)/stubtest --mypy-config-file pyproject.toml --concise libbreaker._native
+	$(PYTHON) bindings-python/list_api.py | diff --unified bindings-python/api.txt -
+
+test-python: build-python | $(PROMTOOL)
+	PROMTOOL=$(PROMTOOL) $(PYTHON) -m pytest --quiet
+	tests/install/python/run $(PYTHON) $(python_wheel)
+
+dist-python: build-python
+	mkdir -p dist
+	cp $(python_wheel) dist/
+	$(python_bin)/maturin sdist --out dist
+
+bench-python: build-python
+	mkdir -p target/bench
+	$(PYTHON) bench/python/bench.py target/bench/python.json
+
+# $(call python_suite,NAME,INTERPRETER,WHEEL)
+define python_suite
+	$2 -m venv --clear $(python_out)/$1
+	$(python_out)/$1/bin/pip install --quiet --constraint bindings-python/requirements.txt $3 \
+	  pytest httpx requests opentelemetry-sdk prometheus-client
+	PROMTOOL=$(PROMTOOL) $(python_out)/$1/bin/python -m pytest --quiet
+endef
+
+# The free-threaded build has no stable ABI, so it gets a wheel of its own.
+soak-python: build-python | $(PROMTOOL) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
+	$(PYTHON) bindings-python/tests/soak.py 10000000
+	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel))
+	rm -rf $(python_out)/free-wheel $(python_out)/sdist
+	$(maturin_build) --interpreter $(PYTHON_FREE_THREADED) --out $(python_out)/free-wheel
+	$(call python_suite,free-threaded,$(PYTHON_FREE_THREADED),$(python_out)/free-wheel/*.whl)
+	$(python_out)/free-threaded/bin/python bindings-python/tests/soak.py 1000000
+	$(python_bin)/maturin sdist --out $(python_out)/sdist
+	tests/install/python/run $(PYTHON) $(python_out)/sdist/*.tar.gz

@@ -1,0 +1,129 @@
+//! The native half of `Registry`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use libbreaker::host::core::{Breaker, Event, prometheus};
+use libbreaker::host::{self, Engine, Host, Obtained, Setup};
+use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
+
+use crate::circuit::{About, Circuit, News};
+use crate::clock::{ManualClock, time_of};
+use crate::convert;
+use crate::errors::config_error;
+use crate::interpreter::{Object, call_back, call_method, imported};
+
+/// A registry's weak mapping from names to breakers, by which an engine finds its own.
+pub struct Link(pub Option<Py<PyAny>>);
+
+impl Host for Link {
+    fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<Event>) {
+        if !events.is_empty() {
+            call_back(|py| publish(py, engine, events));
+        }
+    }
+}
+
+fn publish(py: Python<'_>, engine: &Arc<Engine<Link>>, events: Vec<Event>) -> PyResult<()> {
+    let Some(alive) = engine.host.0.as_ref().filter(|_| !events.is_empty()) else { return Ok(()) };
+    let breaker = call_method(alive.bind(py), intern!(py, "get"), (&**engine.name(),))?;
+    match breaker.cast::<Circuit>() {
+        Ok(circuit) if Arc::ptr_eq(&circuit.get().engine, engine) => {
+            Circuit::publish(circuit, &News { events, ..News::default() }, &About::default())
+        }
+        _ => Ok(()),
+    }
+}
+
+#[pyclass(frozen)]
+pub struct Hub {
+    hub: host::Hub<Link>,
+    alive: Py<PyAny>,
+    /// The breakers that the core keeps, by name, so that they stay alive.
+    kept: Py<PyDict>,
+}
+
+impl Hub {
+    pub fn add(&self, py: Python<'_>, name: &str, setup: Setup) -> PyResult<Arc<Engine<Link>>> {
+        let link = Link(Some(self.alive.clone_ref(py)));
+        self.release(py, self.hub.add(name, setup, link).map_err(config_error)?)
+    }
+
+    fn release(&self, py: Python<'_>, obtained: Obtained<Link>) -> PyResult<Arc<Engine<Link>>> {
+        for engine in obtained.released {
+            call_method(self.kept.bind(py), intern!(py, "pop"), (&**engine.name(), py.None()))?;
+        }
+        Ok(obtained.engine)
+    }
+}
+
+#[pymethods]
+impl Hub {
+    #[new]
+    fn new(
+        config: &Object<'_>,
+        path: Option<PathBuf>,
+        clock: Option<&ManualClock>,
+        alive: Py<PyAny>,
+        kept: Py<PyDict>,
+    ) -> PyResult<Self> {
+        let time = time_of(clock).unwrap_or_default();
+        let hub = match path {
+            Some(path) => config.py().detach(|| host::Hub::load(&path, time)),
+            None => host::Hub::new(convert::draft(config)?, time),
+        };
+        Ok(Self { hub: hub.map_err(config_error)?, alive, kept })
+    }
+
+    /// Marks a breaker as just used.
+    fn touch(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        self.hub.get(name).map_or(Ok(()), |obtained| self.release(py, obtained).map(drop))
+    }
+
+    fn configure(&self, config: &Object<'_>) -> PyResult<()> {
+        let changes = self.hub.configure(convert::draft(config)?).map_err(config_error)?;
+        changes.into_iter().try_for_each(|(engine, events)| publish(config.py(), &engine, events))
+    }
+
+    fn reload(&self, py: Python<'_>) -> PyResult<()> {
+        let changes = py.detach(|| self.hub.reload()).map_err(config_error)?;
+        changes.into_iter().try_for_each(|(engine, events)| publish(py, &engine, events))
+    }
+
+    fn listed(&self) -> Vec<String> {
+        self.hub.listed().iter().map(|engine| engine.name().to_string()).collect()
+    }
+
+    fn bulkheads<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let class = imported!(py, "libbreaker._values", "BulkheadSnapshot")?;
+        let bulkheads = PyDict::new(py);
+        for (name, reading) in self.hub.bulkheads() {
+            let fields = convert::dict(py, reading.fields())?;
+            bulkheads.set_item(name, convert::instance(class, &fields)?)?;
+        }
+        Ok(bulkheads)
+    }
+
+    fn prometheus(&self, breakers: Vec<Bound<'_, Circuit>>) -> PyResult<String> {
+        let snapshots = breakers.iter().map(|breaker| Circuit::read(breaker, Breaker::snapshot));
+        Ok(prometheus::render(&snapshots.collect::<PyResult<Vec<_>>>()?, &self.hub.bulkheads()))
+    }
+
+    fn clear(&self) {
+        self.hub.clear();
+    }
+
+    fn ready(&self, py: Python<'_>) -> bool {
+        py.detach(|| self.hub.ready())
+    }
+
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| self.hub.close());
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.alive)?;
+        visit.call(&self.kept)
+    }
+}

@@ -1,0 +1,37 @@
+//! `libbreaker._native`, the private half of the Python package. `_native.pyi` describes it.
+
+mod backing;
+mod call;
+mod circuit;
+mod clock;
+mod convert;
+mod errors;
+mod http;
+mod hub;
+mod interpreter;
+mod log_guard;
+mod permit;
+mod plan;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        call::Call,
+        circuit::{Circuit, check_options},
+        clock::{Deadline, ManualClock},
+        http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
+        hub::Hub,
+        interpreter::stop_callbacks,
+        log_guard::Guard,
+        permit::Permit,
+        plan::{Function, Plan},
+    };
+
+    #[pymodule_export]
+    const RUN: u8 = crate::call::RUN;
+    #[pymodule_export]
+    const WAIT: u8 = crate::call::WAIT;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

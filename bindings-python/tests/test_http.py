@@ -1,0 +1,127 @@
+import asyncio
+import contextlib
+import json
+
+import httpx
+import pytest
+import requests
+
+from libbreaker import CallTimeoutError, CircuitOpenError, ConfigError, Registry
+from libbreaker.httpx import AsyncBreakerTransport, BreakerTransport
+from libbreaker.requests import BreakerAdapter
+from support import ROOT, assert_counts, until
+
+ERRORS = {
+    "open": CircuitOpenError,
+    "timeout": CallTimeoutError,
+    "network": (httpx.NetworkError, httpx.RemoteProtocolError, requests.ConnectionError),
+}
+# With one connection, a response that is not released blocks the next request.
+ONE_CONNECTION = httpx.Limits(max_connections=1)
+
+
+@contextlib.contextmanager
+def sync_httpx(**options):
+    transport = BreakerTransport(httpx.HTTPTransport(limits=ONE_CONNECTION), **options)
+    with httpx.Client(transport=transport) as client:
+        yield (
+            transport.registry,
+            lambda method, url, body=None, **more: client.request(method, url, content=body, **more),
+        )
+
+
+@contextlib.contextmanager
+def async_httpx(**options):
+    transport = AsyncBreakerTransport(httpx.AsyncHTTPTransport(limits=ONE_CONNECTION), **options)
+    client = httpx.AsyncClient(transport=transport)
+
+    async def chunks(body):
+        for chunk in body:
+            yield chunk
+
+    def send(method, url, body=None, **more):
+        body = body if isinstance(body, str | None) else chunks(body)
+        return runner.run(client.request(method, url, content=body, **more))
+
+    with asyncio.Runner() as runner:
+        yield transport.registry, send
+        runner.run(client.aclose())
+
+
+@contextlib.contextmanager
+def sync_requests(**options):
+    adapter = BreakerAdapter(requests.adapters.HTTPAdapter(pool_maxsize=1, pool_block=True), **options)
+    with requests.Session() as session:
+        session.trust_env = False
+        session.mount("http://", adapter)
+        yield adapter.registry, lambda method, url, body=None, **more: session.request(method, url, data=body, **more)
+
+
+@pytest.fixture(params=[sync_httpx, async_httpx, sync_requests])
+def client(request):
+    return request.param
+
+
+@pytest.mark.parametrize("case", json.loads((ROOT / "tests/http-cases.json").read_bytes()), ids=lambda c: c["name"])
+def test_case(server, client, case):
+    with client(**case["options"]) as (registry, send):
+        for step in case["requests"]:
+            with pytest.raises(ERRORS[step["error"]]) if "error" in step else contextlib.nullcontext():
+                url, headers = server.url + step["path"], step.get("headers")
+                response = send(step.get("method", "GET"), url, step.get("body"), headers=headers)
+                assert (response.status_code, response.text) == (step["status"], step["text"])
+        until(lambda: server.stats()["hangs_closed"] == case.get("hangs_closed", 0))
+    assert list(registry.snapshot().breakers) == [server.url]
+    assert_counts(registry.get(server.url), **case["snapshot"])
+    if "seen" in case:
+        assert server.stats()["requests"] == case["seen"]
+    if "open_for" in case:
+        assert case["open_for"][0] <= registry.get(server.url).snapshot().retry_after * 1000 <= case["open_for"][1]
+
+
+def test_a_timeout_is_retried_and_is_the_clients_kind_of_error_too(server, client):
+    with client(timeout="50ms", retries=1, retry_delay="1ms") as (registry, send):
+        with pytest.raises((httpx.TimeoutException, requests.Timeout)) as raised:
+            send("GET", f"{server.url}/hang")
+        assert isinstance(raised.value, CallTimeoutError)
+    assert_counts(registry.get(server.url), timeouts=2, retries=1)
+
+
+def test_the_clients_own_shorter_timeout_stands(server, client):
+    with client(timeout="1h") as (registry, send), pytest.raises((httpx.ReadTimeout, requests.ReadTimeout)):
+        send("GET", f"{server.url}/hang", timeout=0.2)
+    assert_counts(registry.get(server.url), failures=1, timeouts=0)
+
+
+def test_a_streamed_body_is_not_sent_twice(server, client):
+    with client(retries=2, retry_delay="1ms") as (_, send):
+        assert send("PUT", f"{server.url}/echo?status=503", iter([b"order ", b"7"])).text == "order 7"
+    assert server.stats()["requests"] == 1
+
+
+def test_a_response_that_a_fallback_swallows_is_released(server, client):
+    def fallback(error):
+        raise LookupError(error.value.status_code)
+
+    with client(fallback=fallback) as (_, send):
+        for _ in range(2):
+            with pytest.raises(LookupError, match="503"):
+                send("GET", f"{server.url}/status/503")
+
+
+def test_credentials_stay_out_of_names_and_a_key_replaces_the_origin(server, client):
+    registry = Registry()
+    with client(registry=registry) as (_, send):
+        send("GET", server.url.replace("://", "://user:secret@") + "/status/200")
+    with client(registry=registry, key=lambda request: request.method, consecutive_failures=1) as (_, send):
+        send("PUT", f"{server.url}/status/503")
+        assert send("GET", f"{server.url}/status/200").status_code == 200
+    states = {name: snapshot.state for name, snapshot in registry.snapshot().breakers.items()}
+    assert states == {server.url: "closed", "PUT": "open", "GET": "closed"}
+
+
+@pytest.mark.parametrize("adapter", [BreakerTransport, AsyncBreakerTransport, BreakerAdapter])
+@pytest.mark.parametrize("options", [{"open_for": "soon"}, {"ignore": 7}, {"key": "name"}])
+def test_bad_options_are_refused_at_once(adapter, options):
+    with pytest.raises(ConfigError, match=next(iter(options))):
+        adapter(**options)

@@ -1,0 +1,61 @@
+import io
+import logging
+
+import pytest
+
+from libbreaker import ConfigError, LogGuard
+from libbreaker.logging import LogGuardFilter
+from support import Down
+
+
+@pytest.mark.parametrize("max_count", [1, 5])
+def test_each_cycle_logs_exactly_max_count(clock, max_count):
+    guard = LogGuard(max_count=max_count, quiet_for=60, max_timestamps=3, clock=clock)
+    for _ in range(7):
+        assert [guard.should_log(Down()) for _ in range(8)] == [True] * max_count + [False] * (8 - max_count)
+        assert guard.snapshot()["Down"].quiet
+        clock.advance(60)
+    history = guard.snapshot()["Down"]
+    assert (history.count, history.suppressed, history.quiet) == (56, 7 * (8 - max_count), False)
+    assert [at - history.triggered[0] for at in history.triggered] == [0, 60_000, 120_000]
+
+
+def test_a_type_is_an_error_its_class_or_its_name():
+    guard = LogGuard(max_count=2, error_types=[Down, "__proto__"])
+    assert [guard.should_log(error) for error in (Down(), Down, "Down")] == [True, True, False]
+    assert [guard.should_log("__proto__") for _ in range(3)] == [True, True, False]
+    assert all(guard.should_log(KeyError()) for _ in range(3))
+    assert {name: history.count for name, history in guard.snapshot().items()} == {
+        "Down": 3,
+        "__proto__": 3,
+        "KeyError": 3,
+    }
+
+
+def test_a_million_types_stay_bounded():
+    guard = LogGuard()
+    for n in range(1_000_000):
+        guard.should_log(str(n))
+    assert len(guard.snapshot()) == 10_000
+
+
+@pytest.mark.parametrize("options", [{"max_count": 0}, {"quiet_for": "soon"}, {"error_types": "Down"}, {"clock": 1}])
+def test_bad_options(options):
+    with pytest.raises(ConfigError, match=next(iter(options))):
+        LogGuard(**options)
+
+
+def test_the_filter_on_a_real_logger_with_two_handlers(clock):
+    logger, outputs = logging.Logger("test"), [io.StringIO(), io.StringIO()]
+    guard = LogGuardFilter(LogGuard(max_count=1, quiet_for=60, clock=clock))
+    for output in outputs:
+        logger.addHandler(handler := logging.StreamHandler(output))
+        handler.addFilter(guard)
+    for n in range(4):
+        logger.error("failed %d%%", n, exc_info=Down())
+        logger.error("plain")
+    clock.advance(60)
+    logger.error("as an argument: %r", Down())
+    logger.error(Down("as the message"))
+    expected = ["failed 0%", "support.Down", *["plain"] * 4, "as an argument: Down() (3 more suppressed)"]
+    assert [output.getvalue().splitlines() for output in outputs] == [expected] * 2
