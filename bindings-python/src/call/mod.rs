@@ -39,7 +39,6 @@ pub struct Call {
     alarm: Option<Alarm>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost every failing call an allocation")]
 enum Stage {
     /// Not begun, or ended in a success on the lane.
     Idle,
