@@ -1,0 +1,731 @@
+// libbreaker: a circuit breaker with timeouts, retries, a bulkhead and a rate limit.
+// Generated from the library's source by `make header-c`. Start at breaker_create and breaker_execute.
+//
+// - A function that can fail returns a breaker_status_t, and breaker_error_message says why. It then leaves the
+//   handle, text or permit that it would have made zeroed. Every _free takes NULL.
+// - Every function is thread-safe, but a handle must not be freed while a function is running on it. Handles may be
+//   freed in any order. A pointer may be NULL only where that is said.
+// - Text is UTF-8 with a closing NUL. Times are milliseconds, or BREAKER_NONE.
+// - A callback runs under no lock and may call the library. It must return: no longjmp and no C++ exception.
+//   What it is handed lasts until it returns. A `release` callback may be NULL. It gets the context exactly once,
+//   when the library is done with it, even if the function that took it failed.
+// - Later versions may add constants, and fields at the end of a struct that begins with `size`.
+
+#ifndef BREAKER_H
+#define BREAKER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A breaker.
+typedef struct breaker_t breaker_t;
+
+// No time: no limit, no wait, or not known.
+#define BREAKER_NONE -1.0
+
+// A call in progress, for an event loop or another language. It keeps its breaker alive.
+typedef struct breaker_call_t breaker_call_t;
+
+// A clock.
+typedef struct breaker_clock_t breaker_clock_t;
+
+// Stops one type of error from flooding a log.
+typedef struct breaker_log_guard_t breaker_log_guard_t;
+
+// Options for a breaker or a log guard. Those copy what they need, so one set can serve many.
+typedef struct breaker_options_t breaker_options_t;
+
+// Breakers by name, under one configuration.
+typedef struct breaker_registry_t breaker_registry_t;
+
+// A listener's place on a breaker or a registry.
+typedef struct breaker_subscription_t breaker_subscription_t;
+
+// `BREAKER_OK`; above it, how a protected call ended; below it, a `BREAKER_ERROR_`.
+typedef int32_t breaker_status_t;
+
+// A `BREAKER_STATE_` constant.
+typedef int32_t breaker_state_t;
+
+// Why a call was rejected: a `BREAKER_REASON_` constant.
+typedef int32_t breaker_reason_t;
+
+// One `BREAKER_EVENT_` bit, or several joined by `|`.
+typedef uint32_t breaker_event_kind_t;
+
+// How an attempt ended: a `BREAKER_OUTCOME_` constant.
+typedef int32_t breaker_outcome_t;
+
+// One run of a target.
+typedef struct {
+  size_t size;
+  // From 1.
+  uint64_t number;
+  // Its time limit. Nothing stops a target, so pass this on to whatever it waits for.
+  double remaining_ms;
+  // A target that fails may set this to the wait that the dependency asked for.
+  double retry_after_ms;
+} breaker_attempt_t;
+
+// Does the protected work. Values go in and out through the context.
+typedef breaker_outcome_t (*breaker_target_fn)(void *context, breaker_attempt_t *attempt);
+
+// `BREAKER_FLAG_` bits.
+typedef uint32_t breaker_flags_t;
+
+// How a call ended, or how far it has come.
+typedef struct {
+  // The call's own status, whatever its fallback made of it.
+  breaker_status_t status;
+  // Why it, or its last retry, was rejected.
+  breaker_reason_t reason;
+  // How many times the target was started.
+  uint32_t attempts;
+  breaker_flags_t flags;
+  // After a rejection, when to come back.
+  double retry_after_ms;
+  // How long the call took. Not known for a quick success that nothing needed to time.
+  double elapsed_ms;
+  // The time that the last attempt was allowed.
+  double timeout_ms;
+  uint64_t reserved[3];
+} breaker_result_t;
+
+// Answers a failure, a timeout or a rejection. What it returns becomes the status of `breaker_execute`.
+typedef breaker_status_t (*breaker_fallback_fn)(void *context, const breaker_result_t *result);
+
+// Leave to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
+typedef struct {
+  uint64_t opaque[4];
+} breaker_permit_t;
+
+// A `BREAKER_MODE_` constant.
+typedef int32_t breaker_mode_t;
+
+// A reading of a breaker. Nothing lowers the totals, from `successes` on.
+typedef struct {
+  // Set this first: `breaker_snapshot_t snapshot = {.size = sizeof snapshot};`
+  size_t size;
+  breaker_state_t state;
+  breaker_mode_t mode;
+  // That of a rejection for being open, now.
+  double retry_after_ms;
+  uint64_t in_flight;
+  uint64_t queued;
+  uint64_t consecutive_failures;
+  uint64_t window_calls;
+  uint64_t window_failures;
+  uint64_t window_slow;
+  uint64_t successes;
+  // Timeouts included.
+  uint64_t failures;
+  uint64_t timeouts;
+  uint64_t ignored;
+  uint64_t rejected;
+  uint64_t retries;
+  uint64_t fallbacks;
+} breaker_snapshot_t;
+
+// What an option's value is: a `BREAKER_TYPE_` constant.
+typedef int32_t breaker_type_t;
+
+// The effective value of one option.
+typedef struct {
+  size_t size;
+  const char *key;
+  // As a config file spells it.
+  const char *text;
+  // A count, a share from 0 to 1, milliseconds, or 1 for true. Otherwise 0.
+  double number;
+  breaker_type_t type;
+} breaker_option_t;
+
+// Takes one option.
+typedef void (*breaker_option_fn)(void *context, const breaker_option_t *option);
+
+// Something that happened. A field that does not apply is 0, NULL or `BREAKER_NONE`.
+typedef struct {
+  size_t size;
+  breaker_event_kind_t kind;
+  breaker_flags_t flags;
+  // Of `rejected`.
+  breaker_reason_t reason;
+  // Of `completed`.
+  breaker_status_t status;
+  // Of `retry` and `completed`: the attempts started so far.
+  uint64_t attempts;
+  // The breaker's name.
+  const char *breaker;
+  const char *command;
+  // The name of the shared bulkhead that the breaker uses.
+  const char *bulkhead;
+  // Of `opened`: what opened the circuit, such as "failure_rate".
+  const char *rule;
+  // Of `opened`, `rejected` and `store_error`: a line for people.
+  const char *message;
+  // Of the attempt; of the whole call for `completed`; of the delay for `retry`.
+  double duration_ms;
+  // Of `completed`: the time spent in the target.
+  double target_duration_ms;
+  // Of `rejected` and `opened`.
+  double retry_after_ms;
+} breaker_event_t;
+
+// Hears an event, on the thread that caused it, or on the library's own for news from a store.
+typedef void (*breaker_listener_fn)(void *context, const breaker_event_t *event);
+
+// Takes a context: to wake a call, or to release the context.
+typedef void (*breaker_context_fn)(void *context);
+
+// The language of a config: a `BREAKER_FORMAT_` constant.
+typedef int32_t breaker_format_t;
+
+// One of a registry's breakers.
+typedef struct {
+  size_t size;
+  const char *name;
+  // Lent: do not free it.
+  const breaker_t *breaker;
+} breaker_member_t;
+
+// Takes one breaker.
+typedef void (*breaker_member_fn)(void *context, const breaker_member_t *member);
+
+// A reading of a shared bulkhead. A limit that is off is -1.
+typedef struct {
+  size_t size;
+  const char *name;
+  uint64_t in_flight;
+  uint64_t queued;
+  int64_t max_concurrent;
+  int64_t max_queue;
+  int64_t shed_above;
+  double max_wait_ms;
+} breaker_bulkhead_t;
+
+// Takes one shared bulkhead.
+typedef void (*breaker_bulkhead_fn)(void *context, const breaker_bulkhead_t *bulkhead);
+
+// What a log guard has seen of one type of error.
+typedef struct {
+  size_t size;
+  const char *type;
+  // Every occurrence.
+  uint64_t count;
+  // Those that were not logged.
+  uint64_t suppressed;
+  // When the latest quiet periods began, oldest first, in Unix milliseconds.
+  const uint64_t *triggered;
+  size_t triggered_count;
+  // Whether a quiet period is running.
+  bool quiet;
+} breaker_log_entry_t;
+
+// Takes the history of one type of error.
+typedef void (*breaker_log_entry_fn)(void *context, const breaker_log_entry_t *entry);
+
+// Gives the milliseconds since any fixed start, from any thread. Time that steps back stands still.
+typedef double (*breaker_now_fn)(void *context);
+
+// What the driver of a call does next: a `BREAKER_ACTION_` constant.
+typedef int32_t breaker_action_t;
+
+// What to do next for a call.
+typedef struct {
+  breaker_action_t action;
+  double time_ms;
+  // Unless `BREAKER_NONE`, the target just reported with `BREAKER_OUTCOME_RUNS_ON` keeps its slot.
+  // Call `breaker_overrun_end` once, when it ends or after this long.
+  double overrun_ms;
+  breaker_result_t result;
+} breaker_step_t;
+
+// For bindings: `BREAKER_STORAGE_` constants say what a storage is asked to do.
+typedef int32_t breaker_storage_action_t;
+
+// For bindings: a request to a custom storage.
+typedef struct {
+  size_t size;
+  breaker_storage_action_t action;
+  // In Unix milliseconds.
+  uint64_t at_ms;
+  void *opaque;
+} breaker_storage_job_t;
+
+// For bindings: does a job, and calls `breaker_storage_reply` before it returns.
+typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *job);
+
+// It worked.
+#define BREAKER_OK 0
+
+// The target failed.
+#define BREAKER_FAILED 1
+
+// The target ran out of time.
+#define BREAKER_TIMED_OUT 2
+
+// The caller gave up.
+#define BREAKER_CANCELLED 3
+
+// The breaker refused the call.
+#define BREAKER_REJECTED 4
+
+// An option, a name or a configuration was refused, and nothing of it was applied.
+#define BREAKER_ERROR_CONFIG -1
+
+// A pointer was NULL.
+#define BREAKER_ERROR_NULL -2
+
+// A text was not UTF-8.
+#define BREAKER_ERROR_UTF8 -3
+
+// An unknown constant, a bad time, another breaker's permit, or a call driven out of turn.
+#define BREAKER_ERROR_ARGUMENT -4
+
+// The permit was already settled, or the call already done.
+#define BREAKER_ERROR_SETTLED -5
+
+// A bug in the library. Please report it.
+#define BREAKER_ERROR_PANIC -6
+
+#define BREAKER_STATE_CLOSED 0
+
+#define BREAKER_STATE_OPEN 1
+
+#define BREAKER_STATE_HALF_OPEN 2
+
+#define BREAKER_MODE_ENFORCE 0
+
+#define BREAKER_MODE_DRY_RUN 1
+
+#define BREAKER_MODE_FORCE_OPEN 2
+
+#define BREAKER_MODE_FORCE_CLOSED 3
+
+#define BREAKER_MODE_DISABLED 4
+
+#define BREAKER_REASON_NONE 0
+
+#define BREAKER_REASON_OPEN 1
+
+#define BREAKER_REASON_BULKHEAD 2
+
+#define BREAKER_REASON_RATE_LIMIT 3
+
+#define BREAKER_REASON_QUEUE_TIMEOUT 4
+
+#define BREAKER_REASON_SHED 5
+
+#define BREAKER_REASON_RAMP_UP 6
+
+#define BREAKER_EVENT_STARTED 1
+
+#define BREAKER_EVENT_SUCCESS 2
+
+#define BREAKER_EVENT_FAILURE 4
+
+#define BREAKER_EVENT_IGNORED 8
+
+#define BREAKER_EVENT_REJECTED 16
+
+#define BREAKER_EVENT_RETRY 32
+
+#define BREAKER_EVENT_FALLBACK 64
+
+#define BREAKER_EVENT_COMPLETED 128
+
+#define BREAKER_EVENT_OPENED 256
+
+#define BREAKER_EVENT_HALF_OPENED 512
+
+#define BREAKER_EVENT_CLOSED 1024
+
+#define BREAKER_EVENT_STORE_ERROR 2048
+
+// Every kind, and those of later versions.
+#define BREAKER_EVENT_ALL 65535
+
+// Of a `rejected` event: the call ran all the same.
+#define BREAKER_FLAG_DRY_RUN 1
+
+// Of a result: the fallback answers. To begin a call: there is a fallback.
+#define BREAKER_FLAG_FALLBACK 2
+
+// To begin a call, and of its `completed` event: the caller gets a result, and never a fallback.
+#define BREAKER_FLAG_RETURNING 4
+
+// Of a `failure` event: it was a timeout.
+#define BREAKER_FLAG_TIMED_OUT 8
+
+// Of an `opened` event: the circuit was half-open.
+#define BREAKER_FLAG_REOPENED 16
+
+// Of a result: the attempt that is to run could be retried.
+#define BREAKER_FLAG_MAY_RETRY 32
+
+// For bindings, of a result: a custom state is to track the attempt that starts.
+#define BREAKER_FLAG_JUDGED 64
+
+// For bindings, of a result: the attempt just reported counted as a success.
+#define BREAKER_FLAG_COUNTED_SUCCESS 128
+
+// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
+#define BREAKER_FLAG_COUNTED_FAILURE 256
+
+// The dependency worked.
+#define BREAKER_OUTCOME_SUCCESS 0
+
+// It failed, and the call may be retried.
+#define BREAKER_OUTCOME_FAILURE 1
+
+// It failed, and the call must not be retried.
+#define BREAKER_OUTCOME_FINAL_FAILURE 2
+
+// The call failed for a cause that says nothing about the dependency: no count, retry or fallback.
+#define BREAKER_OUTCOME_IGNORED 3
+
+// The attempt was stopped because its time ran out, and the call may be retried.
+#define BREAKER_OUTCOME_TIMED_OUT 4
+
+// The caller gave up: no retry or fallback. It counts as a timeout only if the dependency seems hung.
+#define BREAKER_OUTCOME_CANCELLED 5
+
+// As `BREAKER_OUTCOME_TIMED_OUT`, but the call must not be retried.
+#define BREAKER_OUTCOME_FINAL_TIMEOUT 6
+
+// The caller gave up because of a timeout of its own, so it always counts as one.
+#define BREAKER_OUTCOME_CALLER_TIMED_OUT 7
+
+#define BREAKER_TYPE_OFF 0
+
+#define BREAKER_TYPE_TEXT 1
+
+#define BREAKER_TYPE_BOOLEAN 2
+
+#define BREAKER_TYPE_COUNT 3
+
+#define BREAKER_TYPE_SHARE 4
+
+#define BREAKER_TYPE_DURATION 5
+
+#define BREAKER_FORMAT_TOML 0
+
+#define BREAKER_FORMAT_JSON 1
+
+// Run the target, for at most `time_ms`, then call `breaker_call_report`.
+#define BREAKER_ACTION_RUN 0
+
+// Call `breaker_call_resume` when woken, or after `time_ms`, which may be 0 or `BREAKER_NONE`.
+#define BREAKER_ACTION_WAIT 1
+
+// The same, where only time is waited for: a retry delay or the rate limit.
+#define BREAKER_ACTION_DELAY 2
+
+// The call is over. Run the fallback if the result has `BREAKER_FLAG_FALLBACK`.
+#define BREAKER_ACTION_DONE 3
+
+// Add this, with `|`, to a timeout that you report while its target is still running. See `overrun_ms`.
+#define BREAKER_OUTCOME_RUNS_ON 256
+
+// Add a failure at `at_ms`.
+#define BREAKER_STORAGE_FAIL 0
+
+// Forget every failure.
+#define BREAKER_STORAGE_CLEAR 1
+
+// Reply with the failures since `at_ms`, and the latest of all.
+#define BREAKER_STORAGE_READ 2
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// The library's version, such as "1.2.3".
+const char *breaker_version(void);
+
+// Explains this thread's latest status other than `BREAKER_OK`, a rejection included. Never NULL.
+// The text lasts until this thread next calls the library.
+const char *breaker_error_message(void);
+
+// Frees a text that a function gave through a `char **`.
+void breaker_text_free(char *text);
+
+// A word for a status, such as "timed_out". Like the next three, a static text, and "unknown" for any other number.
+const char *breaker_status_name(breaker_status_t status);
+
+// A word for a state, such as "half_open".
+const char *breaker_state_name(breaker_state_t state);
+
+// A word for a reason, such as "rate_limit".
+const char *breaker_reason_name(breaker_reason_t reason);
+
+// A word for one kind of event, such as "opened".
+const char *breaker_event_name(breaker_event_kind_t kind);
+
+// Makes an empty set of options.
+breaker_status_t breaker_options_create(breaker_options_t **out);
+
+// Adds an option as a config file spells it: `breaker_options_set(options, "open_for", "30s")`.
+// Keys and values are checked together, by the function that uses the options.
+breaker_status_t breaker_options_set(const breaker_options_t *options, const char *key, const char *value);
+
+// Adds an option as a number: a count, a share from 0 to 1, or milliseconds.
+breaker_status_t breaker_options_set_number(const breaker_options_t *options, const char *key, double value);
+
+// Gives what is made from these options a clock other than the system's.
+breaker_status_t breaker_options_set_clock(const breaker_options_t *options, const breaker_clock_t *clock);
+
+// Frees the options.
+void breaker_options_free(breaker_options_t *options);
+
+// Makes a breaker. `options` may be NULL.
+breaker_status_t breaker_create(const char *name, const breaker_options_t *options, breaker_t **out);
+
+// Frees the handle. Its permits need not be settled first, unless they hold a slot of a registry's shared bulkhead.
+void breaker_free(breaker_t *breaker);
+
+// Merges these options with those given before, and applies them at once. The state and the counts stay.
+breaker_status_t breaker_configure(const breaker_t *breaker, const breaker_options_t *options);
+
+// Closes the circuit and empties its window.
+breaker_status_t breaker_reset(const breaker_t *breaker);
+
+// Opens the circuit now, for `duration_ms`, or for `open_for` if that is `BREAKER_NONE`.
+breaker_status_t breaker_trip(const breaker_t *breaker, double duration_ms);
+
+// Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
+// nothing. A target that ends late is counted as a timeout, but its outcome stands and it is not retried.
+//
+// Returns the call's status, or the fallback's if that ran. `fallback` and `result` may be NULL.
+breaker_status_t breaker_execute(const breaker_t *breaker,
+                                 breaker_target_fn target,
+                                 breaker_fallback_fn fallback,
+                                 void *context,
+                                 breaker_result_t *result);
+
+// As `breaker_execute`, with a label for events and metrics (or NULL), and the call's own timeout (or
+// `BREAKER_NONE`, for the command's or the breaker's). A timeout of 0 has expired already.
+breaker_status_t breaker_command_execute(const breaker_t *breaker,
+                                         const char *command,
+                                         double timeout_ms,
+                                         breaker_target_fn target,
+                                         breaker_fallback_fn fallback,
+                                         void *context,
+                                         breaker_result_t *result);
+
+// Asks leave for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
+//
+// Returns `BREAKER_OK` with a permit, or `BREAKER_REJECTED` with the details in `result`, which may be NULL.
+breaker_status_t breaker_permit_start(const breaker_t *breaker, breaker_permit_t *permit, breaker_result_t *result);
+
+// Settles a permit: the dependency worked.
+breaker_status_t breaker_permit_success(const breaker_t *breaker, breaker_permit_t *permit);
+
+// Settles a permit: the dependency failed. `retry_after_ms` is the wait that it asked for, or `BREAKER_NONE`.
+breaker_status_t breaker_permit_failure(const breaker_t *breaker, breaker_permit_t *permit, double retry_after_ms);
+
+// Settles a permit: the call says nothing about the dependency.
+breaker_status_t breaker_permit_ignore(const breaker_t *breaker, breaker_permit_t *permit);
+
+// Notes that a user of permits answered with a fallback.
+breaker_status_t breaker_fallback_record(const breaker_t *breaker);
+
+// Reads the state.
+breaker_status_t breaker_state_read(const breaker_t *breaker, breaker_state_t *state);
+
+// Reads the state and the counts at one moment. `size` becomes the number of bytes written.
+breaker_status_t breaker_snapshot_read(const breaker_t *breaker, breaker_snapshot_t *snapshot);
+
+// Gives one line for people: the state, and the figures behind it. Free it with `breaker_text_free`.
+breaker_status_t breaker_summary_read(const breaker_t *breaker, char **out);
+
+// Hands each of the breaker's effective options to `visitor`.
+breaker_status_t breaker_options_visit(const breaker_t *breaker, breaker_option_fn visitor, void *context);
+
+// Calls `listener` for each event of these `kinds`. Kinds that nobody hears cost nothing.
+// With `out` NULL the listener stays for as long as the breaker.
+breaker_status_t breaker_events_subscribe(const breaker_t *breaker,
+                                          breaker_event_kind_t kinds,
+                                          breaker_listener_fn listener,
+                                          breaker_context_fn release,
+                                          void *context,
+                                          breaker_subscription_t **out);
+
+// Unsubscribes, and may be called from the listener itself. Another thread may still be inside the listener, so
+// free its context in `release`.
+void breaker_subscription_free(breaker_subscription_t *subscription);
+
+// Makes a registry from the text of a config. `config` and `clock` may be NULL.
+breaker_status_t breaker_registry_create(const char *config,
+                                         breaker_format_t format,
+                                         const breaker_clock_t *clock,
+                                         breaker_registry_t **out);
+
+// Makes a registry from a file, JSON if its name ends in .json and else TOML, and from the `BREAKER__` variables
+// of the environment. `clock` may be NULL.
+breaker_status_t breaker_registry_load(const char *path, const breaker_clock_t *clock, breaker_registry_t **out);
+
+// Gives the one breaker of that name. `options`, which may be NULL, count only if it has to be made.
+// Each call gives a handle to be freed with `breaker_free`, though the pointer is the same.
+breaker_status_t breaker_registry_get(const breaker_registry_t *registry,
+                                      const char *name,
+                                      const breaker_options_t *options,
+                                      breaker_t **out);
+
+// Replaces the configuration. Breakers keep their state, and on an error nothing changes.
+breaker_status_t breaker_registry_configure(const breaker_registry_t *registry,
+                                            const char *config,
+                                            breaker_format_t format);
+
+// Reads the file and the environment again. Breakers keep their state, and on an error nothing changes.
+breaker_status_t breaker_registry_reload(const breaker_registry_t *registry);
+
+// Forgets every breaker. Those that you hold go on working.
+breaker_status_t breaker_registry_clear(const breaker_registry_t *registry);
+
+// As `breaker_events_subscribe`, for all of the registry's breakers, present and future.
+breaker_status_t breaker_registry_subscribe(const breaker_registry_t *registry,
+                                            breaker_event_kind_t kinds,
+                                            breaker_listener_fn listener,
+                                            breaker_context_fn release,
+                                            void *context,
+                                            breaker_subscription_t **out);
+
+// Hands each breaker to `visitor`, in order of name.
+breaker_status_t breaker_registry_visit_breakers(const breaker_registry_t *registry,
+                                                 breaker_member_fn visitor,
+                                                 void *context);
+
+// Hands each shared bulkhead to `visitor`.
+breaker_status_t breaker_registry_visit_bulkheads(const breaker_registry_t *registry,
+                                                  breaker_bulkhead_fn visitor,
+                                                  void *context);
+
+// Gives the metrics in Prometheus's text format. Free them with `breaker_text_free`.
+breaker_status_t breaker_registry_prometheus(const breaker_registry_t *registry, char **out);
+
+// Waits, for a bounded time, until the breakers made so far know the fleet's state. Returns `BREAKER_TIMED_OUT` if
+// they do not, and they then decide by themselves. With no store it returns at once.
+breaker_status_t breaker_registry_ready(const breaker_registry_t *registry);
+
+// Waits, for a bounded time, for a last exchange with the store, and leaves the fleet. The breakers go on working.
+breaker_status_t breaker_registry_close(const breaker_registry_t *registry);
+
+// Frees the registry. The breakers that you hold go on working.
+void breaker_registry_free(breaker_registry_t *registry);
+
+// Makes a log guard. `options`, which may be NULL, take `max_count`, `quiet_for`, `max_timestamps` and a clock.
+// Only the `count` names in `error_types` are guarded, or all types if that is NULL.
+breaker_status_t breaker_log_guard_create(const breaker_options_t *options,
+                                          const char *const *error_types,
+                                          size_t count,
+                                          breaker_log_guard_t **out);
+
+// Counts an error of this type, and says whether to log it. If so, `suppressed`, which may be NULL, gets how many
+// were held back since the last one that was logged.
+breaker_status_t breaker_log_guard_check(const breaker_log_guard_t *guard,
+                                         const char *type,
+                                         bool *should_log,
+                                         uint64_t *suppressed);
+
+// Hands the history of each type to `visitor`, the stalest first.
+breaker_status_t breaker_log_guard_visit(const breaker_log_guard_t *guard, breaker_log_entry_fn visitor, void *context);
+
+// Frees the log guard.
+void breaker_log_guard_free(breaker_log_guard_t *guard);
+
+// Makes a clock that asks `now`; waits on it take real time. With `now` NULL it makes a manual clock for tests,
+// which starts at 0 and which a retry delay in `breaker_execute` advances.
+breaker_status_t breaker_clock_create(breaker_now_fn now,
+                                      breaker_context_fn release,
+                                      void *context,
+                                      breaker_clock_t **out);
+
+// Moves a manual clock forward.
+breaker_status_t breaker_clock_advance(const breaker_clock_t *clock, double ms);
+
+// Reads a clock.
+breaker_status_t breaker_clock_read(const breaker_clock_t *clock, double *now_ms);
+
+// Frees the handle. Whatever was given the clock goes on using it.
+void breaker_clock_free(breaker_clock_t *clock);
+
+// Begins a call that never blocks: you run its target and its timers, as each step says. `command` and `timeout_ms`
+// are those of `breaker_command_execute`. `flags` may have `BREAKER_FLAG_FALLBACK` and `BREAKER_FLAG_RETURNING`.
+//
+// These functions return `BREAKER_OK` whenever they give a step. The call's own status is in the last one.
+breaker_status_t breaker_call_begin(const breaker_t *breaker,
+                                    const char *command,
+                                    double timeout_ms,
+                                    breaker_flags_t flags,
+                                    breaker_call_t **out,
+                                    breaker_step_t *step);
+
+// Has `wake` called, from any thread, when a wait ends early. Call this once, before the first
+// `breaker_call_resume`. No wake is lost before that, as a queued call's first wait is for no time.
+breaker_status_t breaker_call_watch(const breaker_call_t *call,
+                                    breaker_context_fn wake,
+                                    breaker_context_fn release,
+                                    void *context);
+
+// Carries on after a wait. Coming early does no harm.
+breaker_status_t breaker_call_resume(const breaker_call_t *call, breaker_step_t *step);
+
+// Says how the running attempt ended, or cancels a call that is waiting. `retry_after_ms` is the wait that a
+// failing dependency asked for, or `BREAKER_NONE`.
+breaker_status_t breaker_call_report(const breaker_call_t *call,
+                                     breaker_outcome_t outcome,
+                                     double retry_after_ms,
+                                     breaker_step_t *step);
+
+// Frees the call, and cancels it if it is not done.
+void breaker_call_free(breaker_call_t *call);
+
+// Frees the slot of a target that ran on after its timeout.
+breaker_status_t breaker_overrun_end(const breaker_t *breaker);
+
+// For bindings, as are all the functions from here on. Tries to admit a call that has no command or timeout of its
+// own, with no lock and no callback but the clock's. `BREAKER_REJECTED` only means: use `breaker_call_begin`.
+breaker_status_t breaker_lane_enter(const breaker_t *breaker, breaker_permit_t *permit);
+
+// Tries to count that call's success in the same way. `BREAKER_REJECTED` only means: use `breaker_lane_report`.
+breaker_status_t breaker_lane_leave(const breaker_t *breaker, breaker_permit_t *permit);
+
+// As `breaker_call_report`, for a call that entered the lane. `flags` are those of `breaker_call_begin`.
+// It makes a call, to be driven on and freed, only if the step is not `BREAKER_ACTION_DONE`.
+breaker_status_t breaker_lane_report(const breaker_t *breaker,
+                                     breaker_permit_t *permit,
+                                     breaker_flags_t flags,
+                                     breaker_outcome_t outcome,
+                                     double retry_after_ms,
+                                     breaker_call_t **out,
+                                     breaker_step_t *step);
+
+// Has a custom state, which the binding holds, decide in place of a new breaker's circuit.
+breaker_status_t breaker_options_set_state(const breaker_options_t *options);
+
+// Passes on whether the custom state is open and, just before an admission, whether it allows no health check.
+breaker_status_t breaker_state_observe(const breaker_t *breaker, bool opened, bool refusing);
+
+// Gives a new breaker a custom storage, which is first read when the breaker is first used.
+breaker_status_t breaker_options_set_storage(const breaker_options_t *options,
+                                             breaker_storage_fn storage,
+                                             breaker_context_fn release,
+                                             void *context);
+
+// Answers a job: with `error` if that is not NULL. For a read, `last_ms` is negative if the storage is empty.
+breaker_status_t breaker_storage_reply(const breaker_storage_job_t *job,
+                                       const char *error,
+                                       const uint64_t *failures_ms,
+                                       size_t count,
+                                       int64_t last_ms);
+
+// Stops the library's own thread from calling listeners, for good. For a runtime that is about to shut down.
+void breaker_background_mute(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* BREAKER_H */

@@ -1,0 +1,28 @@
+//! The C ABI. Doc comments on what is exported address a C reader, as they become `breaker.h`.
+#![allow(non_camel_case_types, reason = "these are the names in C")]
+#![allow(clippy::missing_safety_doc, reason = "the top of breaker.h gives the rules for all")]
+
+mod convert;
+
+// In the order of the header. The blank lines keep rustfmt from sorting them.
+mod status;
+
+mod words;
+
+mod options;
+
+mod breaker;
+mod execute;
+mod permit;
+mod reading;
+
+mod events;
+mod registry;
+
+mod log_guard;
+
+mod clock;
+
+mod call;
+
+mod bindings;

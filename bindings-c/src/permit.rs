@@ -1,0 +1,133 @@
+//! Permits, which live in the caller's memory.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use libbreaker::host::core::{Breaker, Permit, Report};
+
+use crate::breaker::{breaker_t, visit};
+use crate::convert::given;
+use crate::execute::{BREAKER_OUTCOME_FAILURE, breaker_result_t, report_of};
+use crate::status::*;
+use crate::words::{BREAKER_FLAG_JUDGED, flag_if};
+
+/// Leave to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
+#[repr(C)]
+#[derive(Default)]
+pub struct breaker_permit_t {
+    pub opaque: [u64; 4],
+}
+
+impl breaker_permit_t {
+    #[inline]
+    pub(crate) fn new(engine: &breaker_t, permit: Permit) -> Self {
+        let parts @ [ticket, started, tag] = permit.to_parts();
+        Self { opaque: [ticket, started, tag, seal(engine, parts)] }
+    }
+
+    /// Takes the permit out, so that of two threads only one can settle it.
+    #[inline]
+    pub(crate) unsafe fn take(engine: &breaker_t, permit: *mut Self) -> Result<Permit> {
+        let words = given("permit", unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() })?;
+        let parts = [0, 1, 2].map(|index| words[index].load(Relaxed));
+        match words[3].compare_exchange(seal(engine, parts), 0, Relaxed, Relaxed) {
+            Ok(_) => Ok(Permit::from_parts(parts)),
+            Err(0) => Err(Error::new(
+                BREAKER_ERROR_SETTLED,
+                "the permit is already settled, or was not granted",
+            )),
+            Err(_) => Err(Error::argument("the permit is not one of this breaker's")),
+        }
+    }
+}
+
+/// Tells a live permit from another breaker's and from stray bytes. Never 0, which marks a settled one.
+#[inline]
+fn seal(engine: &breaker_t, parts: [u64; 3]) -> u64 {
+    let mix =
+        |hash: u64, part: u64| (hash ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    parts.into_iter().fold(std::ptr::from_ref(engine).addr() as u64, mix) | 1
+}
+
+/// Asks leave for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
+///
+/// Returns `BREAKER_OK` with a permit, or `BREAKER_REJECTED` with the details in `result`, which may be NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_permit_start(
+    breaker: Option<&breaker_t>,
+    permit: Option<&mut breaker_permit_t>,
+    result: Option<&mut breaker_result_t>,
+) -> breaker_status_t {
+    boundary_with(|| {
+        let out = given("permit", permit)?;
+        *out = breaker_permit_t::default();
+        let engine = given("breaker", breaker)?;
+        let ending =
+            match engine.admit(None).map_or_else(|| visit(engine, None, Breaker::start), Ok) {
+                Ok(permit) => {
+                    *out = breaker_permit_t::new(engine, permit);
+                    let flags = flag_if(permit.ticket().is_some(), BREAKER_FLAG_JUDGED);
+                    breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
+                }
+                Err(rejection) => {
+                    Message::Rejected(engine.name().clone(), rejection).leave();
+                    breaker_result_t::new(BREAKER_REJECTED, 0, Some(rejection))
+                }
+            };
+        if let Some(result) = result {
+            *result = ending;
+        }
+        Ok(ending.status)
+    })
+}
+
+#[inline]
+unsafe fn settle(
+    breaker: Option<&breaker_t>,
+    permit: *mut breaker_permit_t,
+    report: Report,
+) -> Result<()> {
+    let engine = given("breaker", breaker)?;
+    let permit = unsafe { breaker_permit_t::take(engine, permit) }?;
+    if report != Report::Success || !engine.succeed(&permit) {
+        visit(engine, None, |breaker, turn| breaker.settle(permit, report, turn));
+    }
+    Ok(())
+}
+
+/// Settles a permit: the dependency worked.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_permit_success(
+    breaker: Option<&breaker_t>,
+    permit: *mut breaker_permit_t,
+) -> breaker_status_t {
+    boundary(|| unsafe { settle(breaker, permit, Report::Success) })
+}
+
+/// Settles a permit: the dependency failed. `retry_after_ms` is the wait that it asked for, or `BREAKER_NONE`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_permit_failure(
+    breaker: Option<&breaker_t>,
+    permit: *mut breaker_permit_t,
+    retry_after_ms: f64,
+) -> breaker_status_t {
+    boundary(|| unsafe {
+        settle(breaker, permit, report_of(BREAKER_OUTCOME_FAILURE, retry_after_ms)?)
+    })
+}
+
+/// Settles a permit: the call says nothing about the dependency.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_permit_ignore(
+    breaker: Option<&breaker_t>,
+    permit: *mut breaker_permit_t,
+) -> breaker_status_t {
+    boundary(|| unsafe { settle(breaker, permit, Report::Ignored) })
+}
+
+/// Notes that a user of permits answered with a fallback.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_fallback_record(breaker: Option<&breaker_t>) -> breaker_status_t {
+    boundary(|| {
+        given("breaker", breaker).map(|engine| visit(engine, None, Breaker::record_fallback))
+    })
+}

@@ -1,0 +1,157 @@
+//! Reading a breaker.
+
+use std::ffi::{c_char, c_void};
+
+use libbreaker::host::core::{Breaker, Field, WHOLE};
+
+use crate::breaker::{breaker_t, visit};
+use crate::convert::{c_text, cleared, given, millis};
+use crate::status::{Error, boundary, breaker_status_t};
+use crate::words::{breaker_mode_t, breaker_state_t};
+
+/// A reading of a breaker. Nothing lowers the totals, from `successes` on.
+#[repr(C)]
+pub struct breaker_snapshot_t {
+    /// Set this first: `breaker_snapshot_t snapshot = {.size = sizeof snapshot};`
+    pub size: usize,
+    pub state: breaker_state_t,
+    pub mode: breaker_mode_t,
+    /// That of a rejection for being open, now.
+    pub retry_after_ms: f64,
+    pub in_flight: u64,
+    pub queued: u64,
+    pub consecutive_failures: u64,
+    pub window_calls: u64,
+    pub window_failures: u64,
+    pub window_slow: u64,
+    pub successes: u64,
+    /// Timeouts included.
+    pub failures: u64,
+    pub timeouts: u64,
+    pub ignored: u64,
+    pub rejected: u64,
+    pub retries: u64,
+    pub fallbacks: u64,
+}
+
+/// What an option's value is: a `BREAKER_TYPE_` constant.
+pub type breaker_type_t = i32;
+pub const BREAKER_TYPE_OFF: breaker_type_t = 0;
+pub const BREAKER_TYPE_TEXT: breaker_type_t = 1;
+pub const BREAKER_TYPE_BOOLEAN: breaker_type_t = 2;
+pub const BREAKER_TYPE_COUNT: breaker_type_t = 3;
+pub const BREAKER_TYPE_SHARE: breaker_type_t = 4;
+pub const BREAKER_TYPE_DURATION: breaker_type_t = 5;
+
+/// The effective value of one option.
+#[repr(C)]
+pub struct breaker_option_t {
+    pub size: usize,
+    pub key: *const c_char,
+    /// As a config file spells it.
+    pub text: *const c_char,
+    /// A count, a share from 0 to 1, milliseconds, or 1 for true. Otherwise 0.
+    pub number: f64,
+    pub r#type: breaker_type_t,
+}
+
+/// Takes one option.
+pub type breaker_option_fn =
+    Option<extern "C" fn(context: *mut c_void, option: *const breaker_option_t)>;
+
+/// Reads the state.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_state_read(
+    breaker: Option<&breaker_t>,
+    state: Option<&mut breaker_state_t>,
+) -> breaker_status_t {
+    boundary(|| {
+        *given("state", state)? =
+            visit(given("breaker", breaker)?, None, Breaker::state) as breaker_state_t;
+        Ok(())
+    })
+}
+
+/// Reads the state and the counts at one moment. `size` becomes the number of bytes written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_snapshot_read(
+    breaker: Option<&breaker_t>,
+    snapshot: *mut breaker_snapshot_t,
+) -> breaker_status_t {
+    boundary(|| {
+        let size = size_of::<breaker_snapshot_t>();
+        let room = *given("snapshot", unsafe { snapshot.cast::<usize>().as_ref() })?;
+        if room < size {
+            return Err(Error::argument(format!(
+                "snapshot.size is {room}; set it to sizeof(breaker_snapshot_t)"
+            )));
+        }
+        let read = visit(given("breaker", breaker)?, None, Breaker::snapshot);
+        let filled = breaker_snapshot_t {
+            size,
+            state: read.state as breaker_state_t,
+            mode: read.mode as breaker_mode_t,
+            retry_after_ms: millis(read.retry_after),
+            in_flight: read.in_flight,
+            queued: read.queued,
+            consecutive_failures: read.consecutive_failures,
+            window_calls: read.window_calls,
+            window_failures: read.window_failures,
+            window_slow: read.window_slow,
+            successes: read.successes,
+            failures: read.failures,
+            timeouts: read.timeouts,
+            ignored: read.ignored,
+            rejected: read.rejected,
+            retries: read.retries,
+            fallbacks: read.fallbacks,
+        };
+        unsafe { snapshot.write(filled) };
+        Ok(())
+    })
+}
+
+/// Gives one line for people: the state, and the figures behind it. Free it with `breaker_text_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_summary_read(
+    breaker: Option<&breaker_t>,
+    out: Option<&mut *mut c_char>,
+) -> breaker_status_t {
+    boundary(|| {
+        let (out, engine) = (cleared(out)?, given("breaker", breaker)?);
+        *out = c_text(visit(engine, None, Breaker::summary).text(engine.name())).into_raw();
+        Ok(())
+    })
+}
+
+/// Hands each of the breaker's effective options to `visitor`.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_options_visit(
+    breaker: Option<&breaker_t>,
+    visitor: breaker_option_fn,
+    context: *mut c_void,
+) -> breaker_status_t {
+    boundary(|| {
+        let visitor = given("visitor", visitor)?;
+        for (key, field) in
+            visit(given("breaker", breaker)?, None, |breaker, _| breaker.settings().clone())
+                .fields()
+        {
+            let (r#type, number) = match field {
+                Field::Null => (BREAKER_TYPE_OFF, 0.0),
+                Field::Flag(flag) => (BREAKER_TYPE_BOOLEAN, flag.into()),
+                Field::Count(count) => (BREAKER_TYPE_COUNT, count as f64),
+                Field::Share(share) => (BREAKER_TYPE_SHARE, share as f64 / WHOLE as f64),
+                Field::Duration(length) => (BREAKER_TYPE_DURATION, millis(Some(length))),
+                _ => (BREAKER_TYPE_TEXT, 0.0),
+            };
+            let (size, key, text) =
+                (size_of::<breaker_option_t>(), c_text(key), c_text(field.to_string()));
+            visitor(
+                context,
+                &breaker_option_t { size, key: key.as_ptr(), text: text.as_ptr(), number, r#type },
+            );
+        }
+        Ok(())
+    })
+}

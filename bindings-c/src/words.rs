@@ -1,0 +1,129 @@
+//! Constants. Those of the shared vocabulary follow the core's numbers, which never change.
+#![allow(dead_code, reason = "many are only for C")]
+
+use std::ffi::{CString, c_char};
+use std::sync::LazyLock;
+
+use libbreaker::host::core::{EventKind, Reason, State, Status};
+
+use crate::convert::c_text;
+use crate::status::breaker_status_t;
+
+/// No time: no limit, no wait, or not known.
+pub const BREAKER_NONE: f64 = -1.0;
+
+/// A `BREAKER_STATE_` constant.
+pub type breaker_state_t = i32;
+pub const BREAKER_STATE_CLOSED: breaker_state_t = 0;
+pub const BREAKER_STATE_OPEN: breaker_state_t = 1;
+pub const BREAKER_STATE_HALF_OPEN: breaker_state_t = 2;
+
+/// A `BREAKER_MODE_` constant.
+pub type breaker_mode_t = i32;
+pub const BREAKER_MODE_ENFORCE: breaker_mode_t = 0;
+pub const BREAKER_MODE_DRY_RUN: breaker_mode_t = 1;
+pub const BREAKER_MODE_FORCE_OPEN: breaker_mode_t = 2;
+pub const BREAKER_MODE_FORCE_CLOSED: breaker_mode_t = 3;
+pub const BREAKER_MODE_DISABLED: breaker_mode_t = 4;
+
+/// Why a call was rejected: a `BREAKER_REASON_` constant.
+pub type breaker_reason_t = i32;
+pub const BREAKER_REASON_NONE: breaker_reason_t = 0;
+pub const BREAKER_REASON_OPEN: breaker_reason_t = 1;
+pub const BREAKER_REASON_BULKHEAD: breaker_reason_t = 2;
+pub const BREAKER_REASON_RATE_LIMIT: breaker_reason_t = 3;
+pub const BREAKER_REASON_QUEUE_TIMEOUT: breaker_reason_t = 4;
+pub const BREAKER_REASON_SHED: breaker_reason_t = 5;
+pub const BREAKER_REASON_RAMP_UP: breaker_reason_t = 6;
+
+/// One `BREAKER_EVENT_` bit, or several joined by `|`.
+pub type breaker_event_kind_t = u32;
+pub const BREAKER_EVENT_STARTED: breaker_event_kind_t = 1;
+pub const BREAKER_EVENT_SUCCESS: breaker_event_kind_t = 2;
+pub const BREAKER_EVENT_FAILURE: breaker_event_kind_t = 4;
+pub const BREAKER_EVENT_IGNORED: breaker_event_kind_t = 8;
+pub const BREAKER_EVENT_REJECTED: breaker_event_kind_t = 16;
+pub const BREAKER_EVENT_RETRY: breaker_event_kind_t = 32;
+pub const BREAKER_EVENT_FALLBACK: breaker_event_kind_t = 64;
+pub const BREAKER_EVENT_COMPLETED: breaker_event_kind_t = 128;
+pub const BREAKER_EVENT_OPENED: breaker_event_kind_t = 256;
+pub const BREAKER_EVENT_HALF_OPENED: breaker_event_kind_t = 512;
+pub const BREAKER_EVENT_CLOSED: breaker_event_kind_t = 1024;
+pub const BREAKER_EVENT_STORE_ERROR: breaker_event_kind_t = 2048;
+/// Every kind, and those of later versions.
+pub const BREAKER_EVENT_ALL: breaker_event_kind_t = 65535;
+
+/// `BREAKER_FLAG_` bits.
+pub type breaker_flags_t = u32;
+/// Of a `rejected` event: the call ran all the same.
+pub const BREAKER_FLAG_DRY_RUN: breaker_flags_t = 1;
+/// Of a result: the fallback answers. To begin a call: there is a fallback.
+pub const BREAKER_FLAG_FALLBACK: breaker_flags_t = 2;
+/// To begin a call, and of its `completed` event: the caller gets a result, and never a fallback.
+pub const BREAKER_FLAG_RETURNING: breaker_flags_t = 4;
+/// Of a `failure` event: it was a timeout.
+pub const BREAKER_FLAG_TIMED_OUT: breaker_flags_t = 8;
+/// Of an `opened` event: the circuit was half-open.
+pub const BREAKER_FLAG_REOPENED: breaker_flags_t = 16;
+/// Of a result: the attempt that is to run could be retried.
+pub const BREAKER_FLAG_MAY_RETRY: breaker_flags_t = 32;
+/// For bindings, of a result: a custom state is to track the attempt that starts.
+pub const BREAKER_FLAG_JUDGED: breaker_flags_t = 64;
+/// For bindings, of a result: the attempt just reported counted as a success.
+pub const BREAKER_FLAG_COUNTED_SUCCESS: breaker_flags_t = 128;
+/// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
+pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 256;
+
+fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
+    let name = index.try_into().ok().and_then(|index| names.get(index));
+    name.map_or(c"unknown".as_ptr(), |name| name.as_ptr())
+}
+
+fn terminated(names: &[&[&str]]) -> Vec<CString> {
+    names.concat().into_iter().map(c_text).collect()
+}
+
+/// A word for a status, such as "timed_out". Like the next three, a static text, and "unknown" for any other number.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_status_name(status: breaker_status_t) -> *const c_char {
+    const ERRORS: &[&str] = &[
+        "error_panic",
+        "error_settled",
+        "error_argument",
+        "error_utf8",
+        "error_null",
+        "error_config",
+    ];
+    static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| terminated(&[ERRORS, Status::NAMES]));
+    name_at(&NAMES, i64::from(status) + ERRORS.len() as i64)
+}
+
+/// A word for a state, such as "half_open".
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_state_name(state: breaker_state_t) -> *const c_char {
+    static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| terminated(&[State::NAMES]));
+    name_at(&NAMES, state)
+}
+
+/// A word for a reason, such as "rate_limit".
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_reason_name(reason: breaker_reason_t) -> *const c_char {
+    static NAMES: LazyLock<Vec<CString>> =
+        LazyLock::new(|| terminated(&[&["none"], Reason::NAMES]));
+    name_at(&NAMES, reason)
+}
+
+/// A word for one kind of event, such as "opened".
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_event_name(kind: breaker_event_kind_t) -> *const c_char {
+    static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| terminated(&[EventKind::NAMES]));
+    name_at(&NAMES, if kind.is_power_of_two() { kind.ilog2() } else { u32::MAX })
+}
+
+pub(crate) fn reason_number(reason: Reason) -> breaker_reason_t {
+    BREAKER_REASON_OPEN + reason as breaker_reason_t
+}
+
+pub(crate) fn flag_if(condition: bool, flag: breaker_flags_t) -> breaker_flags_t {
+    if condition { flag } else { 0 }
+}
