@@ -45,8 +45,9 @@ pub(super) struct Storage {
     failures: VecDeque<Nanos>,
     next_read: Nanos,
     busy: bool,
-    /// The last failure as of the last read. A read that shows the same brings no news.
-    last: Option<u64>,
+    /// The time of the last failure and how many have it, as of the last read. A read that shows
+    /// the same brings no news.
+    last: Option<(u64, usize)>,
 }
 
 impl Storage {
@@ -122,11 +123,17 @@ impl Breaker {
         match reply {
             StorageReply::Error(message) => self.emit(turn, Event::StoreError { message }),
             StorageReply::Written if job == StorageJob::Clear => storage.last = None,
-            StorageReply::Read { failures, last } if current && last != storage.last => {
-                storage.last = last;
-                match last {
-                    Some(last) => self.follow_storage(failures, last, unix_ms),
-                    None => self.circuit.close(&self.settings, now, false),
+            StorageReply::Read { failures, last } if current => {
+                let last =
+                    last.map(|last| (last, failures.iter().filter(|at| **at == last).count()));
+                match (core::mem::replace(&mut storage.last, last), last) {
+                    (known, Some((time, count)))
+                        if known.is_none_or(|known| known.0 != time || known.1 < count) =>
+                    {
+                        self.follow_storage(failures, time, unix_ms);
+                    }
+                    (Some(_), None) => self.circuit.close(&self.settings, now, false),
+                    _ => {}
                 }
                 self.finish(turn);
             }

@@ -84,6 +84,9 @@ fn find_key(name: &str) -> Result<Key, ConfigError> {
     if HOST_NAMES.iter().any(|host| same_word(host, name)) {
         return Err(ConfigError(format!("{name} can be given only in code, to a new breaker")));
     }
+    if same_word(name, "store") {
+        return Err(ConfigError::new("store belongs at the top of a registry's config"));
+    }
     let mut known = NAMES.to_vec();
     known.extend_from_slice(HOST_NAMES);
     Err(ConfigError::unknown_key(name, &known))

@@ -15,6 +15,7 @@ pub use layer::Layer;
 pub use settings::Settings;
 pub use table::{Key, OFF};
 
+use crate::field::Quoted;
 use crate::time::{Nanos, Spelled};
 
 /// A value as a host was given it.
@@ -36,7 +37,7 @@ impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Null => f.write_str("null"),
-            Self::Text(text) => write!(f, "\"{}\"", excerpt(text)),
+            Self::Text(text) => Quoted(excerpt(text)).fmt(f),
             Self::Number(text) | Self::Unsupported(text) => f.write_str(excerpt(text)),
             Self::Duration(length) => Spelled(length).fmt(f),
         }
@@ -79,7 +80,7 @@ impl ConfigError {
     pub fn unknown_key(key: &str, known: &[&str]) -> Self {
         let key = excerpt(key);
         let nearest = known.iter().min_by_key(|name| distance(key, name)).unwrap_or(&"");
-        Self(format!("unknown key \"{key}\"; did you mean {nearest}?"))
+        Self(format!("unknown key {}; did you mean {nearest}?", Quoted(key)))
     }
 
     /// Says that `key` appears more than once.

@@ -44,6 +44,11 @@ impl Draft {
                 let set = self.set_breaker(name, rest, value);
                 set.map_err(|error| Config::in_section(TABLES[3], name, error))
             }
+            (_, [name, ..]) if same_word(name, "default") || same_word(name, "off") => {
+                let error =
+                    ConfigError::new("the bulkhead option takes this word otherwise; rename it");
+                Err(Config::in_section(TABLES[4], name, error))
+            }
             (_, [name, rest @ ..]) => {
                 let keys = Bulkheads::KEYS.map(|key| key.name());
                 let set = set_named(&mut self.bulkheads, name, &keys, rest, value);
@@ -61,7 +66,13 @@ impl Draft {
             return Ok(());
         };
         let value = Value::Text(text);
-        match path.rsplit_once("__") {
+        // Tables of a file have no variables, and must not pass for the names of breakers.
+        let nested = |name: &str| {
+            let is_table =
+                |part| ["breakers", "bulkheads", "commands"].iter().any(|t| same_word(t, part));
+            name.contains("__") && name.split("__").any(is_table)
+        };
+        match path.rsplit_once("__").filter(|(name, _)| !nested(name)) {
             Some((name, key)) if same_word(name, "defaults") => {
                 self.config.env_defaults.set(key, value, Unit::Refused)
             }
