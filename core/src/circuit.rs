@@ -79,6 +79,14 @@ impl Circuit {
         }
     }
 
+    pub fn reconfigure(&mut self, old: &Settings, new: &Settings, now: Nanos) {
+        self.window.reconfigure(new, now);
+        // A longer ramp must not revive one that is over.
+        if self.opened().is_none() && self.ramp(old, now).is_none() {
+            self.phase = Phase::Closed { ramp_since: NEVER };
+        }
+    }
+
     pub fn opened(&self) -> Option<&Open> {
         match &self.phase {
             Phase::Closed { .. } => None,
@@ -206,7 +214,7 @@ impl Circuit {
     }
 
     pub fn overtaken_by(&self, ticket: u64) -> u64 {
-        self.unsettled.saturating_sub(self.next_ticket.saturating_sub(ticket + 1))
+        self.unsettled.saturating_sub(self.next_ticket.saturating_sub(ticket).saturating_sub(1))
     }
 
     pub fn evidence(&self, now: Nanos) -> Evidence {

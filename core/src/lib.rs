@@ -30,6 +30,7 @@ mod chance;
 mod circuit;
 mod event;
 mod field;
+pub mod fleet;
 mod histogram;
 pub mod http;
 pub mod log_guard;

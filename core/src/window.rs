@@ -15,6 +15,14 @@ pub(crate) struct Counts {
     pub slow: u64,
 }
 
+impl Counts {
+    pub fn add(&mut self, more: Self) {
+        self.calls = self.calls.saturating_add(more.calls);
+        self.failures = self.failures.saturating_add(more.failures);
+        self.slow = self.slow.saturating_add(more.slow);
+    }
+}
+
 #[derive(Debug)]
 #[allow(clippy::large_enum_variant, reason = "the large one is the default")]
 pub(crate) enum Window {

@@ -40,6 +40,7 @@ impl Breaker {
         let mode = self.settings.mode();
         self.budget.earn(&self.settings, 1);
         let mut standing = Standing::under(mode);
+        self.seek_lease(mode, false);
         if let Entry::Refused(refusal) = self.arrive(mode, None, turn) {
             let rejection = self.reject(refusal, mode, turn);
             if mode != Mode::DryRun {
@@ -79,7 +80,9 @@ impl Breaker {
             }
             (0, _) => (Reason::Bulkhead, None),
             (_, 0) if queued == 0 => return Entry::Admitted,
-            (_, 0) if slots != OFF => (Reason::Bulkhead, None),
+            (_, 0) if slots != OFF || self.settings[Key::RateLimit] == OFF => {
+                (Reason::Bulkhead, None)
+            }
             _ => (Reason::RateLimit, Some(token_wait)),
         };
 
@@ -130,6 +133,7 @@ impl Breaker {
         if !first || free == 0 {
             return Entry::Queued(Place { token_due: NEVER, ..place });
         }
+        self.seek_lease(mode, false);
         if let Some(refusal) = self.ask_circuit(mode) {
             return Entry::Refused(refusal);
         }
@@ -147,7 +151,14 @@ impl Breaker {
             (Mode::ForceClosed | Mode::Disabled, _) => return None,
             (Mode::ForceOpen, _) => None,
             (_, Backing::Custom { refusing, .. }) => refusing.then_some(None)?,
-            _ => Some(self.circuit.refusal(&self.settings, self.now)?),
+            _ => match self.circuit.refusal(&self.settings, self.now) {
+                Some(wait) => Some(wait),
+                None => self
+                    .circuit
+                    .opened()
+                    .and(self.backing.member())?
+                    .refusal(self.now, &self.settings)?,
+            },
         };
         Some((Reason::Open, retry_after))
     }
@@ -170,7 +181,7 @@ impl Breaker {
         let mut permit = Permit {
             ticket: self.circuit.next_ticket,
             started: self.now,
-            successes: self.totals.successes as u32,
+            successes: self.totals.signs_of_life(),
             standing,
             watched: self.settings[Key::SlowCall] != OFF,
             series,
@@ -181,6 +192,9 @@ impl Breaker {
         if standing == Standing::Judged {
             permit.ticket = self.circuit.admit(&self.settings, self.now);
             if self.circuit.opened().is_some() {
+                if let Some(member) = self.backing.member_mut() {
+                    member.note_probe_start(permit.ticket, self.now, &self.settings);
+                }
                 self.announce(turn);
             }
         }

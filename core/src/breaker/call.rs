@@ -7,6 +7,7 @@ use core::task::Waker;
 use super::admission::{Entry, Place};
 use super::permit::{Counted, Permit, Report, Standing};
 use super::{Breaker, Turn};
+use crate::chance::Dice;
 use crate::event::Event;
 use crate::options::{Key, OFF};
 use crate::summary::Rejection;
@@ -98,7 +99,13 @@ pub struct Call {
 enum Stage {
     Queued(Place),
     Running(Attempt),
-    Backoff { until: Nanos },
+    Backoff {
+        until: Nanos,
+    },
+    /// It would be a probe, and waits for the fleet's lease.
+    Claiming {
+        until: Nanos,
+    },
     Over(Done, Option<Rejection>),
 }
 
@@ -165,7 +172,7 @@ impl Call {
             Stage::Backoff { until } => Step::Wait { until, delay: true },
             Stage::Over(done, _) => Step::Done(done),
             // The first `resume` brings the waker.
-            Stage::Queued(_) => Step::Wait { until: now, delay: false },
+            Stage::Queued(_) | Stage::Claiming { .. } => Step::Wait { until: now, delay: false },
         }
     }
 }
@@ -179,7 +186,7 @@ impl Breaker {
             self.end(&mut call, (Status::TimedOut, Answer::Timeout), true, None, turn);
         } else {
             self.budget.earn(&self.settings, 1);
-            self.attempt(&mut call, turn);
+            self.attempt(&mut call, NEVER, turn);
         }
         (call, call.step(now))
     }
@@ -235,7 +242,16 @@ impl Breaker {
             (Stage::Backoff { .. }, Some(last)) if now >= call.deadline => {
                 self.end(call, last, true, None, turn);
             }
-            (Stage::Backoff { until }, _) if now >= until => self.attempt(call, turn),
+            (Stage::Backoff { until }, _) if now >= until => self.attempt(call, NEVER, turn),
+            (Stage::Claiming { until }, _) => {
+                self.attempt(call, until, turn);
+                if let (Stage::Claiming { until }, Some(member)) =
+                    (call.stage, self.backing.member_mut())
+                {
+                    member.await_lease(waker);
+                    return Step::Wait { until, delay: false };
+                }
+            }
             (Stage::Queued(place), _) => {
                 let entry = self.return_to(place, call.mode, waker, turn);
                 if let Entry::Queued(place) = entry {
@@ -267,7 +283,13 @@ impl Breaker {
         call.step(now)
     }
 
-    fn attempt(&mut self, call: &mut Call, turn: &mut Turn) {
+    /// Asks for admission, waiting for a fleet's lease until `latest` at most.
+    fn attempt(&mut self, call: &mut Call, latest: Nanos, turn: &mut Turn) {
+        let claim = self.seek_lease(call.mode, !call.impatient).filter(|_| !call.impatient);
+        let until = claim.map_or(0, |until| until.min(latest).min(call.deadline));
+        if self.now < until {
+            return call.stage = Stage::Claiming { until };
+        }
         // Enforcing would have ended a trespasser's call, so its retries are not asked about.
         let entry = match call.standing {
             Standing::Trespassing => Entry::Admitted,
@@ -317,6 +339,7 @@ impl Breaker {
         };
         let keeps_slot = matches!(report, Report::TimedOut { runs_on: true, .. })
             && permit.standing.holds_slot()
+            && permit.ticket >= self.oldest_ticket
             && self.gate(&mut turn.bulkheads).limits()[Key::MaxConcurrent] != OFF;
         call.overrun = keeps_slot.then(|| self.now.saturating_add(call.allowed));
         call.target_duration += self.now.saturating_sub(permit.started);
@@ -348,12 +371,15 @@ impl Breaker {
         if !wanted || !call.may_retry() || call.impatient && asked > 0 {
             return None;
         }
+        let trespassing = call.standing == Standing::Trespassing;
+        // A trespasser leaves the breaker's own dice as enforcing would.
+        let spare = &mut Dice(self.dice.0 ^ self.now ^ self.totals.failures);
+        let dice = if trespassing { spare } else { &mut self.dice };
         let delay = match call.impatient {
             true => 0,
-            false => retry::delay(&self.settings, call.attempts, asked, &mut self.dice)?,
+            false => retry::delay(&self.settings, call.attempts, asked, dice)?,
         };
         let in_time = self.now.saturating_add(delay) < call.deadline;
-        let trespassing = call.standing == Standing::Trespassing;
         (in_time && self.budget.spend(&self.settings, trespassing)).then_some(delay)
     }
 

@@ -4,7 +4,8 @@
 use super::{Backing, Breaker};
 use crate::event::Heard;
 use crate::options::{Key, OFF};
-use crate::time::Nanos;
+use crate::time::{NEVER, Nanos};
+use crate::window::Counts;
 use crate::words::Mode;
 
 /// A shell's licence to admit calls. It holds until the shell's next visit, before which the shell
@@ -42,8 +43,11 @@ impl Breaker {
     #[inline]
     pub fn lane(&self) -> Option<Lane> {
         let (settings, circuit) = (&self.settings, &self.circuit);
+        let latest = match &self.backing {
+            Backing::Memory => NEVER,
+            backing => backing.member()?.lane_until(self.now, settings)?,
+        };
         let clear = circuit.opened().is_none()
-            && matches!(self.backing, Backing::Memory)
             && self.heard.0 & Heard::EACH_CALL.0 == 0
             && settings.mode() == Mode::Enforce
             && settings[Key::MaxConcurrent] & settings[Key::RateLimit] & settings[Key::SlowCall]
@@ -56,8 +60,8 @@ impl Breaker {
             generation: circuit.generation,
             first_ticket: circuit.first_ticket,
             next_ticket: circuit.next_ticket,
-            successes: self.totals.successes as u32,
-            until: circuit.window.steady_until(),
+            successes: self.totals.signs_of_life(),
+            until: circuit.window.steady_until().min(latest),
             allowance: settings[Key::Timeout].min(settings[Key::Deadline]),
         })
     }
@@ -69,6 +73,11 @@ impl Breaker {
             return;
         }
         self.circuit.absorb(generation, admitted, succeeded);
+        let counted = succeeded > 0 && generation == self.circuit.generation;
+        if let Some(member) = self.backing.member_mut().filter(|_| counted) {
+            let counts = Counts { calls: succeeded, ..Counts::default() };
+            member.note_calls(counts, self.now, &self.settings);
+        }
         self.budget.earn(&self.settings, admitted);
         self.totals.successes += succeeded;
         self.in_flight = (self.in_flight + admitted).saturating_sub(succeeded);

@@ -2,6 +2,7 @@
 
 mod admission;
 mod call;
+mod fleet;
 mod lane;
 mod permit;
 mod snapshot;
@@ -21,6 +22,7 @@ use crate::bulkhead::{Bulkhead, Bulkheads, Gate};
 use crate::chance::Dice;
 use crate::circuit::Circuit;
 use crate::event::{Event, Heard};
+use crate::fleet::Member;
 use crate::histogram::Histogram;
 use crate::options::{ConfigError, Key, Layer, Settings, check_name};
 use crate::registry::Config;
@@ -66,6 +68,7 @@ enum Backing {
     Memory,
     Custom { opened: bool, refusing: bool },
     Storage(Box<Storage>),
+    Fleet(Box<Member>),
 }
 
 /// A circuit breaker as a plain state machine.
@@ -199,6 +202,9 @@ impl Breaker {
 
     fn resolve(&self, config: Option<&Config>, own: &Layer) -> Result<Settings, ConfigError> {
         let settings = Config::resolve(config, &self.name, &self.code, own)?;
+        if let Backing::Custom { .. } | Backing::Storage(_) = self.backing {
+            check_alone(config.and_then(Config::store).is_none())?;
+        }
         if let Backing::Storage(_) = self.backing {
             Storage::check(&settings)?;
         }
@@ -219,7 +225,7 @@ impl Breaker {
         if settings[Key::Seed] != self.settings[Key::Seed] {
             self.dice = Dice(settings.get(Key::Seed).unwrap_or(self.dice.0));
         }
-        self.circuit.window.reconfigure(&settings, now);
+        self.circuit.reconfigure(&self.settings, &settings, now);
         self.bucket.reconfigure(&self.settings, &settings, now);
         self.settings = settings;
         self.gate(&mut turn.bulkheads).doubt_first();
@@ -233,6 +239,9 @@ impl Breaker {
         if !self.has_custom_state() {
             self.circuit.open(until, Rule::Trip, now);
         }
+        if let Some(member) = self.backing.member_mut() {
+            member.note_order(Some(until), now, &self.settings);
+        }
         self.finish(turn);
     }
 
@@ -242,6 +251,8 @@ impl Breaker {
         self.circuit.close(&self.settings, now, false);
         if let Backing::Storage(storage) = &mut self.backing {
             storage.note_closed();
+        } else if let Some(member) = self.backing.member_mut() {
+            member.note_order(None, now, &self.settings);
         }
         self.finish(turn);
     }
@@ -266,10 +277,8 @@ impl Breaker {
     }
 
     fn back(&mut self, backing: Backing) -> Result<(), ConfigError> {
-        let stored = self.config.as_ref().is_some_and(|config| config.store().is_some());
-        if stored || !matches!(self.backing, Backing::Memory) {
-            return Err(ConfigError::new("state, storage and store exclude each other; keep one"));
-        }
+        let store = self.config.as_deref().and_then(Config::store);
+        check_alone(store.is_none() && matches!(self.backing, Backing::Memory))?;
         self.backing = backing;
         Ok(())
     }
@@ -284,6 +293,8 @@ impl Breaker {
         self.dice = Dice(self.settings.get(Key::Seed).map_or(seed, |_| self.dice.0));
         if let Backing::Storage(storage) = &mut self.backing {
             storage.after_fork();
+        } else if let Some(member) = self.backing.member_mut() {
+            member.after_fork(seed);
         }
     }
 
@@ -343,6 +354,11 @@ impl Breaker {
         let shared = self.shared.and_then(|index| bulkheads.as_mut()?.0.get_mut(index as usize));
         Gate { own: &mut self.bulkhead, settings: &self.settings, shared }
     }
+}
+
+fn check_alone(alone: bool) -> Result<(), ConfigError> {
+    let message = "state, storage and store exclude each other; keep one";
+    if alone { Ok(()) } else { Err(ConfigError::new(message)) }
 }
 
 fn position(settings: &Settings, turn: &Turn) -> Option<u32> {

@@ -159,7 +159,7 @@ impl Breaker {
     /// Whether the attempt has run for `abandoned_after` while no call succeeded.
     fn seems_hung(&self, permit: Permit) -> bool {
         self.now.saturating_sub(permit.started) >= self.settings[Key::AbandonedAfter]
-            && self.totals.successes as u32 == permit.successes
+            && self.totals.signs_of_life() == permit.successes
     }
 
     /// Settles an attempt that answered at `answered`, which for a stream is before its end.
@@ -195,6 +195,8 @@ impl Breaker {
             ),
         };
         *total += 1;
+        let trespassed = permit.standing == Standing::Trespassing && outcome == Outcome::Success;
+        self.totals.trespassed = self.totals.trespassed.wrapping_add(trespassed.into());
         self.totals.timeouts += u64::from(timed_out);
         self.emit(turn, event);
 
@@ -222,15 +224,26 @@ impl Breaker {
     }
 
     fn judge(&mut self, ticket: u64, verdict: Option<Verdict>) {
-        let current = self.circuit.leave(ticket) && !self.has_custom_state();
-        let Some(verdict) = verdict.filter(|_| current) else { return };
-        let probe = self.circuit.opened().is_some();
-        self.circuit.record(ticket, verdict, &self.settings, self.now, &mut self.dice);
-        if let Backing::Storage(storage) = &mut self.backing {
-            if verdict.failed || probe && verdict.fails_probe(&self.settings) {
-                storage.note_failure(self.now);
-            } else if probe && self.circuit.opened().is_none() {
+        if !self.circuit.leave(ticket) || self.has_custom_state() {
+            return;
+        }
+        let Self { circuit, settings, backing, now, .. } = self;
+        let (probe, overtaken) = (circuit.opened().is_some(), circuit.overtaken_by(ticket));
+        if let Some(verdict) = verdict {
+            circuit.record(ticket, verdict, settings, *now, &mut self.dice);
+        }
+        let open = circuit.opened().is_some();
+        if let (Backing::Storage(storage), Some(verdict)) = (&mut *backing, verdict) {
+            if verdict.failed || probe && verdict.fails_probe(settings) {
+                storage.note_failure(*now);
+            } else if probe && !open {
                 storage.note_closed();
+            }
+        } else if let Some(member) = backing.member_mut() {
+            if probe {
+                member.note_probe(ticket, verdict, !open, *now, settings);
+            } else if let Some(verdict) = verdict {
+                member.note_call(verdict, overtaken, open, *now, settings);
             }
         }
     }

@@ -21,11 +21,18 @@ pub(super) struct Totals {
     pub ignored: u64,
     pub retries: u64,
     pub fallbacks: u64,
+    /// Successes of calls that enforcing would have rejected.
+    pub trespassed: u32,
     /// Boxed, as most breakers never reject.
     rejections: Option<Box<Rejections>>,
 }
 
 impl Totals {
+    /// The low bits of the number of successes that show the dependency to be alive.
+    pub fn signs_of_life(&self) -> u32 {
+        (self.successes as u32).wrapping_sub(self.trespassed)
+    }
+
     pub fn count_rejection(&mut self, reason: Reason, dry_run: bool) {
         self.rejections.get_or_insert_default()[reason as usize][usize::from(dry_run)] += 1;
     }
@@ -189,8 +196,10 @@ impl Breaker {
     /// A number that changes with use, if the breaker is idle and closed and so may be forgotten.
     pub fn activity(&self) -> Option<u64> {
         let busy = self.in_flight + self.bulkhead.used + self.bulkhead.queued() > 0;
+        let held_open = self.own.number(Key::Mode) == Some(Mode::ForceOpen as u64)
+            || matches!(self.backing, Backing::Custom { opened: true, .. });
         let totals = &self.totals;
-        (!busy && self.circuit.opened().is_none())
+        (!busy && !held_open && self.circuit.opened().is_none())
             .then(|| totals.successes + totals.failures + totals.ignored + totals.rejected())
     }
 }

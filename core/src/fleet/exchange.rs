@@ -1,0 +1,251 @@
+//! A member's exchanges with the store: what it proposes, and how it follows what it learns.
+
+use alloc::string::String;
+
+use super::log::{Log, horizon};
+use super::member::{HEARTBEAT, Intents, Lease, Member, Sent, next_beat, takes_part};
+use super::record::Record;
+use super::{Fault, LARGEST, Micros, Reply, Request, micros, pool};
+use crate::chance::Dice;
+use crate::circuit::Circuit;
+use crate::options::{Key, Settings};
+use crate::rules::period;
+use crate::time::{DAY, HOUR, MILLISECOND, Nanos};
+use crate::words::Rule;
+
+/// How long a record outlives its period.
+const RECORD_LIFE: Nanos = DAY;
+/// For how long after its period we put back a record that the store has lost.
+const RESTORE_WITHIN: Nanos = HOUR;
+/// The pause between a member's judgings, for each report that it had to read. It keeps the store's
+/// work in proportion to the fleet rather than to its square.
+const PAUSE_PER_REPORT: Nanos = 10 * MILLISECOND;
+
+impl Member {
+    /// What to ask of the store, unless the last request is still on its way.
+    pub fn request(
+        &mut self,
+        circuit: &Circuit,
+        settings: &Settings,
+        now: Nanos,
+        dice: &mut Dice,
+    ) -> Option<Request> {
+        if self.sent.is_some() {
+            return None;
+        }
+        self.intents.order.take_if(|order| order.until <= now);
+        let mut request = Request {
+            member: self.id,
+            epoch: self.record.epoch,
+            expected: self.stored.clone(),
+            ..Request::default()
+        };
+        let mut claimed = None;
+        let tripped = circuit.opened().is_some();
+        if takes_part(settings) && self.anchor.is_some() {
+            let proposal = self.propose(circuit, settings, now, dice, &mut claimed);
+            let life = proposal.until.saturating_sub(self.store_time(now)) + micros(RECORD_LIFE);
+            request.proposal =
+                Some((proposal.spell(), life)).filter(|(text, _)| *text != self.stored);
+        }
+        if takes_part(settings) && !self.record.is_open() && self.intents.order.is_none() {
+            let life = micros(horizon(settings).max(4 * HEARTBEAT));
+            let news = tripped || self.report_due.is_some();
+            request.report = news.then(|| (self.log.report(now, tripped), life));
+            self.suspicious |= tripped;
+            // A shell may come a little early, to serve several breakers at once.
+            request.read =
+                self.suspicious && self.next_judging <= now.saturating_add(PAUSE_PER_REPORT);
+        } else {
+            self.suspicious = false;
+        }
+        self.suspicious &= !request.read;
+        let (reported, read) = (request.report.is_some(), request.read);
+        self.sent = Some(Sent { intents: self.intents, claimed, reported, read });
+        (self.urgent, self.report_due, self.heartbeat_due) = (false, None, None);
+        self.expect_answer(now);
+        Some(request)
+    }
+
+    /// The record as we would have it.
+    fn propose(
+        &self,
+        circuit: &Circuit,
+        settings: &Settings,
+        now: Nanos,
+        dice: &mut Dice,
+        claimed: &mut Option<Micros>,
+    ) -> Record {
+        let (record, intents, time) = (&self.record, self.intents, self.store_time(now));
+        let mut end_of_period = |reopenings: u64| {
+            let length = period(settings, reopenings.min(64) as u32, intents.asked, dice);
+            now.saturating_add(length)
+        };
+        if let Some(order) = intents.order {
+            return record.next(time, if order.opens { self.store_time(order.until) } else { 0 });
+        }
+        if !record.is_open() {
+            if !intents.open {
+                return record.clone();
+            }
+            let until = end_of_period(0).max(circuit.opened().map_or(0, |open| open.until));
+            return record.next(time, self.store_time(until));
+        }
+
+        let mut next = record.clone();
+        next.successes += intents.successes;
+        next.failures += intents.failures;
+        if intents.failures > 0 && next.failures >= settings[Key::ReopenAfter] {
+            let reopenings = record.reopenings + 1;
+            let until = self.store_time(end_of_period(reopenings));
+            return Record { reopenings, yielder: self.id, ..record.next(time, until) };
+        }
+        if intents.successes > 0 && next.successes >= settings[Key::CloseAfter] {
+            return Record { successes: next.successes, ..record.next(time, 0) };
+        }
+        if intents.failures > 0 {
+            (next.yielder, next.until) = (self.id, time.max(record.until));
+        }
+        if intents.claim.is_some() && self.wait_for_turn(now, settings).is_none() {
+            *claimed = Some(time + micros(settings[Key::ProbeLease]));
+            next.leases.retain(|(_, end)| time < *end);
+        }
+        // Stating all our leases each time also mends what a lost reply left behind.
+        next.leases.retain(|(member, _)| *member != self.id);
+        let ours = self.leases.iter().map(|lease| lease.end).chain(*claimed);
+        next.leases.extend(ours.filter(|end| time < *end).map(|end| (self.id, end)));
+        next.leases.sort_unstable();
+        next
+    }
+
+    /// Takes the store's answer. Gives the message for a `store_error`, if there is to be one.
+    pub fn reply(
+        &mut self,
+        reply: Result<Reply, Fault>,
+        circuit: &mut Circuit,
+        settings: &Settings,
+        now: Nanos,
+    ) -> Option<String> {
+        let sent = self.sent.take()?;
+        let reply = match reply {
+            Ok(reply) => reply,
+            Err(fault) => {
+                self.resend(sent, now);
+                if !fault.timed_out {
+                    self.down_at = Some(now);
+                }
+                // One event for an outage, however often we try.
+                return (!core::mem::replace(&mut self.faulted, true)).then_some(fault.message);
+            }
+        };
+        let time = reply.now.min(LARGEST);
+        let first = self.anchor.replace((now, time)).is_none();
+        (self.down_at, self.faulted) = (None, false);
+        if reply.swapped {
+            self.fulfil(sent);
+        }
+        let theirs = Record::parse(&reply.record);
+        let garbage = reply.garbage || theirs.is_none();
+        let (theirs, epoch) = (theirs.unwrap_or_default(), self.record.epoch);
+        let same_epoch = theirs.epoch == epoch;
+        self.stored = reply.record;
+        if theirs.epoch > epoch {
+            self.record = theirs;
+            self.follow(first, reply.swapped, circuit, settings, now);
+        } else if same_epoch || !self.is_worth_restoring(&theirs, now, settings) {
+            self.record = theirs;
+        }
+
+        if !same_epoch {
+            self.resend(sent, now);
+        } else if sent.read {
+            self.intents.open = pool::opens(&reply.reports, time, settings);
+            let pause = PAUSE_PER_REPORT.saturating_mul(reply.reports.len() as u64);
+            self.next_judging = now.saturating_add(pause);
+        }
+        self.plan_next(circuit, settings, now);
+        garbage.then(|| "the store held data that libbreaker did not write; it is replaced".into())
+    }
+
+    /// Puts back what a request took, because the store may not have kept it.
+    fn resend(&mut self, sent: Sent, now: Nanos) {
+        self.urgent = true;
+        self.suspicious |= sent.read;
+        if sent.reported {
+            self.report_due = Some(now);
+        }
+    }
+
+    /// Strikes off the intents that the store has taken. Others may have come since.
+    fn fulfil(&mut self, sent: Sent) {
+        let intents = &mut self.intents;
+        intents.order.take_if(|order| Some(*order) == sent.intents.order);
+        intents.successes = intents.successes.saturating_sub(sent.intents.successes);
+        intents.failures = intents.failures.saturating_sub(sent.intents.failures);
+        if let Some(end) = sent.claimed.filter(|_| !self.leaving) {
+            intents.claim = None;
+            self.leases.push(Lease { ticket: None, end });
+        }
+    }
+
+    /// The store has gone back in time: it was flushed, or restarted from an old copy.
+    fn is_worth_restoring(&self, theirs: &Record, now: Nanos, settings: &Settings) -> bool {
+        let recent = now < self.local_time(self.record.until).saturating_add(RESTORE_WITHIN);
+        takes_part(settings) && (theirs.is_open() || self.record.is_open() && recent)
+    }
+
+    /// Brings the circuit into a new epoch, which is `ours` if we made it.
+    fn follow(
+        &mut self,
+        first: bool,
+        ours: bool,
+        circuit: &mut Circuit,
+        settings: &Settings,
+        now: Nanos,
+    ) {
+        // A closed fleet is no news to a newcomer, and an order of ours is about to override it.
+        if first && !self.record.is_open() || self.intents.order.is_some() {
+            return;
+        }
+        // Our own closing has been applied already, if our circuit has changed since it followed.
+        let applied = ours && !self.record.is_open() && circuit.generation != self.followed;
+        (self.intents, self.lapsed, self.next_judging) = (Intents::default(), false, 0);
+        self.leases.clear();
+        if applied {
+            self.report_due = Some(now);
+            return;
+        }
+        self.log = Log::default();
+        if self.record.is_open() {
+            let rule = circuit.opened().filter(|_| ours).map_or(Rule::Fleet, |open| open.rule);
+            circuit.open(self.local_time(self.record.until), rule, now);
+            self.followed = circuit.generation;
+        } else {
+            circuit.close(settings, now, self.record.successes > 0);
+        }
+    }
+
+    fn plan_next(&mut self, circuit: &Circuit, settings: &Settings, now: Nanos) {
+        if !takes_part(settings) {
+            self.intents = Intents::default();
+            return self.leases.clear();
+        }
+        if !self.record.is_open() {
+            self.intents = Intents {
+                order: self.intents.order,
+                open: self.intents.open,
+                ..Intents::default()
+            };
+            self.leases.clear();
+        } else if self.wait_for_turn(now, settings).is_some() {
+            self.intents.claim = None;
+        }
+        self.urgent |=
+            self.propose(circuit, settings, now, &mut Dice(0), &mut None).spell() != self.stored;
+        // The beat keeps a tripped member's vote fresh, and notices a store that has lost our record.
+        let recent = |until: Nanos| now < until.saturating_add(horizon(settings));
+        if circuit.opened().is_some_and(|open| recent(open.until)) {
+            self.heartbeat_due = Some(next_beat(now.saturating_add(HEARTBEAT / 2), HEARTBEAT));
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Whether the members' reports, taken together, open the fleet.
+
+use alloc::{string::String, vec::Vec};
+
+use super::log::horizon;
+use super::member::HEARTBEAT;
+use super::{Micros, micros, numbers};
+use crate::chance::{WHOLE, reaches};
+use crate::options::{Key, Settings};
+use crate::rules::Evidence;
+use crate::window::Counts;
+
+/// A tripped member that has missed this many heartbeats is no longer syncing.
+const MISSED_BEATS: u64 = 3;
+
+/// One member's report as of now, with times as ages.
+struct Report {
+    tripped: bool,
+    overtaken: u64,
+    last_success: Micros,
+    slices: Vec<(Micros, Counts)>,
+}
+
+impl Report {
+    fn parse(text: &str, now: Micros, settings: &Settings) -> Option<Self> {
+        let numbers = numbers(text)?;
+        let (&[stored, _expires, tripped, overtaken, success], rest) =
+            numbers.split_first_chunk()?;
+        let (slices, []) = rest.as_chunks::<4>() else { return None };
+        let age = now.saturating_sub(stored);
+        let slices = slices.iter().map(|&[before, calls, failures, slow]| {
+            (age + before, Counts { calls, failures: failures.min(calls), slow: slow.min(calls) })
+        });
+        Some(Self {
+            tripped: tripped == 1 && age < micros(MISSED_BEATS * HEARTBEAT),
+            overtaken,
+            last_success: success.checked_sub(1).map_or(Micros::MAX, |before| age + before),
+            slices: slices.filter(|(age, _)| *age < micros(horizon(settings))).collect(),
+        })
+    }
+
+    fn is_failing(&self) -> bool {
+        let mut counts = Counts::default();
+        self.slices.iter().for_each(|(_, slice)| counts.add(*slice));
+        self.tripped || reaches(counts.failures, counts.calls, WHOLE / 2)
+    }
+}
+
+/// Reports that cannot be read count for nothing.
+pub(super) fn opens(reports: &[String], now: Micros, settings: &Settings) -> bool {
+    let reports = reports.iter().filter_map(|text| Report::parse(text, now, settings));
+    let voters: Vec<_> =
+        reports.filter(|voter| voter.tripped || !voter.slices.is_empty()).collect();
+    let failing = voters.iter().filter(|voter| voter.is_failing()).count() as u64;
+    let quorum = settings[Key::Quorum];
+    (quorum == 0 || failing >= 2 && reaches(failing, voters.len() as u64, quorum))
+        && (voters.iter().any(|voter| voter.tripped)
+            || pooled(&voters, settings).rule_met(settings).is_some())
+}
+
+fn pooled(voters: &[Report], settings: &Settings) -> Evidence {
+    let last_success = voters.iter().map(|voter| voter.last_success).min().unwrap_or(Micros::MAX);
+    let mut slices: Vec<_> = voters.iter().flat_map(|voter| &voter.slices).collect();
+    slices.sort_unstable_by_key(|(age, _)| *age);
+    let overtaken = voters.iter().fold(0u64, |sum, voter| sum.saturating_add(voter.overtaken));
+    let mut evidence = Evidence { overtaken, ..Evidence::default() };
+    for &(age, counts) in slices {
+        if evidence.window.calls < settings[Key::WindowCalls] {
+            evidence.window.add(counts);
+        }
+        if age < last_success {
+            evidence.run = evidence.run.saturating_add(counts.failures);
+            evidence.run_age = age * 1000;
+        }
+    }
+    evidence
+}

@@ -1,0 +1,275 @@
+//! The fleet's rules, on simulated time. tests/fleet at the root runs them on a real Redis.
+
+mod world;
+
+use libbreaker_core::State::{Closed, HalfOpen, Open};
+use libbreaker_core::fleet::Reply;
+use libbreaker_core::time::{MILLISECOND as MS, SECOND};
+use libbreaker_core::{Breaker, Plan};
+use world::World;
+
+const QUICK: &str = "consecutive_failures=3 open_for=1s";
+
+fn tripped(size: usize, options: &str) -> World {
+    let mut world = World::new(1, size, options);
+    world.visit(0, |breaker, turn| breaker.trip(None, turn));
+    world.run(20 * MS);
+    assert_eq!(world.count(Open), size);
+    world
+}
+
+fn call(world: &mut World, at: usize, fails: bool) {
+    world.processes[at].sick = fails;
+    world.call(at, Plan::default());
+    world.run(150 * MS);
+}
+
+#[test]
+fn a_thousand_processes_on_a_bad_network_hold_the_probe_limit_and_recover() {
+    for (seed, probes) in [(1, 1), (2, 3)] {
+        let options =
+            format!("consecutive_failures=2 open_for=1s probes={probes} close_after={probes}");
+        let mut world = World::new(seed, 1000, &options);
+        (world.loss, world.delay) = (3, 25 * MS);
+        world.traffic(SECOND, 2000);
+        assert_eq!(world.count(Closed), 1000);
+
+        world.dependency_down = true;
+        world.traffic(3 * SECOND, 2000);
+        assert_eq!(world.count(Closed), 0);
+        (world.probes, world.most_probing) = (0, 0);
+        world.traffic(5 * SECOND, 1000);
+        assert!((2..=5 * probes).contains(&world.probes), "{} probes", world.probes);
+
+        world.dependency_down = false;
+        world.traffic(6 * SECOND, 1000);
+        assert_eq!(world.count(Closed), 1000);
+        assert!(world.most_probing <= probes, "{} at once", world.most_probing);
+    }
+}
+
+#[test]
+fn small_fleets_recover_from_any_mix_of_faults() {
+    for seed in 0..60 {
+        let mut world = World::new(seed, 6, &format!("{QUICK} probes={}", 1 + seed % 3));
+        (world.loss, world.delay) = (10, 60 * MS);
+        for _ in 0..25 {
+            let at = world.random(6) as usize;
+            match world.random(8) {
+                0 => world.store = Default::default(),
+                1 => world.store.record = "1 2 3".into(),
+                2 => world.store_down ^= true,
+                3 => world.processes[at].sick ^= true,
+                4 => world.visit(at, |breaker, turn| breaker.trip(None, turn)),
+                5 => world.visit(at, Breaker::reset),
+                _ => world.dependency_down ^= true,
+            }
+            world.traffic(400 * MS, 50);
+        }
+        (world.store_down, world.dependency_down) = (false, false);
+        world.processes.iter_mut().for_each(|process| process.sick = false);
+        world.traffic(8 * SECOND, 50);
+        assert_eq!(world.count(Closed), 6, "seed {seed}: {}", world.store.record);
+
+        world.run(3 * SECOND);
+        let exchanges = world.store.exchanges;
+        world.run(60 * SECOND);
+        assert_eq!(world.store.exchanges, exchanges, "seed {seed} is not idle");
+    }
+}
+
+#[test]
+fn pooled_calls_meet_each_rule() {
+    // The calls are made by processes 0, 1, 2, 3, 0, … in turn; the last one opens all five.
+    for (options, calls) in [
+        ("failure_count=4", "xxxx"),
+        ("consecutive_failures=3", "xx.xxx"),
+        ("failure_rate=50% min_calls=6", "..xx.x"),
+        ("failure_rate=75% window_calls=4", "....xxx"),
+        ("failure_rate=off", "xxxxxxxxxx"),
+        ("failure_count=2 quorum=0%", "........x.x"),
+    ] {
+        let mut world = World::new(1, 5, options);
+        for (turn, outcome) in calls.chars().enumerate() {
+            assert_eq!(world.count(Closed), 5, "{options}: before call {turn}");
+            call(&mut world, turn % 4, outcome == 'x');
+        }
+        assert_eq!(world.count(Open), 5, "{options}");
+    }
+}
+
+#[test]
+fn pooled_failures_age_out() {
+    let mut world = World::new(1, 3, "failure_count=2 window=1s");
+    call(&mut world, 0, true);
+    world.run(850 * MS);
+    call(&mut world, 1, true);
+    assert_eq!(world.count(Closed), 3);
+    call(&mut world, 2, true);
+    assert_eq!(world.count(Open), 3);
+}
+
+#[test]
+fn a_minority_opens_only_itself() {
+    for (size, sick, open) in [(2, 1, 1), (5, 1, 1), (5, 2, 2), (4, 2, 2), (5, 3, 5)] {
+        let mut world = World::new(1, size, "consecutive_failures=3 open_for=1min");
+        world.traffic(SECOND, 100);
+        world.processes[..sick].iter_mut().for_each(|process| process.sick = true);
+        world.traffic(5 * SECOND, 100);
+        assert_eq!(world.count(Open), open, "{sick} of {size}");
+    }
+}
+
+#[test]
+fn a_dry_run_follows_the_fleet_and_never_leads_it() {
+    let mut world = World::new(1, 1, "failure_count=2 quorum=0%");
+    world.spawn("failure_count=2 quorum=0% mode=dry_run");
+    (0..3).for_each(|_| call(&mut world, 1, true));
+    world.visit(1, |breaker, turn| breaker.trip(None, turn));
+    world.run(SECOND);
+    assert_eq!((world.count(Open), world.store.record.as_str()), (1, ""));
+    world.visit(0, Breaker::reset);
+    world.run(20 * MS);
+    assert_eq!(world.count(Closed), 2);
+}
+
+#[test]
+fn the_period_doubles_for_the_whole_fleet_with_one_probe_each() {
+    let mut world = tripped(4, &format!("{QUICK} open_for_max=4s"));
+    world.dependency_down = true;
+    // Probes at 1, 3, 7 and 11 seconds.
+    world.traffic(12 * SECOND, 200);
+    assert_eq!(world.probes, 4);
+}
+
+#[test]
+fn tallies_of_probes_are_the_fleets() {
+    let mut world = tripped(3, &format!("{QUICK} close_after=2 reopen_after=2"));
+    world.run(SECOND);
+    call(&mut world, 0, false);
+    call(&mut world, 1, true);
+    assert_eq!(world.count(HalfOpen), 3);
+    call(&mut world, 2, false);
+    assert_eq!(world.count(Closed), 3);
+}
+
+#[test]
+fn a_sick_prober_yields_to_a_quiet_one() {
+    let mut world = tripped(2, QUICK);
+    world.run(SECOND);
+    call(&mut world, 0, true);
+    world.run(SECOND);
+    call(&mut world, 0, true);
+    assert_eq!((world.probes, world.count(HalfOpen)), (1, 2));
+    call(&mut world, 1, false);
+    assert_eq!(world.count(Closed), 2);
+}
+
+#[test]
+fn a_dead_prober_costs_one_lease() {
+    let mut world = tripped(3, QUICK);
+    world.run(SECOND);
+    world.call(0, Plan::default());
+    world.run(10 * MS);
+    world.processes[0].dead = true;
+    world.traffic(950 * MS, 200);
+    assert_eq!(world.probes, 1);
+    world.traffic(150 * MS, 200);
+    assert_eq!(world.count(Closed), 2);
+}
+
+#[test]
+fn a_late_verdict_does_not_overwrite_a_newer_state() {
+    let mut world = tripped(2, QUICK);
+    world.run(SECOND);
+    world.call(0, Plan::default());
+    world.run(10 * MS);
+    world.loss = 100;
+    world.run(30 * MS);
+    assert_eq!(world.count(Closed), 1);
+    world.loss = 0;
+    world.visit(1, |breaker, turn| breaker.trip(Some(60 * SECOND), turn));
+    world.run(SECOND);
+    assert_eq!(world.count(Open), 2);
+}
+
+#[test]
+fn rare_calls_that_cannot_wait_still_probe() {
+    let mut world = tripped(2, QUICK);
+    for at in [0, 1, 0] {
+        world.run(30 * SECOND);
+        world.call(at, Plan { impatient: true, ..Plan::default() });
+    }
+    world.run(SECOND);
+    assert_eq!((world.probes, world.count(Closed)), (1, 2));
+}
+
+#[test]
+fn a_lost_record_is_put_back_and_a_lost_store_leaves_local_probes() {
+    let mut world = tripped(2, "consecutive_failures=3 open_for=5s");
+    let record = std::mem::take(&mut world.store.record);
+    world.run(2 * SECOND);
+    assert_eq!((world.count(Open), &world.store.record), (2, &record));
+
+    world.store_down = true;
+    world.run(3 * SECOND);
+    call(&mut world, 0, false);
+    assert_eq!(world.count(Closed), 1);
+    world.store_down = false;
+    world.run(SECOND);
+    assert_eq!(world.count(Closed), 2);
+}
+
+#[test]
+fn traffic_to_the_store_does_not_grow_with_calls() {
+    let exchanges = [100, 5000].map(|rate| {
+        let mut world = World::new(1, 1, "");
+        world.traffic(2 * SECOND, rate);
+        world.store.exchanges
+    });
+    assert!(exchanges.iter().all(|count| (19..=22).contains(count)), "{exchanges:?}");
+}
+
+#[test]
+fn no_reply_panics() {
+    let mut world = World::new(7, 1, "failure_count=2 quorum=0% probes=2");
+    let words = [
+        "0",
+        "1",
+        "2",
+        "1000",
+        "1800000000000000",
+        "9007199254740991",
+        "99999999999999999999",
+        "-1",
+        "x",
+        "",
+    ];
+    for round in 0..20_000 {
+        let mut text = |lengths: &[u64]| {
+            let length = lengths[world.random(lengths.len() as u64) as usize];
+            let range = if round % 4 == 0 { words.len() } else { 6 };
+            (0..length)
+                .map(|_| words[world.random(range as u64) as usize])
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let (record, reports) =
+            (text(&[0, 1, 6, 6, 7, 8, 10]), vec![text(&[5, 9]), text(&[0, 13])]);
+        let now = text(&[1]).parse().unwrap_or(u64::MAX);
+        let reply = Reply { now, record, reports, swapped: round % 3 == 0, garbage: false };
+        world.now += 100 * MS;
+        world.visit(0, |breaker, turn| {
+            if round % 10 == 0 {
+                breaker.set_fleet(Some(round), turn);
+                breaker.reset(turn);
+            }
+            if let Ok(permit) = breaker.start(turn) {
+                breaker.settle(permit, world::FAILURE, turn);
+            }
+            assert!(breaker.begin_exchange(turn).is_some());
+            breaker.finish_exchange(Ok(reply), turn);
+            assert_eq!(breaker.snapshot(turn).in_flight, 0);
+        });
+    }
+}
