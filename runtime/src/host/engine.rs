@@ -12,6 +12,7 @@ use libbreaker_core::{Breaker, ConfigError, Effects, Event, Permit, Turn};
 
 use super::hub::Commons;
 use super::lane::{FastLane, Opening};
+use super::store::{Link, Store};
 use super::{Guarded, Rank, Time, forks, system_now};
 
 /// What a binding keeps beside each breaker.
@@ -57,6 +58,7 @@ pub struct Engine<H> {
 struct Inside {
     breaker: Breaker,
     opening: Option<Opening>,
+    link: Option<Box<Link>>,
 }
 
 impl<H: Host> Engine<H> {
@@ -89,7 +91,7 @@ impl<H: Host> Engine<H> {
         }
         let (lane, name) = (FastLane::new(), breaker.name().clone());
         let opening = Self::open_lane(&lane, &breaker);
-        let inside = Guarded::new(Rank::Breaker, Inside { breaker, opening });
+        let inside = Guarded::new(Rank::Breaker, Inside { breaker, opening, link: None });
         Ok(Arc::new(Self { lane, forks: forks().into(), time, name, commons, inside, host }))
     }
 
@@ -151,6 +153,24 @@ impl<H: Host> Engine<H> {
         woken(self.enter(now, true, action))
     }
 
+    /// Joins the fleet of `store`, or with `None` leaves it, and gives the calls to wake.
+    pub(super) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>) -> Vec<Waker> {
+        let changed = self.inside.with(|Inside { link, .. }| {
+            let changed =
+                link.as_ref().map(|link| Arc::as_ptr(&link.store)) != store.map(Arc::as_ptr);
+            if changed {
+                *link = store.map(|store| Box::new(Link::new(store.clone(), self)));
+            }
+            changed
+        });
+        if !changed {
+            return Vec::new();
+        }
+        self.enter(0, false, |breaker, turn| breaker.set_fleet(store.map(|_| seed()), turn))
+            .1
+            .wakers
+    }
+
     /// Reads the breaker without a look at its clock, which may be user code.
     pub(super) fn peek<R>(&self, action: impl FnOnce(&Breaker) -> R) -> R {
         self.enter(0, false, |breaker, _| action(breaker)).0
@@ -163,12 +183,13 @@ impl<H: Host> Engine<H> {
         configures: bool,
         action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
     ) -> (R, Effects) {
-        self.inside.with(|Inside { breaker, opening }| {
+        self.inside.with(|Inside { breaker, opening, link }| {
             if let Some(opening) = opening.take() {
                 breaker.absorb(self.lane.close(opening));
             }
             if !self.is_own() {
                 breaker.after_fork(seed());
+                link.iter_mut().for_each(|link| link.after_fork());
                 self.forks.store(forks(), Ordering::Release);
             }
             let commons = self.commons.as_ref().filter(|_| configures || breaker.shares_bulkhead());
@@ -181,6 +202,9 @@ impl<H: Host> Engine<H> {
                 Some(commons) => commons.with_bulkheads(|bulkheads| run(Some(bulkheads))),
             };
             *opening = Self::open_lane(&self.lane, breaker);
+            if let Some(link) = link {
+                link.keep_up(breaker);
+            }
             result
         })
     }

@@ -7,6 +7,7 @@ use std::task::Waker;
 use libbreaker_core::registry::{Config, Draft, Member, Roster};
 use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
 
+use super::store::Store;
 use super::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
 
 /// Named [`Engine`]s under one configuration.
@@ -20,6 +21,7 @@ pub struct Hub<H: Host> {
 
 struct Inside<H: Host> {
     config: Arc<Config>,
+    store: Option<Arc<Store>>,
     roster: Roster<Handle<H>>,
 }
 
@@ -71,7 +73,7 @@ impl<H: Host> Hub<H> {
 
     fn empty(path: Option<PathBuf>, time: Time) -> Self {
         let bulkheads = Guarded::new(Rank::Bulkheads, (Bulkheads::default(), forks()));
-        let inside = Inside { config: Arc::default(), roster: Roster::default() };
+        let inside = Inside { config: Arc::default(), store: None, roster: Roster::default() };
         let (commons, inside) = (Arc::new(Commons { bulkheads }), Guarded::new(Rank::Hub, inside));
         Self { time, path, commons, inside }
     }
@@ -99,12 +101,16 @@ impl<H: Host> Hub<H> {
 
     fn apply(&self, config: Config) -> Result<Changes<H>, ConfigError> {
         let config = Arc::new(config);
+        let opened = config.store().map(Store::open).transpose()?;
         // Declared out here so that what may be a last handle is dropped outside the lock.
         let mut members = Vec::new();
         let wakers = self.inside.with(|inside| {
             members = inside.roster.members();
             for (Handle(engine), _) in &members {
                 engine.peek(|breaker| breaker.check_reload(&config))?;
+            }
+            if inside.store.is_none() || inside.config.store() != config.store() {
+                inside.store = opened;
             }
             inside.config = config.clone();
             Ok(self.commons.with_bulkheads(|bulkheads| bulkheads.configure(&config)))
@@ -118,12 +124,15 @@ impl<H: Host> Hub<H> {
     }
 
     /// Gives a breaker the latest config, under the hub's lock so that an older one cannot follow.
-    fn bring_up_to_date(&self, engine: &Engine<H>) -> Vec<Event> {
+    fn bring_up_to_date(&self, engine: &Arc<Engine<H>>) -> Vec<Event> {
         let now = engine.time().now();
-        let (_, effects) = self.inside.with(|inside| {
+        let effects = self.inside.with(|inside| {
             // This fails only if the breaker's own `configure` got in after the check, and then
             // the breaker keeps options that agree with each other.
-            engine.enter(now, true, |breaker, turn| breaker.reload(&inside.config, turn))
+            let (_, mut effects) =
+                engine.enter(now, true, |breaker, turn| breaker.reload(&inside.config, turn));
+            effects.wakers.extend(engine.set_store(inside.store.as_ref()));
+            effects
         });
         effects.wakers.into_iter().for_each(Waker::wake);
         effects.events
@@ -142,9 +151,9 @@ impl<H: Host> Hub<H> {
             Engine::build(name, setup, host, Some((config.clone(), self.commons.clone())))?;
         let (obtained, outdated) = self.inside.with(|inside| {
             let obtained = inside.find(name).unwrap_or_else(|| inside.keep(engine.clone()));
-            (obtained, !Arc::ptr_eq(&config, &inside.config))
+            (obtained, inside.store.is_some() || !Arc::ptr_eq(&config, &inside.config))
         });
-        if outdated {
+        if outdated && Arc::ptr_eq(&obtained.engine, &engine) {
             self.bring_up_to_date(&engine);
         }
         Ok(obtained)
@@ -176,15 +185,30 @@ impl<H: Host> Hub<H> {
         drop(self.inside.with(|inside| std::mem::take(&mut inside.roster)));
     }
 
+    /// Whether its breakers are in a fleet.
+    pub fn has_store(&self) -> bool {
+        self.store().is_some()
+    }
+
+    fn store(&self) -> Option<Arc<Store>> {
+        self.inside.with(|inside| inside.store.clone())
+    }
+
     /// Blocks, for a bounded time, until the breakers made so far know the fleet's state. Says
     /// whether they do, as they always do with no store.
     pub fn ready(&self) -> bool {
-        true
+        self.store().is_none_or(|store| store.ready())
     }
 
     /// Blocks, for a bounded time, for the last exchange with the store, and leaves the fleet. The
     /// breakers go on by themselves.
-    pub fn close(&self) {}
+    pub fn close(&self) {
+        let Some(store) = self.inside.with(|inside| inside.store.take()) else { return };
+        store.flush();
+        for engine in self.alive() {
+            self.bring_up_to_date(&engine);
+        }
+    }
 }
 
 impl<H: Host> Inside<H> {

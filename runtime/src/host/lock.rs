@@ -30,9 +30,14 @@ static LOCKS: [[Stripe; STRIPES]; RANKS] =
     [const { [const { Stripe(Mutex::new(())) }; STRIPES] }; RANKS];
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
+#[cfg(test)]
+thread_local!(pub(crate) static TAKEN: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+
 impl Stripe {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, ()> {
+        #[cfg(test)]
+        TAKEN.set(TAKEN.get() + 1);
         // The library must outlive a bug in one of its calls.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -62,6 +67,11 @@ impl<T> Guarded<T> {
         #[cfg(unix)]
         fork::watch();
         Self { rank, value: UnsafeCell::new(value) }
+    }
+
+    /// The value, for its only owner.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
     }
 
     /// Runs `action` on the value, under its lock.

@@ -1,0 +1,42 @@
+//! Stands in for the store in a build without the `redis` feature: none can be opened.
+
+use std::sync::Arc;
+
+use libbreaker_core::{Breaker, ConfigError};
+
+use super::Engine;
+
+#[derive(Debug)]
+pub(super) enum Store {}
+
+impl Store {
+    pub fn open(_: &str) -> Result<Arc<Self>, ConfigError> {
+        Err(ConfigError::new("store: this build has no Redis support; enable the `redis` feature"))
+    }
+
+    pub fn ready(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn flush(&self) {
+        match *self {}
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub store: Arc<Store>,
+}
+
+impl Link {
+    pub fn new<H>(store: Arc<Store>, _: &Arc<Engine<H>>) -> Self {
+        Self { store }
+    }
+
+    pub fn keep_up(&mut self, _: &Breaker) {}
+
+    pub fn after_fork(&mut self) {}
+}
+
+/// Does nothing, as there is no fleet to rejoin.
+pub fn rejoin() {}
