@@ -2,19 +2,26 @@ import type { CallInfo, Reason } from "./types.js";
 
 /** The base of every error that this library makes. */
 export class BreakerError extends Error {
-  override name = "BreakerError";
+  static {
+    BreakerError.prototype.name = "BreakerError";
+  }
+
   /** The call that ended in this error. */
   declare breakerInfo?: CallInfo;
 }
 
 /** An option or a configuration is wrong. Nothing of it was applied. */
 export class ConfigError extends BreakerError {
-  override name = "ConfigError";
+  static {
+    ConfigError.prototype.name = "ConfigError";
+  }
 }
 
 /** The call was refused, and its target did not run. */
 export class RejectedError extends BreakerError {
-  override name = "RejectedError";
+  static {
+    RejectedError.prototype.name = "RejectedError";
+  }
 
   constructor(
     message: string,
@@ -30,7 +37,9 @@ export class RejectedError extends BreakerError {
 
 /** The call was refused because the circuit is open. */
 export class CircuitOpenError extends RejectedError {
-  override name = "CircuitOpenError";
+  static {
+    CircuitOpenError.prototype.name = "CircuitOpenError";
+  }
 
   constructor(message: string, retryAfter?: number | null, summary?: string) {
     super(message, "open", retryAfter, summary);
@@ -39,12 +48,16 @@ export class CircuitOpenError extends RejectedError {
 
 /** The call ran out of time. */
 export class TimeoutError extends BreakerError {
-  override name = "TimeoutError";
+  static {
+    TimeoutError.prototype.name = "TimeoutError";
+  }
 }
 
 /** The target returned a value that `failIf` counts as a failure. */
 export class FailedResultError<T = unknown> extends BreakerError {
-  override name = "FailedResultError";
+  static {
+    FailedResultError.prototype.name = "FailedResultError";
+  }
 
   constructor(
     message: string,

@@ -1,4 +1,6 @@
+export { Breaker } from "./breaker.js";
 export { ManualClock } from "./clock.js";
+export { engine } from "./engine.js";
 export {
   BreakerError,
   CircuitOpenError,
@@ -7,7 +9,20 @@ export {
   RejectedError,
   TimeoutError,
 } from "./errors.js";
+export type { BreakerEvent, EventKind, Listener } from "./events.js";
+export { type ErrorHistory, LogGuard, type LogGuardOptions } from "./log-guard.js";
 export type { BreakerOptions, CallOptions, Count, Duration, Fallback, Settings, Share, TryOptions } from "./options.js";
+export type { Permit } from "./permit.js";
+export {
+  type BulkheadSnapshot,
+  circuitFor,
+  defaultRegistry,
+  Registry,
+  type RegistryConfig,
+  type RegistryOptions,
+  type RegistrySnapshot,
+} from "./registry.js";
+export { MemoryStorage } from "./storage.js";
 export type {
   CallInfo,
   CircuitState,

@@ -9,7 +9,7 @@ export type Share = number | string;
 export type Count = number | "off" | "default";
 
 /** Every key may be left out, or be null or undefined, which mean the same. */
-type Optional<T> = { [Key in keyof T]?: T[Key] | null | undefined };
+export type Optional<T> = { [Key in keyof T]?: T[Key] | null | undefined };
 
 /** The options that are plain values. `"off"` switches one off, and `"default"` takes back what was given. */
 export type Settings = Optional<{
@@ -86,11 +86,11 @@ export type Settings = Optional<{
   quorum: Share;
   /** How often counts go to the store, and a storage is read. */
   syncInterval: Duration;
+  /** Keep a histogram of durations, by command, for `Registry.prometheus`. */
+  histogram: boolean | "default";
   /** Fixes all randomness. */
   seed: number | bigint | "default";
   preset: "coldfusion" | "breaker_box" | "mjolnir" | "default";
-  /** A Redis URL, which makes breakers of this name act together across processes. */
-  store: string;
 }>;
 
 // biome-ignore lint/suspicious/noExplicitAny: anything can be thrown or returned, and only the user knows what

@@ -36,7 +36,7 @@ export interface Snapshot {
   state: State;
   mode: Mode;
   /** The effective values: durations in milliseconds, shares from 0 to 1, and null for off. */
-  options: { [Key in Exclude<keyof Settings, "store">]-?: number | string | boolean | null };
+  options: { [Key in keyof Settings]-?: number | string | boolean | null };
   /** Milliseconds that a call rejected now would be told to wait. */
   retryAfter: number | null;
   inFlight: number;

@@ -7,6 +7,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: libbreaker-bindgen MODULE.wasm FOLDER".into());
     };
     let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
-    bindgen.input_path(module).web(true)?.omit_default_module_path(true).remove_producers_section(true);
+    bindgen
+        .input_path(module)
+        .web(true)?
+        .omit_default_module_path(true)
+        .remove_producers_section(true);
     Ok(bindgen.typescript(true).generate(folder)?)
 }

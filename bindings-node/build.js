@@ -1,0 +1,50 @@
+// Writes lib/ from src/ and the two engines, which Cargo has built. Run from the repository's root.
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { deflateRawSync } from "node:zlib";
+import { build } from "esbuild";
+
+const LIB = "bindings-node/lib";
+const GLUE = "target/wasm/glue";
+const ADDON =
+  { darwin: "liblibbreaker_node.dylib", win32: "libbreaker_node.dll" }[process.platform] ?? "liblibbreaker_node.so";
+
+const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+
+const generated = {
+  // With the names that napi gives, and without the loader that fetches.
+  glue: () =>
+    readFileSync(`${GLUE}/libbreaker_wasm.js`, "utf8")
+      .replace(/(?<=^export function )\w+/gm, camel)
+      .replace(", __wbg_init as default", ""),
+  packed() {
+    const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
+    const packed = deflateRawSync(wasm, { level: 9 }).toString("base64");
+    return `export const length = ${wasm.length}, packed = "${packed}";`;
+  },
+};
+
+const wasmPlugin = {
+  name: "wasm",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^wasm:/ }, ({ path }) => ({ path: path.slice("wasm:".length), namespace: "wasm" }));
+    onLoad({ filter: /./, namespace: "wasm" }, ({ path }) => ({ contents: generated[path]() }));
+  },
+};
+
+const notice = readFileSync("node_modules/tiny-inflate/LICENSE", "utf8");
+const footer = { js: `/* This file includes tiny-inflate.\n\n${notice}*/` };
+const shared = { entryPoints: ["bindings-node/src/index.ts"], bundle: true, target: "es2022", plugins: [wasmPlugin] };
+await Promise.all([
+  build({ ...shared, footer, outfile: `${LIB}/node.cjs`, platform: "node" }),
+  build({ ...shared, footer, outfile: `${LIB}/browser.js`, format: "esm" }),
+  build({ ...shared, outfile: `${LIB}/workerd.js`, format: "esm", conditions: ["workerd"], external: ["*.wasm"] }),
+]);
+copyFileSync(`${GLUE}/libbreaker.wasm`, `${LIB}/libbreaker.wasm`);
+copyFileSync(`target/release/${ADDON}`, `${LIB}/libbreaker.${process.platform}-${process.arch}.node`);
+
+// `import` leads to what `require` gives, so that a program has one set of classes and one default registry.
+const names = Object.keys(createRequire(import.meta.url)("./lib/node.cjs"));
+writeFileSync(`${LIB}/node.js`, `export { ${names.join(", ")} } from "./node.cjs";\n`);
+writeFileSync(`${LIB}/index.d.ts`, 'export * from "./types/index.js";\n');
+writeFileSync(`${LIB}/types/package.json`, '{ "type": "commonjs" }\n');

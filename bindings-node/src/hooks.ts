@@ -1,0 +1,80 @@
+// The options that are functions or objects, which stay on this side of the boundary.
+
+import { ConfigError } from "./errors.js";
+import { split } from "./given.js";
+import type { Anything } from "./options.js";
+import type { CircuitState, FailureStorage, Monitor } from "./types.js";
+
+export interface Hooks {
+  hasFallback: boolean;
+  fallback: unknown;
+  ignore: ((error: unknown) => unknown) | undefined;
+  failIf: ((value: unknown) => unknown) | undefined;
+  retryIf: ((error: unknown) => unknown) | undefined;
+  monitor: Monitor | undefined;
+}
+
+export const NO_HOOKS: Hooks = {
+  hasFallback: false,
+  fallback: undefined,
+  ignore: undefined,
+  failIf: undefined,
+  retryIf: undefined,
+  monitor: undefined,
+};
+
+/** What only a new breaker may be given. */
+export interface Fixed {
+  clock?: unknown;
+  state?: CircuitState;
+  storage?: FailureStorage;
+}
+
+const NAMES = ["fallback", "ignore", "failIf", "retryIf", "monitor", "clock", "state", "storage"] as const;
+
+const METHODS = {
+  state:
+    "isClosed isOpened canPerformHealthCheck getSummary reset trackRequestStart trackRequestSuccess trackRequestFailure trackRequestFallback",
+  storage: "fail clear allSince lastFailureTime",
+};
+
+export const isFunction = (value: unknown): value is (...args: Anything[]) => unknown => typeof value === "function";
+
+export const isThenable = (value: Anything): value is PromiseLike<unknown> => isFunction(value?.then);
+
+export function checkMethods(name: keyof typeof METHODS, object: Anything): void {
+  const missing = METHODS[name].split(" ").find((method) => !isFunction(object[method]));
+  if (missing) throw new ConfigError(`${name} needs a method ${missing}()`);
+}
+
+/** Sorts `options` into `hooks` with the new ones in place, what is fixed, and what the core is to read. */
+export function readOptions(options: unknown, hooks: Hooks): [Hooks, Fixed, string[]] {
+  const [taken, rest] = split(options, NAMES);
+  const fixed: Record<string, unknown> = {};
+  for (const [name, value] of Object.entries<Anything>(taken)) {
+    if (name === "fallback") {
+      hooks = { ...hooks, hasFallback: true, fallback: value };
+    } else if (value == null) {
+      // Not given.
+    } else if (name in hooks) {
+      hooks = { ...hooks, [name]: value === "default" || value === "off" ? undefined : readHook(name, value) };
+    } else {
+      if (name === "state" || name === "storage") checkMethods(name, value);
+      fixed[name] = value;
+    }
+  }
+  return [hooks, fixed, rest];
+}
+
+function readHook(name: string, value: Anything): unknown {
+  if (name === "monitor" ? typeof value === "object" : isFunction(value)) {
+    // A lone error type would be taken for a predicate that matches every error.
+    return name === "ignore" && (value === Error || value.prototype instanceof Error) ? readHook(name, [value]) : value;
+  }
+  if (name === "ignore" && Array.isArray(value) && value.every((type) => type?.prototype)) {
+    const types = [...value];
+    return (error: unknown) => types.some((type) => error instanceof type);
+  }
+  const kind = name === "monitor" ? "an object" : `a function${name === "ignore" ? " or a list of error types" : ""}`;
+  throw new ConfigError(`${name} must be ${kind}`);
+}

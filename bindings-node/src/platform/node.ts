@@ -1,0 +1,46 @@
+import { type Core, type Native, Slot } from "../core.js";
+import type { Engine } from "./wasm.js";
+
+function loadAddon(): Engine & { native: Native } {
+  // Unlike `require`, this is left alone by bundlers, and gives each copy of this module an addon state of its own.
+  const addon = { exports: {} as Core & Native & { attach(out: Float64Array): void } };
+  process.dlopen(addon, `${__dirname}/libbreaker.${process.platform}-${process.arch}.node`);
+  const out = new Float64Array(new ArrayBuffer(Slot.Length * Float64Array.BYTES_PER_ELEMENT));
+  addon.exports.attach(out);
+  const pathOf = (path: string | URL): string =>
+    typeof path === "string" ? path : require("node:url").fileURLToPath(path);
+  return { core: addon.exports, native: { ...addon.exports, pathOf }, read: (slot) => out[slot] as number };
+}
+
+function loadWasm(): Engine {
+  const { instantiate }: typeof import("./wasm.js") = require("./wasm.js");
+  const { embedded }: typeof import("./embedded.js") = require("./embedded.js");
+  return instantiate(embedded());
+}
+
+function wanted(): string | undefined {
+  try {
+    return process.env.LIBBREAKER_ENGINE?.trim().toLowerCase();
+  } catch {
+    // Deno, without leave to read the environment.
+    return undefined;
+  }
+}
+
+function load(engine: string | undefined): Engine & { native?: Native } {
+  if (engine === "wasm") return loadWasm();
+  if (engine === "napi") return loadAddon();
+  if (engine) throw new Error(`LIBBREAKER_ENGINE must be napi or wasm, not "${engine}"`);
+  try {
+    return loadAddon();
+  } catch {
+    return loadWasm();
+  }
+}
+
+export const { core, read, native } = load(wanted());
+export const SHARES_TIMER = true;
+
+export function warn(error: unknown): void {
+  process.emitWarning(error instanceof Error ? error : require("node:util").inspect(error));
+}

@@ -1,0 +1,10 @@
+import type { Native } from "../core.js";
+import compiled from "./libbreaker.wasm";
+import { instantiate } from "./wasm.js";
+
+// workerd compiles no bytes at run time.
+export const { core, read } = instantiate(compiled);
+export const native: Native | undefined = undefined;
+/** A timer ends with the request that set it. */
+export const SHARES_TIMER = false;
+export const warn = (error: unknown): void => console.warn(error);

@@ -1,0 +1,158 @@
+import { core, native } from "#platform";
+import type { Breaker } from "./breaker.js";
+import { type ManualClock, timelineOf } from "./clock.js";
+import { ConfigError } from "./errors.js";
+import type { EventKind, Listener } from "./events.js";
+import { joinFleet } from "./fleet.js";
+import { camelCased, check, encodeConfig, give, split } from "./given.js";
+import { isFunction } from "./hooks.js";
+import { takeMail } from "./link.js";
+import type { BreakerOptions, Optional, Settings } from "./options.js";
+import { Table } from "./table.js";
+import type { FailureStorage, Snapshot } from "./types.js";
+
+type BulkheadKey = "maxConcurrent" | "maxQueue" | "maxWait" | "shedAbove";
+
+/** Durations here need a unit, so that the same config means the same in every language. */
+export type RegistryConfig = Optional<{
+  /** A Redis URL, which makes breakers of the same name act together across processes. */
+  store: string;
+  /** Past this many, the least recently used idle, closed breakers go. */
+  maxBreakers: number;
+  defaults: Settings;
+  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string }> }>;
+  bulkheads: Record<string, Pick<Settings, BulkheadKey>>;
+}>;
+
+export type RegistryOptions = Optional<{
+  storageFor: (name: string) => FailureStorage | null | undefined;
+  clock: ManualClock;
+}>;
+
+export interface BulkheadSnapshot {
+  inFlight: number;
+  queued: number;
+  options: Record<BulkheadKey, number | null>;
+}
+
+export interface RegistrySnapshot {
+  breakers: Record<string, Snapshot>;
+  bulkheads: Record<string, BulkheadSnapshot>;
+}
+
+/** Stands in place of a config, from `load` to the constructor. */
+class ConfigFile {
+  constructor(readonly path: string) {}
+}
+
+function requireNative(feature: string): NonNullable<typeof native> {
+  if (!native) throw new ConfigError(`${feature} needs the native addon; this is the wasm engine`);
+  return native;
+}
+
+/** Breakers by name, under one configuration. */
+export class Registry {
+  /** Gives the storage of each breaker that is made from now on. */
+  storageFor: RegistryOptions["storageFor"];
+  readonly #table: Table;
+
+  constructor(config?: RegistryConfig | null, options?: RegistryOptions) {
+    const [{ storageFor, clock }, [unknown]] = split(options, ["storageFor", "clock"]);
+    if (unknown) throw new ConfigError(`unknown key "${unknown.slice(1)}"; a registry takes storageFor and clock`);
+    if (storageFor != null && !isFunction(storageFor)) throw new ConfigError("storageFor must be a function");
+    this.storageFor = storageFor as RegistryOptions["storageFor"];
+    const timeline = timelineOf(clock);
+    if (config instanceof ConfigFile) {
+      check(requireNative("Registry.load").load(config.path));
+    } else {
+      give(encodeConfig(config));
+      check(core.createRegistry());
+    }
+    this.#table = new Table(timeline, (name) => this.storageFor?.(name));
+    if (native) joinFleet(native, this.#table);
+  }
+
+  /** A registry configured by a TOML or JSON file, and then by the `BREAKER__` environment variables. */
+  static load(path: string | URL, options?: RegistryOptions): Registry {
+    return new Registry(new ConfigFile(requireNative("Registry.load").pathOf(path)) as RegistryConfig, options);
+  }
+
+  /** The breaker called `name`. `options` count only when it is first made. */
+  get<D = never>(name: string, options?: BreakerOptions<D>): Breaker<D> {
+    return this.#table.get(name, options);
+  }
+
+  /** Replaces the configuration, and keeps each breaker's state. On an error nothing changes. */
+  configure(config: RegistryConfig): void {
+    const texts = encodeConfig(config);
+    this.#change(() => {
+      give(texts);
+      return core.configureRegistry(this.#table.id);
+    });
+  }
+
+  /** Reads the file and the environment again. On an error nothing changes. */
+  reload(): void {
+    this.#change(() => requireNative("reload").reload(this.#table.id));
+  }
+
+  snapshot(): RegistrySnapshot {
+    const breakers = this.#table.refreshed().map((breaker) => [breaker.name, breaker.snapshot()]);
+    const bulkheads: [string, object][] = JSON.parse(core.bulkheads(this.#table.id));
+    return {
+      breakers: Object.fromEntries(breakers),
+      bulkheads: Object.fromEntries(bulkheads.map(([name, fields]) => [name, camelCased<BulkheadSnapshot>(fields)])),
+    };
+  }
+
+  /** The metrics, in Prometheus's text format. */
+  prometheus(): string {
+    this.#table.refreshed();
+    return core.prometheus(this.#table.id);
+  }
+
+  /** Listens to every breaker, present and future. Gives a function that unsubscribes. */
+  on<Kind extends EventKind>(kind: Kind, listener: Listener<Kind>): () => void {
+    const table = this.#table;
+    return table.listeners.add(kind, listener, () => {
+      for (const link of table.links(true)) link.listen();
+    });
+  }
+
+  /** Forgets every breaker. One that is still held goes on by itself. */
+  clear(): void {
+    this.#table.clear();
+  }
+
+  /** Waits, briefly, until the breakers made so far know the fleet's state. */
+  ready(): Promise<void> {
+    return this.#exchange(false);
+  }
+
+  /** Waits, briefly, for the last exchange with the store, and leaves the fleet. The breakers go on by themselves. */
+  close(): Promise<void> {
+    return this.#exchange(true);
+  }
+
+  #change(apply: () => string): void {
+    this.#table.refreshed();
+    check(apply());
+    if (native) joinFleet(native, this.#table);
+    takeMail();
+  }
+
+  async #exchange(last: boolean): Promise<void> {
+    if (!native || !this.#table.inFleet) return;
+    this.#table.refreshed();
+    await native.exchange(this.#table.id, last);
+    takeMail();
+  }
+}
+
+/** The registry of `circuitFor`. */
+export const defaultRegistry: Registry = /* @__PURE__ */ new Registry();
+
+/** The default registry's breaker called `name`. */
+export function circuitFor<D = never>(name: string, options?: BreakerOptions<D>): Breaker<D> {
+  return defaultRegistry.get(name, options);
+}

@@ -1,0 +1,158 @@
+import { SHARES_TIMER } from "#platform";
+
+export interface Alarm {
+  readonly at: number;
+  readonly ring: () => void;
+  /** Someone is waiting for it, so the process must stay alive. */
+  readonly awaited: boolean;
+  /** Its place in the heap, or -1. */
+  index: number;
+  timer?: Timer | undefined;
+}
+
+/** Less than the core can tell apart, and more than the error in a sum of times. */
+const HAIR = 0.0004;
+
+type Timer = ReturnType<typeof setTimeout>;
+
+/** A clock, in milliseconds, with its alarms in a binary heap. */
+export abstract class Timeline {
+  protected readonly heap: Alarm[] = [];
+
+  abstract now(): number;
+  abstract unixNow(): number;
+
+  /** Never rings before it has returned. */
+  set(at: number, ring: () => void, awaited = true): Alarm {
+    const alarm: Alarm = { at, ring, awaited, index: -1 };
+    this.place(alarm, this.heap.length);
+    this.added(alarm);
+    return alarm;
+  }
+
+  cancel(alarm: Alarm | undefined): void {
+    if (!alarm || alarm.index < 0) return;
+    const last = this.heap.pop() as Alarm;
+    if (last !== alarm) this.place(last, alarm.index);
+    alarm.index = -1;
+    this.removed(alarm);
+  }
+
+  protected abstract added(alarm: Alarm): void;
+  protected removed(_alarm: Alarm): void {}
+
+  protected ringDue(): void {
+    const now = this.now() + HAIR;
+    for (let first = this.heap[0]; first && first.at <= now; first = this.heap[0]) {
+      this.cancel(first);
+      first.ring();
+    }
+  }
+
+  /** Puts `alarm` in the heap, moving up or down from the free place `index`. */
+  private place(alarm: Alarm, index: number): void {
+    const { heap } = this;
+    for (;;) {
+      const left = 2 * index + 1;
+      const child =
+        heap[left + 1 < heap.length && (heap[left + 1] as Alarm).at < (heap[left] as Alarm).at ? left + 1 : left];
+      const parent = index > 0 ? heap[(index - 1) >> 1] : undefined;
+      const other = parent && parent.at > alarm.at ? parent : child && child.at < alarm.at ? child : undefined;
+      if (!other) break;
+      heap[index] = other;
+      [other.index, index] = [index, other.index];
+    }
+    heap[index] = alarm;
+    alarm.index = index;
+  }
+}
+
+export class ManualTimeline extends Timeline {
+  private time = 0;
+
+  now(): number {
+    return this.time;
+  }
+
+  unixNow(): number {
+    return this.time;
+  }
+
+  advance(length: number): void {
+    // Whole microseconds, as in the core, so that many small steps add up exactly.
+    this.time = Math.round((this.time + length) * 1000) / 1000;
+    this.ringDue();
+  }
+
+  protected added(alarm: Alarm): void {
+    if (alarm.at <= this.time) Promise.resolve().then(() => this.ringDue());
+  }
+}
+
+/** `setTimeout` fires at once if given more. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** One timer serves all alarms. It is left running between calls, as a new one would cost more than a call does. */
+class SystemTimeline extends Timeline {
+  private last = 0;
+  private offset = 0;
+  private awaited = 0;
+  private timer: Timer | undefined;
+  private timerAt = Infinity;
+  private setBy: unknown;
+
+  now(): number {
+    // The globals are looked up each time because fake timers replace them, and may start again from 0.
+    const reading = performance.now();
+    if (reading < this.last) this.offset += Math.ceil(this.last - reading);
+    this.last = reading;
+    return reading + this.offset;
+  }
+
+  unixNow(): number {
+    return Date.now();
+  }
+
+  protected added(alarm: Alarm): void {
+    if (!SHARES_TIMER) {
+      this.armOwn(alarm);
+      return;
+    }
+    if (alarm.awaited && this.awaited++ === 0) this.timer?.ref?.();
+    if (alarm.at < this.timerAt || this.setBy !== setTimeout) this.arm();
+  }
+
+  protected override removed(alarm: Alarm): void {
+    if (!SHARES_TIMER) clearTimeout(alarm.timer);
+    else if (alarm.awaited && --this.awaited === 0) this.timer?.unref?.();
+    // A fake timer could be cleared behind our back, and would show among a test's pending ones.
+    if (this.heap.length === 0 && this.timer && "clock" in setTimeout) this.arm();
+  }
+
+  private arm(): void {
+    if (this.setBy === setTimeout) clearTimeout(this.timer);
+    this.timerAt = this.heap[0]?.at ?? Infinity;
+    this.setBy = setTimeout;
+    const timer = this.start(this.timerAt, () => {
+      this.ringDue();
+      if (this.timer === timer) this.arm();
+    });
+    this.timer = timer;
+    if (this.awaited === 0) timer?.unref?.();
+  }
+
+  private armOwn(alarm: Alarm): void {
+    alarm.timer = this.start(alarm.at, () => {
+      if (alarm.at > this.now() + HAIR) return this.armOwn(alarm);
+      this.cancel(alarm);
+      alarm.ring();
+    });
+  }
+
+  private start(at: number, fire: () => void): Timer | undefined {
+    if (at === Infinity) return undefined;
+    return setTimeout(fire, Math.min(Math.max(Math.ceil(at - this.now() - HAIR), 0), LONGEST_TIMER));
+  }
+}
+
+export const systemTimeline: Timeline = new SystemTimeline();

@@ -1,0 +1,175 @@
+//! Breakers and registries for one thread.
+
+use alloc::rc::{Rc, Weak};
+use alloc::{string::String, sync::Arc, task::Wake, vec::Vec};
+use core::cell::RefCell;
+use core::task::Waker;
+
+use libbreaker_bridge::core::registry::{Config, Draft, Member, Roster};
+use libbreaker_bridge::core::time::Nanos;
+use libbreaker_bridge::core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Effects, Turn};
+use libbreaker_bridge::{Found, Letter, Setup, Shell};
+
+use crate::Global;
+
+static MAIL: Global<Vec<Letter>> = Global(RefCell::new(Vec::new()));
+
+pub struct Wasm;
+
+#[derive(Clone)]
+pub struct Handle(Rc<Entry>);
+
+pub struct Entry {
+    id: u32,
+    breaker: RefCell<Breaker>,
+    bulkheads: Option<Rc<RefCell<Bulkheads>>>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    config: RefCell<Arc<Config>>,
+    roster: RefCell<Roster<Handle>>,
+    bulkheads: Rc<RefCell<Bulkheads>>,
+}
+
+impl Registry {
+    /// Gives the breakers that had to make room.
+    fn keep(&self, handle: Handle) -> Vec<u32> {
+        let name = handle.0.breaker.borrow().name().clone();
+        let size = self.config.borrow().max_breakers();
+        let released = self.roster.borrow_mut().insert(name, handle, size);
+        released.iter().map(|handle| handle.0.id).collect()
+    }
+}
+
+impl Shell for Wasm {
+    type Breaker = Handle;
+    type Registry = Registry;
+
+    fn create(
+        &self,
+        name: &str,
+        setup: Setup,
+        registry: Option<&Registry>,
+    ) -> Result<Found<Handle>, ConfigError> {
+        let Setup { id, options, now, seed, .. } = setup;
+        let mut breaker = match registry {
+            None => Breaker::new(name, options, seed, &mut Turn::new(now, None)),
+            Some(Registry { config, bulkheads, .. }) => {
+                let bulkheads = &mut *bulkheads.borrow_mut();
+                let turn = &mut Turn::new(now, Some(bulkheads));
+                Breaker::registered(name, options, config.borrow().clone(), seed, turn)
+            }
+        }?;
+        if setup.custom_state {
+            breaker.use_custom_state()?;
+        }
+        if setup.storage {
+            breaker.use_storage()?;
+        }
+        let bulkheads = registry.map(|registry| registry.bulkheads.clone());
+        let handle = Handle(Rc::new(Entry { id, breaker: breaker.into(), bulkheads }));
+        let released = registry.map(|registry| registry.keep(handle.clone()));
+        Ok((handle, released.unwrap_or_default()))
+    }
+
+    fn visit(
+        Handle(entry): &Handle,
+        now: Nanos,
+        _: bool,
+        action: &mut dyn FnMut(&mut Breaker, &mut Turn),
+    ) -> Effects {
+        let mut bulkheads = entry.bulkheads.as_ref().map(|bulkheads| bulkheads.borrow_mut());
+        let mut turn = Turn::new(now, bulkheads.as_deref_mut());
+        action(&mut entry.breaker.borrow_mut(), &mut turn);
+        turn.effects.wakers.iter().for_each(Waker::wake_by_ref);
+        turn.effects
+    }
+
+    fn waker(&self, call: u32) -> Waker {
+        Arc::new(Waiter(call)).into()
+    }
+
+    fn has_mail(&self) -> bool {
+        !MAIL.0.borrow().is_empty()
+    }
+
+    fn take_mail(&self) -> Vec<Letter> {
+        MAIL.0.take()
+    }
+
+    fn create_registry(&self, draft: Draft) -> Result<Registry, ConfigError> {
+        let registry = Registry::default();
+        self.configure(&registry, draft).map(|()| registry)
+    }
+
+    fn configure(&self, registry: &Registry, draft: Draft) -> Result<(), ConfigError> {
+        let config = Arc::new(draft.finish()?);
+        if config.store().is_some() {
+            return Err(ConfigError::new("store needs the native addon; this is the wasm engine"));
+        }
+        let members = registry.roster.borrow().members();
+        for (Handle(entry), _) in &members {
+            entry.breaker.borrow().check_reload(&config)?;
+        }
+        registry.bulkheads.borrow_mut().configure(&config).iter().for_each(Waker::wake_by_ref);
+        for (handle, _) in &members {
+            let effects =
+                Self::visit(handle, 0, true, &mut |b, turn| drop(b.reload(&config, turn)));
+            MAIL.0.borrow_mut().push(Letter::Changed(handle.0.id, effects.events));
+        }
+        registry.config.replace(config);
+        Ok(())
+    }
+
+    fn touch(registry: &Registry, name: &str) -> Option<Vec<u32>> {
+        if registry.roster.borrow_mut().get(name).is_some() {
+            return None;
+        }
+        let handle = registry.roster.borrow_mut().recall(name)?;
+        Some(registry.keep(handle))
+    }
+
+    fn members(registry: &Registry, all: bool) -> Vec<u32> {
+        let members = registry.roster.borrow().members();
+        members.iter().filter(|(_, listed)| all || *listed).map(|(handle, _)| handle.0.id).collect()
+    }
+
+    fn bulkheads(registry: &Registry) -> Vec<(String, BulkheadSnapshot)> {
+        let config = registry.config.borrow();
+        let readings = registry.bulkheads.borrow().snapshot(&config);
+        readings.into_iter().map(|(name, reading)| (name.into(), reading)).collect()
+    }
+
+    fn clear(registry: &Registry) {
+        registry.roster.take();
+    }
+}
+
+impl Member for Handle {
+    type Weak = Weak<Entry>;
+
+    fn downgrade(&self) -> Self::Weak {
+        Rc::downgrade(&self.0)
+    }
+
+    fn upgrade(weak: &Self::Weak) -> Option<Self> {
+        weak.upgrade().map(Self)
+    }
+
+    fn is_alive(weak: &Self::Weak) -> bool {
+        weak.strong_count() > 0
+    }
+
+    fn activity(&self) -> Option<u64> {
+        self.0.breaker.borrow().activity()
+    }
+}
+
+struct Waiter(u32);
+
+impl Wake for Waiter {
+    fn wake(self: Arc<Self>) {
+        MAIL.0.borrow_mut().push(Letter::Wake(self.0));
+    }
+}
