@@ -10,7 +10,10 @@ export {
   TimeoutError,
 } from "./errors.js";
 export type { BreakerEvent, EventKind, Listener } from "./events.js";
+export { type FetchOptions, wrapFetch } from "./fetch.js";
 export { type ErrorHistory, LogGuard, type LogGuardOptions } from "./log-guard.js";
+export { guardConsole, pinoHooks } from "./loggers.js";
+export { instrument } from "./opentelemetry.js";
 export type { BreakerOptions, CallOptions, Count, Duration, Fallback, Settings, Share, TryOptions } from "./options.js";
 export type { Permit } from "./permit.js";
 export {

@@ -1,0 +1,50 @@
+import type { LogGuard } from "./log-guard.js";
+import type { Anything } from "./options.js";
+
+const CONSOLE_LEVELS = ["debug", "log", "info", "warn", "error"] as const;
+
+type Log = (...args: Anything[]) => void;
+
+/** The first error among a line's arguments or their fields, as in `{ err }`. */
+function errorIn(args: unknown[]): Error | undefined {
+  const [first] = args;
+  const fields = first?.constructor === Object ? Object.values(first) : [];
+  return [...args, ...fields].find((value) => value instanceof Error);
+}
+
+/** A line that carries no error is none of the guard's business. */
+function judge(guard: LogGuard, args: unknown[]): { log: boolean; suppressed: number } {
+  const error = errorIn(args);
+  return error ? guard.check(error) : { log: true, suppressed: 0 };
+}
+
+/**
+ * A console that drops the lines whose error the guard holds back, and says afterwards how many there were.
+ * `target` is left as it is, so the result may replace the global `console`.
+ */
+export function guardConsole(guard: LogGuard, target: Console = console): Console {
+  const guarded: Console = Object.create(target);
+  for (const level of CONSOLE_LEVELS) {
+    const write = target[level].bind(target);
+    guarded[level] = (...args: unknown[]) => {
+      const { log, suppressed } = judge(guard, args);
+      if (log) write(...args, ...(suppressed ? [`(${suppressed} more suppressed)`] : []));
+    };
+  }
+  return guarded;
+}
+
+/**
+ * For `pino({ hooks: pinoHooks(guard) })`. Drops the lines whose error the guard holds back,
+ * and gives the next one a `suppressed` field.
+ */
+export function pinoHooks(guard: LogGuard): {
+  logMethod(this: { child(bindings: { suppressed: number }): unknown }, args: unknown[], method: Log): void;
+} {
+  return {
+    logMethod(args, method) {
+      const { log, suppressed } = judge(guard, args);
+      if (log) method.apply(suppressed ? this.child({ suppressed }) : this, args);
+    },
+  };
+}
