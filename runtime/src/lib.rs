@@ -1,6 +1,67 @@
-//! A circuit breaker.
+//! A circuit breaker with timeouts, retries and bulkheads, for closures and futures.
+//!
+//! ```
+//! use libbreaker::{Breaker, Options};
+//! use std::time::Duration;
+//!
+//! # fn charge(_: u32) -> std::io::Result<&'static str> { Ok("paid") }
+//! let options = Options::new().failure_rate(0.5).open_for(Duration::from_secs(30));
+//! let payments = Breaker::new("payments", options)?;
+//!
+//! let receipt = payments.execute_or(|_| charge(42), |_| Ok("queued for later"))?;
+//! # Ok::<(), libbreaker::BoxError>(())
+//! ```
+//!
+//! Start with [`Breaker`]. A [`Registry`] keeps breakers by name and reads config files.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `redis` (default) | a registry's `store`, by which processes open and close together |
+//! | `tokio` | tokio's timers for calls inside its runtime; other async calls share one timer thread |
+//! | `tower` | `tower::BreakerLayer`, for HTTP clients |
+//! | `tracing` | `Breaker::trace` and `Registry::trace` |
+#![warn(missing_docs)]
 
+mod breaker;
+mod call;
+mod error;
+mod event;
+mod executor;
+mod hooks;
 #[doc(hidden)]
 pub mod host;
+mod listeners;
+mod log_guard;
+mod options;
+mod permit;
+mod registry;
+mod run;
+mod snapshot;
+mod state;
+mod storage;
+mod timer;
+#[cfg(feature = "tower")]
+pub mod tower;
+#[cfg(feature = "tracing")]
+mod trace;
+mod wait;
 
+pub use breaker::Breaker;
+pub use call::{Attempt, Call, CallResult};
+pub use error::{Error, Rejected, TimedOut};
+pub use event::{Event, Monitor, Opening};
+pub use executor::Executor;
+#[doc(inline)]
 pub use host::ManualClock;
+#[doc(inline)]
+pub use libbreaker_core::{
+    ConfigError, EventKind, Form, Mode, Reason, Rule, State, Status, log_guard::ErrorHistory,
+};
+pub use listeners::Subscription;
+pub use log_guard::{LogGuard, LogGuardOptions};
+pub use options::Options;
+pub use permit::Permit;
+pub use registry::{Registry, circuit_for, default_registry};
+pub use snapshot::{BulkheadSnapshot, RegistrySnapshot, Setting, Snapshot};
+pub use state::CustomState;
+pub use storage::{BoxError, MemoryStorage, Storage};

@@ -1,0 +1,214 @@
+//! The execute family: what a caller may ask of one call, and the forms of its answer.
+
+use std::fmt::{self, Debug};
+use std::time::Duration;
+
+use libbreaker_core::Plan;
+use libbreaker_core::time::{NEVER, Nanos};
+
+use crate::host::Time;
+use crate::options::nanos;
+use crate::{Breaker, Error, Status};
+
+/// A box around a closure that captures nothing takes no allocation.
+type Classifier<'a, A, R> = Option<Box<dyn Fn(&A) -> R + Send + Sync + 'a>>;
+
+/// One call with options of its own, from [`Breaker::call`].
+///
+/// If a classifier panics, the attempt counts as ignored and the panic goes on to the caller.
+///
+/// ```
+/// use libbreaker::{Breaker, Options};
+/// use std::{fs, io, time::Duration};
+///
+/// let files = Breaker::new("files", Options::new().retries(2))?;
+/// let text = files
+///     .call()
+///     .command("read")
+///     .timeout(Duration::from_secs(60))
+///     .ignore(|error: &io::Error| error.kind() == io::ErrorKind::NotFound)
+///     .execute(|_| fs::read_to_string("no such file"));
+/// assert!(text.is_err());
+/// assert_eq!(files.snapshot().ignored, 1);
+/// # Ok::<(), libbreaker::ConfigError>(())
+/// ```
+#[must_use]
+pub struct Call<'a, T, E> {
+    pub(crate) breaker: &'a Breaker,
+    pub(crate) plan: Plan<'a>,
+    pub(crate) ignore: Classifier<'a, E, bool>,
+    pub(crate) fail_if: Classifier<'a, T, bool>,
+    pub(crate) retry_if: Classifier<'a, Error<E, T>, bool>,
+    pub(crate) retry_after: Classifier<'a, Error<E, T>, Option<Nanos>>,
+}
+
+impl<'a, T, E: Debug> Call<'a, T, E> {
+    /// Limits each attempt, in place of the command's or the breaker's `timeout`. Zero has already
+    /// run out, and [`Duration::MAX`] is no limit.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.plan.timeout = Some(nanos(timeout));
+        self
+    }
+
+    /// Labels this kind of call, for events, metrics and a registry's `commands.NAME.timeout`.
+    pub fn command(mut self, command: &'a str) -> Self {
+        self.plan.command = Some(command).filter(|command| !command.is_empty());
+        self
+    }
+
+    /// Picks the errors that say nothing about the dependency. They get no retry and no fallback.
+    pub fn ignore(self, test: impl Fn(&E) -> bool + Send + Sync + 'a) -> Self {
+        Self { ignore: Some(Box::new(test)), ..self }
+    }
+
+    /// Picks the values that count as failures. With no fallback, the caller still gets the last one.
+    pub fn fail_if(self, test: impl Fn(&T) -> bool + Send + Sync + 'a) -> Self {
+        Self { fail_if: Some(Box::new(test)), ..self }
+    }
+
+    /// Picks the failures and timeouts that may be retried.
+    pub fn retry_if(self, test: impl Fn(&Error<E, T>) -> bool + Send + Sync + 'a) -> Self {
+        Self { retry_if: Some(Box::new(test)), ..self }
+    }
+
+    /// Reads from an error the wait that the dependency asked for.
+    pub fn retry_after(self, read: impl Fn(&E) -> Option<Duration> + Send + Sync + 'a) -> Self {
+        let read = move |error: &Error<E, T>| match error {
+            Error::Failed(error) => read(error).map(nanos),
+            _ => None,
+        };
+        Self { retry_after: Some(Box::new(read)), ..self }
+    }
+
+    /// As [`Breaker::execute`].
+    #[inline]
+    pub fn execute(self, target: impl FnMut(Attempt) -> Result<T, E>) -> Result<T, Error<E>> {
+        self.run(target).into_result()
+    }
+
+    /// As [`Breaker::execute_or`].
+    #[inline]
+    pub fn execute_or(
+        mut self,
+        target: impl FnMut(Attempt) -> Result<T, E>,
+        fallback: impl FnOnce(Error<E, T>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.plan.fallback = true;
+        self.run(target).unless_falling_back().unwrap_or_else(fallback)
+    }
+
+    /// As [`Breaker::try_execute`].
+    pub fn try_execute(mut self, target: impl FnMut(Attempt) -> Result<T, E>) -> CallResult<T, E> {
+        self.plan.returning = true;
+        self.run(target).into_details()
+    }
+
+    /// As [`Breaker::execute_async`].
+    pub async fn execute_async<F>(self, target: impl FnMut(Attempt) -> F) -> Result<T, Error<E>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        self.run_async(target).await.into_result()
+    }
+
+    /// As [`Breaker::execute_or_async`].
+    pub async fn execute_or_async<F, G>(
+        mut self,
+        target: impl FnMut(Attempt) -> F,
+        fallback: impl FnOnce(Error<E, T>) -> G,
+    ) -> Result<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+        G: Future<Output = Result<T, E>>,
+    {
+        self.plan.fallback = true;
+        match self.run_async(target).await.unless_falling_back() {
+            Ok(result) => result,
+            Err(error) => fallback(error).await,
+        }
+    }
+
+    /// As [`Breaker::try_execute_async`].
+    pub async fn try_execute_async<F>(
+        mut self,
+        target: impl FnMut(Attempt) -> F,
+    ) -> CallResult<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        self.plan.returning = true;
+        self.run_async(target).await.into_details()
+    }
+}
+
+impl<T, E> Debug for Call<'_, T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Call").field(self.breaker).field(&self.plan).finish_non_exhaustive()
+    }
+}
+
+/// What a target is told. The default is a first attempt with no limit.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub(crate) number: u32,
+    pub(crate) until: Nanos,
+    pub(crate) time: Time,
+}
+
+impl Attempt {
+    /// Which attempt this is, from 1.
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// The time left, if there is a limit. A blocking target cannot be stopped, so it should hand
+    /// this to whatever it waits on.
+    pub fn remaining(&self) -> Option<Duration> {
+        (self.until != NEVER)
+            .then(|| Duration::from_nanos(self.until.saturating_sub(self.time.now())))
+    }
+}
+
+impl Default for Attempt {
+    #[inline]
+    fn default() -> Self {
+        Self { number: 1, until: NEVER, time: Time::System }
+    }
+}
+
+/// How a call ended, from the `try_` forms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+#[non_exhaustive]
+pub struct CallResult<T, E> {
+    /// What [`Breaker::execute`] would have given.
+    pub result: Result<T, Error<E>>,
+    /// [`Status::Failed`] also where `result` is a value that [`Call::fail_if`] matched.
+    pub status: Status,
+    /// How often the target ran.
+    pub attempts: u32,
+    /// The time of the whole call.
+    pub elapsed: Duration,
+    /// The time that the last attempt was allowed.
+    pub timeout: Option<Duration>,
+}
+
+impl<T, E> CallResult<T, E> {
+    /// Whether the status is [`Status::Ok`].
+    pub fn is_ok(&self) -> bool {
+        self.status == Status::Ok
+    }
+}
+
+/// A call that ended so at once, for a fake [`Executor`](crate::Executor).
+impl<T, E> From<Result<T, Error<E>>> for CallResult<T, E> {
+    fn from(result: Result<T, Error<E>>) -> Self {
+        let (status, attempts) = match result {
+            Ok(_) => (Status::Ok, 1),
+            Err(Error::Rejected(_)) => (Status::Rejected, 0),
+            Err(Error::TimedOut(_)) => (Status::TimedOut, 1),
+            Err(_) => (Status::Failed, 1),
+        };
+        Self { result, status, attempts, elapsed: Duration::ZERO, timeout: None }
+    }
+}

@@ -1,0 +1,171 @@
+//! What a breaker tells its listeners.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use libbreaker_core::Event as CoreEvent;
+
+use crate::{EventKind, Form, Reason, Rule, State, Status};
+
+/// Something that happened in a breaker. A field that does not apply to the kind is `None` or false.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// What happened.
+    pub kind: EventKind,
+    /// The breaker's name.
+    pub breaker: &'a str,
+    /// The call's command.
+    pub command: Option<&'a str>,
+    /// The shared bulkhead that the breaker uses.
+    pub bulkhead: Option<&'a str>,
+    /// The error behind the event.
+    pub error: Option<&'a dyn Debug>,
+    /// How long the attempt took, if it began after the listener was added; for `Completed`, the call.
+    pub duration: Option<Duration>,
+    /// `Failure`: it was a timeout.
+    pub timed_out: bool,
+    /// `Rejected`: why.
+    pub reason: Option<Reason>,
+    /// `Rejected`: the call runs all the same.
+    pub dry_run: bool,
+    /// `Rejected` and `Opened`: when to come back.
+    pub retry_after: Option<Duration>,
+    /// `Retry`: the number of the new attempt. `Completed`: how many there were.
+    pub attempts: Option<u32>,
+    /// `Retry`: how long it was put off.
+    pub delay: Option<Duration>,
+    /// `Completed`: how the call ended.
+    pub status: Option<Status>,
+    /// `Completed`: the part of `duration` that was spent in the target.
+    pub target_duration: Option<Duration>,
+    /// `Completed`: [`Form::Return`] for the `try_` forms.
+    pub form: Option<Form>,
+    /// `Opened`: why.
+    pub opening: Option<Opening>,
+}
+
+/// The rule that opened a circuit, with the figures that met it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Opening {
+    /// The state that the circuit left.
+    pub previous: State,
+    /// What opened it.
+    pub rule: Rule,
+    /// Calls in the window.
+    pub window_calls: u64,
+    /// Failures among them.
+    pub window_failures: u64,
+    /// Slow calls among them.
+    pub window_slow: u64,
+    /// Failures since the last success.
+    pub consecutive_failures: u64,
+}
+
+/// What the events of one call have in common.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Subject<'a> {
+    pub command: Option<&'a str>,
+    pub error: Option<&'a dyn Debug>,
+}
+
+impl<'a> Event<'a> {
+    pub(crate) fn new(
+        source: &'a CoreEvent,
+        breaker: &'a str,
+        bulkhead: Option<&'a str>,
+        subject: Subject<'a>,
+    ) -> Self {
+        let mut event = Self {
+            kind: source.kind(),
+            breaker,
+            command: subject.command,
+            bulkhead,
+            error: subject.error,
+            duration: None,
+            timed_out: false,
+            reason: None,
+            dry_run: false,
+            retry_after: None,
+            attempts: None,
+            delay: None,
+            status: None,
+            target_duration: None,
+            form: None,
+            opening: None,
+        };
+        event.describe(source);
+        event
+    }
+
+    fn describe(&mut self, source: &'a CoreEvent) {
+        let length = Duration::from_nanos;
+        match *source {
+            CoreEvent::Started => self.error = None,
+            CoreEvent::Success { duration } | CoreEvent::Ignored { duration } => {
+                self.duration = duration.map(length);
+            }
+            CoreEvent::Failure { duration, timed_out } => {
+                (self.duration, self.timed_out) = (duration.map(length), timed_out);
+            }
+            CoreEvent::Rejected { rejection, dry_run } => {
+                (self.reason, self.dry_run) = (Some(rejection.reason), dry_run);
+                self.retry_after = rejection.retry_after.map(length);
+            }
+            CoreEvent::Retry { attempt, delay } => {
+                (self.attempts, self.delay) = (Some(attempt), Some(length(delay)));
+            }
+            CoreEvent::Fallback => {}
+            CoreEvent::Completed { status, duration, target_duration, attempts, form } => {
+                (self.status, self.attempts, self.form) =
+                    (Some(status), Some(attempts), Some(form));
+                self.duration = Some(length(duration));
+                self.target_duration = Some(length(target_duration));
+            }
+            CoreEvent::Opened { from, summary } => {
+                (self.command, self.error) = (None, None);
+                self.retry_after = summary.retry_after.map(length);
+                self.opening = summary.rule.map(|rule| Opening {
+                    previous: from,
+                    rule,
+                    window_calls: summary.window_calls,
+                    window_failures: summary.window_failures,
+                    window_slow: summary.window_slow,
+                    consecutive_failures: summary.consecutive_failures,
+                });
+            }
+            CoreEvent::HalfOpened | CoreEvent::Closed => (self.command, self.error) = (None, None),
+            CoreEvent::StoreError { ref message } => {
+                self.command = None;
+                self.error = Some(message);
+            }
+        }
+    }
+}
+
+/// A fixed set of listeners, given as [`Options::monitor`](crate::Options::monitor).
+#[allow(unused_variables)]
+pub trait Monitor: Send + Sync + 'static {
+    /// An attempt succeeded.
+    fn log_success(&self, duration: Duration) {}
+    /// An attempt failed or timed out.
+    fn log_failure(&self, duration: Duration) {}
+    /// The circuit is no longer closed.
+    fn log_opened(&self) {}
+    /// The circuit has closed.
+    fn log_closed(&self) {}
+    /// A fallback has kept this error from the caller.
+    fn log_error(&self, error: &dyn Debug) {}
+}
+
+pub(crate) fn tell(monitor: &dyn Monitor, event: &Event<'_>) {
+    match (event.kind, event.opening, event.error) {
+        (EventKind::Success, ..) => monitor.log_success(event.duration.unwrap_or_default()),
+        (EventKind::Failure, ..) => monitor.log_failure(event.duration.unwrap_or_default()),
+        (_, Some(Opening { previous: State::Closed, .. }), _) => monitor.log_opened(),
+        (EventKind::Closed, ..) => monitor.log_closed(),
+        (EventKind::Fallback, _, Some(error)) => monitor.log_error(error),
+        _ => {}
+    }
+}

@@ -1,0 +1,320 @@
+//! Carries out the core's steps for one call: runs the target, waits, and reports back.
+
+use std::fmt::Debug;
+use std::future::poll_fn;
+use std::mem::{self, ManuallyDrop};
+use std::pin::pin;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_core::{Answer, Call as CoreCall, Done, Event as CoreEvent, Permit, Report, Step};
+
+use crate::event::Subject;
+use crate::hooks::Errand;
+use crate::state::Token;
+use crate::wait::{Blocker, sleep_until, within};
+use crate::{Attempt, Call, CallResult, Error, Status, TimedOut};
+
+/// What an attempt gave, once `fail_if` has seen it.
+type Given<T, E> = Result<T, Error<E, T>>;
+
+impl<T, E: Debug> Call<'_, T, E> {
+    #[inline]
+    pub(crate) fn run(&self, mut target: impl FnMut(Attempt) -> Result<T, E>) -> Ending<T, E> {
+        let first = match self.enter_lane(self.plan.returning) {
+            None => None,
+            Some(pass) => match self.sort(target(Attempt::default())) {
+                Ok(value) if pass.succeed() => return pass.end(value),
+                given => Some((pass, given)),
+            },
+        };
+        self.block(first, target)
+    }
+
+    #[inline(never)]
+    fn block(
+        &self,
+        first: Option<(Pass<'_, T, E>, Given<T, E>)>,
+        mut target: impl FnMut(Attempt) -> Result<T, E>,
+    ) -> Ending<T, E> {
+        let (mut run, mut blocker) = (Run::start(self, first), None);
+        loop {
+            match run.step {
+                Step::Run { until } => {
+                    let given = self.sort(target(run.attempt(until)));
+                    run.report(given);
+                }
+                Step::Wait { until, delay } => {
+                    let blocker = blocker.get_or_insert_with(Blocker::new);
+                    blocker.wait(self.breaker.0.time(), until, delay);
+                    run.resume(&blocker.waker);
+                }
+                Step::Done(done) => return run.end(done),
+            }
+        }
+    }
+
+    pub(crate) async fn run_async<F>(&self, mut target: impl FnMut(Attempt) -> F) -> Ending<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let first = match self.enter_lane(true) {
+            None => None,
+            Some(pass) => match self.sort(target(Attempt::default()).await) {
+                Ok(value) if pass.succeed() => return pass.end(value),
+                given => Some((pass, given)),
+            },
+        };
+        let (mut run, time) = (Run::start(self, first), self.breaker.0.time());
+        loop {
+            match run.step {
+                Step::Run { until } => {
+                    match within(time, until, target(run.attempt(until))).await {
+                        Some(result) => run.report(self.sort(result)),
+                        None => run.report(Err(run.timed_out())),
+                    }
+                }
+                Step::Wait { until, .. } => {
+                    // Any second poll may be the core's wake-up, and resuming early does no harm.
+                    let (mut sleep, mut polled) = (pin!(sleep_until(time, until)), false);
+                    poll_fn(|context| {
+                        if mem::replace(&mut polled, true)
+                            || sleep.as_mut().poll(context).is_ready()
+                        {
+                            run.resume(context.waker());
+                            return Poll::Ready(());
+                        }
+                        Poll::Pending
+                    })
+                    .await;
+                }
+                Step::Done(done) => return run.end(done),
+            }
+        }
+    }
+
+    #[inline]
+    fn enter_lane(&self, timed: bool) -> Option<Pass<'_, T, E>> {
+        if self.plan.timeout.is_some() || self.plan.command.is_some() {
+            return None;
+        }
+        let started = timed.then(|| self.breaker.0.time().now());
+        Some(Pass { call: self, permit: self.breaker.0.admit(started)?, started })
+    }
+
+    #[inline]
+    fn sort(&self, result: Result<T, E>) -> Given<T, E> {
+        match (result, &self.fail_if) {
+            (Ok(value), Some(fails)) if fails(&value) => Err(Error::FailedResult(value)),
+            (result, _) => result.map_err(Error::Failed),
+        }
+    }
+
+    fn classify(&self, given: &Given<T, E>, may_retry: bool) -> Report {
+        let retry = |error| may_retry && self.retry_if.as_ref().is_none_or(|test| test(error));
+        match (given, &self.ignore) {
+            (Ok(_), _) => Report::Success,
+            (Err(Error::Failed(error)), Some(ignores)) if ignores(error) => Report::Ignored,
+            (Err(error @ Error::TimedOut(_)), _) => {
+                Report::TimedOut { retry: retry(error), runs_on: false }
+            }
+            (Err(error), _) => {
+                let retry_after = self.retry_after.as_ref().and_then(|read| read(error));
+                Report::Failure { retry_after, retry: retry(error) }
+            }
+        }
+    }
+}
+
+/// A first attempt on the fast lane. The core hears of it only if it is no quick success.
+struct Pass<'a, T, E: Debug> {
+    call: &'a Call<'a, T, E>,
+    permit: Permit,
+    started: Option<Nanos>,
+}
+
+impl<'a, T, E: Debug> Pass<'a, T, E> {
+    #[inline]
+    fn succeed(&self) -> bool {
+        self.call.breaker.0.succeed(&self.permit)
+    }
+
+    #[inline]
+    fn end(self, value: T) -> Ending<T, E> {
+        let Self { call, started, .. } = *ManuallyDrop::new(self);
+        let started = started.filter(|_| call.plan.returning);
+        let elapsed =
+            started.map_or(0, |started| call.breaker.0.time().now().saturating_sub(started));
+        Ending {
+            given: Ok(value),
+            status: Status::Ok,
+            fallback: false,
+            attempts: 1,
+            elapsed,
+            allowed: None,
+        }
+    }
+
+    fn adopt(&self) -> Run<'a, T, E> {
+        let Call { breaker, plan, .. } = *self.call;
+        let (core, _) = breaker.0.visit(|core, turn| core.adopt(self.permit, NEVER, plan, turn));
+        Run { call: self.call, core, step: Step::Run { until: NEVER }, token: None, last: None }
+    }
+}
+
+impl<T, E: Debug> Drop for Pass<'_, T, E> {
+    #[cold]
+    fn drop(&mut self) {
+        drop(self.adopt());
+    }
+}
+
+/// A call that the core drives. Dropping it early gives back its slot or its place in the queue.
+struct Run<'a, T, E: Debug> {
+    call: &'a Call<'a, T, E>,
+    core: CoreCall,
+    step: Step,
+    token: Option<Token>,
+    /// Kept until the next attempt starts, since that may be rejected.
+    last: Option<Given<T, E>>,
+}
+
+impl<'a, T, E: Debug> Run<'a, T, E> {
+    #[inline]
+    fn start(call: &'a Call<'a, T, E>, first: Option<(Pass<'a, T, E>, Given<T, E>)>) -> Self {
+        if let Some((pass, given)) = first {
+            let mut run = ManuallyDrop::new(pass).adopt();
+            run.report(given);
+            return run;
+        }
+        let mut token = None;
+        let ((core, step), events) = call.breaker.visit(Errand::Admit(&mut token), |core, turn| {
+            let (call, step) = core.begin(call.plan, turn);
+            ((call, step), call.permit())
+        });
+        let mut run = Self { call, core, step, token, last: None };
+        run.advance(step, &events);
+        run
+    }
+
+    fn attempt(&mut self, until: Nanos) -> Attempt {
+        self.last = None;
+        Attempt { number: self.core.attempts(), until, time: self.call.breaker.0.time().clone() }
+    }
+
+    fn resume(&mut self, waker: &Waker) {
+        let (step, events) =
+            self.call.breaker.visit(Errand::Admit(&mut self.token), |core, turn| {
+                (core.resume(&mut self.core, waker, turn), self.core.permit())
+            });
+        self.advance(step, &events);
+    }
+
+    fn report(&mut self, given: Given<T, E>) {
+        let report = self.call.classify(&given, self.core.may_retry());
+        self.last = Some(given);
+        self.settle(report);
+    }
+
+    fn settle(&mut self, report: Report) {
+        let errand = Errand::Settle(self.token.take(), subject(self.call, &self.last));
+        let (step, events) = self
+            .call
+            .breaker
+            .visit(errand, |core, turn| (core.report(&mut self.core, report, turn), None));
+        self.advance(step, &events);
+    }
+
+    #[inline]
+    fn advance(&mut self, step: Step, events: &[CoreEvent]) {
+        self.step = step;
+        if let Step::Done(Done { answer, fallback, .. }) = step {
+            match (answer, self.core.rejection()) {
+                (Answer::Rejection, Some(rejection)) => {
+                    self.last = Some(Err(self.call.breaker.rejected(rejection).into()))
+                }
+                (Answer::Timeout, _) if self.last.is_none() => {
+                    self.last = Some(Err(self.timed_out()))
+                }
+                _ => {}
+            }
+            if let (true, Some(Err(error))) = (fallback, &self.last) {
+                self.call.breaker.track_fallback(error.shown());
+            }
+        }
+        self.call.breaker.tell(events, subject(self.call, &self.last));
+    }
+
+    fn timed_out(&self) -> Error<E, T> {
+        let breaker = self.call.breaker.0.name().clone();
+        Error::TimedOut(TimedOut { breaker, allowed: self.core.allowed().unwrap_or(0) })
+    }
+
+    #[inline]
+    fn end(&mut self, Done { status, fallback, .. }: Done) -> Ending<T, E> {
+        let given = self.last.take().expect("only a dropped call ends with nothing");
+        let (attempts, elapsed, allowed) =
+            (self.core.attempts(), self.core.elapsed(), self.core.allowed());
+        Ending { given, status, fallback, attempts, elapsed, allowed }
+    }
+}
+
+impl<T, E: Debug> Drop for Run<'_, T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        if !matches!(self.step, Step::Done(_)) {
+            self.last = None;
+            let panicked = std::thread::panicking();
+            self.settle(if panicked {
+                Report::Ignored
+            } else {
+                Report::Cancelled { timed_out: false }
+            });
+        }
+    }
+}
+
+#[inline]
+fn subject<'a, T, E: Debug>(call: &Call<'a, T, E>, last: &'a Option<Given<T, E>>) -> Subject<'a> {
+    let error = last.as_ref().and_then(|given| given.as_ref().err());
+    Subject { command: call.plan.command, error: error.map(Error::shown) }
+}
+
+/// How a call ended, before it takes the form that the caller chose.
+pub(crate) struct Ending<T, E> {
+    given: Given<T, E>,
+    status: Status,
+    fallback: bool,
+    attempts: u32,
+    elapsed: Nanos,
+    allowed: Option<Nanos>,
+}
+
+impl<T, E> Ending<T, E> {
+    #[inline]
+    pub fn into_result(self) -> Result<T, Error<E>> {
+        match self.given {
+            Ok(value) | Err(Error::FailedResult(value)) => Ok(value),
+            Err(Error::Failed(error)) => Err(Error::Failed(error)),
+            Err(Error::Rejected(error)) => Err(Error::Rejected(error)),
+            Err(Error::TimedOut(error)) => Err(Error::TimedOut(error)),
+        }
+    }
+
+    /// What the caller gets, or else what the fallback does.
+    #[inline]
+    pub fn unless_falling_back(self) -> Result<Result<T, E>, Error<E, T>> {
+        match (self.given, self.fallback) {
+            (Ok(value), _) | (Err(Error::FailedResult(value)), false) => Ok(Ok(value)),
+            (Err(Error::Failed(error)), false) => Ok(Err(error)),
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    pub fn into_details(self) -> CallResult<T, E> {
+        let Self { status, attempts, elapsed, allowed, .. } = self;
+        let (elapsed, timeout) = (Duration::from_nanos(elapsed), allowed.map(Duration::from_nanos));
+        CallResult { result: self.into_result(), status, attempts, elapsed, timeout }
+    }
+}

@@ -1,0 +1,189 @@
+//! Breakers around an HTTP client, as tower middleware. Needs the `tower` feature.
+//!
+//! An error of the inner service, a timeout, 408, 429 and 5xx are failures, and `Retry-After` is
+//! heeded. Only an idempotent request, or one with an `Idempotency-Key`, is retried. The caller gets
+//! the last response whatever its status; the boxed error is the inner service's own, or else a
+//! [`Rejected`](crate::Rejected) or a [`TimedOut`](crate::TimedOut).
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll};
+
+use http::{Request, Response, header::RETRY_AFTER};
+use libbreaker_core::http as rules;
+use libbreaker_core::time::{MILLISECOND, Nanos};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::hooks::Hooks;
+use crate::host::{Engine, Time};
+use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry};
+
+type Reader<A, R> = Arc<dyn Fn(&A) -> R + Send + Sync>;
+
+/// Gives each origin a breaker. `B` is the type of the requests' bodies.
+///
+/// ```
+/// use http_body_util::Full;
+/// use hyper::body::Bytes;
+/// use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+/// use libbreaker::{Options, tower::BreakerLayer};
+/// use tower_layer::Layer;
+///
+/// let layer = BreakerLayer::<Full<Bytes>>::new(Options::new().retries(2).set("timeout", "2s"))?;
+/// let client = layer.layer(Client::builder(TokioExecutor::new()).build_http::<Full<Bytes>>());
+/// # Ok::<(), libbreaker::ConfigError>(())
+/// ```
+pub struct BreakerLayer<B> {
+    options: Arc<Options>,
+    registry: Registry,
+    key: Reader<Request<B>, String>,
+    copy_body: Reader<B, Option<B>>,
+}
+
+impl<B> BreakerLayer<B> {
+    /// A layer whose breakers have these options, in a registry of its own. The options must hold
+    /// by themselves, so a shared `bulkhead` belongs in the registry's configuration.
+    pub fn new(options: Options) -> Result<Self, ConfigError>
+    where
+        B: Clone,
+    {
+        Self::streaming(options, |body| Some(body.clone()))
+    }
+
+    /// The same for bodies that are not `Clone`. A request is retried only if `copy_body` can copy its body.
+    pub fn streaming(
+        options: Options,
+        copy_body: impl Fn(&B) -> Option<B> + Send + Sync + 'static,
+    ) -> Result<Self, ConfigError> {
+        // Contradictions show now rather than at the first request.
+        Engine::new("origin", options.setup()?, Hooks::new(Options::new(), None))?;
+        Ok(Self {
+            options: Arc::new(options),
+            registry: Registry::new(),
+            key: Arc::new(|request| rules::breaker_name(&request.uri().to_string())),
+            copy_body: Arc::new(copy_body),
+        })
+    }
+
+    /// Keeps the breakers in `registry`, where they can be configured, read and listened to.
+    #[must_use]
+    pub fn registry(self, registry: &Registry) -> Self {
+        Self { registry: registry.clone(), ..self }
+    }
+
+    /// Names each request's breaker, in place of its origin.
+    #[must_use]
+    pub fn key(self, key: impl Fn(&Request<B>) -> String + Send + Sync + 'static) -> Self {
+        Self { key: Arc::new(key), ..self }
+    }
+}
+
+impl<S, B> Layer<S> for BreakerLayer<B> {
+    type Service = BreakerService<S, B>;
+
+    fn layer(&self, inner: S) -> Self::Service {
+        BreakerService { inner, layer: self.clone() }
+    }
+}
+
+/// The service that [`BreakerLayer`] makes.
+///
+/// It is always ready: each attempt waits for a clone of the inner service within its own timeout,
+/// so a service that is never ready opens the circuit.
+pub struct BreakerService<S, B> {
+    inner: S,
+    layer: BreakerLayer<B>,
+}
+
+impl<S, B, R> Service<Request<B>> for BreakerService<S, B>
+where
+    S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>, Future: Send>,
+    S: Clone + Send + 'static,
+    B: Send + 'static,
+    R: Send + 'static,
+{
+    type Response = Response<R>;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Response<R>, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let BreakerLayer { options, registry, key, copy_body } = &self.layer;
+        let breaker = registry.get_with(&key(&request), options);
+        let (inner, copy_body) = (self.inner.clone(), copy_body.clone());
+        Box::pin(async move { send(breaker?, inner, request, copy_body).await })
+    }
+}
+
+async fn send<S, B, R>(
+    breaker: Breaker,
+    inner: S,
+    request: Request<B>,
+    copy_body: Reader<B, Option<B>>,
+) -> Result<Response<R>, BoxError>
+where
+    S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Clone,
+{
+    let keyed = request.headers().contains_key("idempotency-key");
+    let repeatable = rules::may_retry(request.method().as_str(), keyed, true);
+    let (mut unsent, has_spare) = (Some(request), &AtomicBool::new(false));
+    let mut call = breaker
+        .call()
+        .fail_if(|response: &Response<R>| rules::is_failure(response.status().as_u16()))
+        .retry_if(|_| has_spare.load(Relaxed));
+    call.retry_after = Some(Box::new(asked_wait));
+    let attempts = call.execute_async(move |_| {
+        let (head, body) = unsent.take().expect("a retry has a spare").into_parts();
+        let spare = repeatable.then(|| copy_body(&body)).flatten();
+        unsent = spare.map(|body| Request::from_parts(head.clone(), body));
+        has_spare.store(unsent.is_some(), Relaxed);
+        let mut inner = inner.clone();
+        async move {
+            poll_fn(|context| inner.poll_ready(context)).await.map_err(Into::<BoxError>::into)?;
+            inner.call(Request::from_parts(head, body)).await.map_err(Into::into)
+        }
+    });
+    attempts.await.map_err(Error::flatten)
+}
+
+fn asked_wait<R>(error: &Error<BoxError, Response<R>>) -> Option<Nanos> {
+    let Error::FailedResult(response) = error else { return None };
+    let header = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    rules::retry_after(header, Time::System.unix_ms().saturating_mul(MILLISECOND))
+}
+
+impl<B> Clone for BreakerLayer<B> {
+    fn clone(&self) -> Self {
+        Self {
+            options: self.options.clone(),
+            registry: self.registry.clone(),
+            key: self.key.clone(),
+            copy_body: self.copy_body.clone(),
+        }
+    }
+}
+
+impl<S: Clone, B> Clone for BreakerService<S, B> {
+    fn clone(&self) -> Self {
+        self.layer.layer(self.inner.clone())
+    }
+}
+
+impl<B> fmt::Debug for BreakerLayer<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("BreakerLayer").field(&self.options).finish_non_exhaustive()
+    }
+}
+
+impl<S: fmt::Debug, B> fmt::Debug for BreakerService<S, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("BreakerService").field(&self.inner).field(&self.layer).finish()
+    }
+}
