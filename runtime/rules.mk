@@ -13,5 +13,5 @@ lint-rust:
 	cargo clippy $(rust_crates) --all-targets -- -D warnings
 	cargo clippy $(call rust_apart,core/tests/no_std) -- -D warnings
 
-test-rust:
-	cargo test --quiet $(rust_crates)
+test-rust: | $(PROMTOOL)
+	PROMTOOL=$(PROMTOOL) cargo test --quiet $(rust_crates)

@@ -318,3 +318,27 @@ impl<T, E> Ending<T, E> {
         CallResult { result: self.into_result(), status, attempts, elapsed, timeout }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::Context;
+
+    use super::*;
+    use crate::host::TAKEN;
+    use crate::{Breaker, EventKind, ManualClock, Options};
+
+    #[test]
+    fn a_healthy_call_takes_no_lock() {
+        let options = Options::new().retries(2).clock(&ManualClock::new());
+        let breaker = Breaker::new("test", options).unwrap();
+        breaker.on(EventKind::Opened, |_| {});
+        let (before, up) = (TAKEN.get(), |_| Ok::<_, ()>(1));
+        breaker.execute_or(up, |_| Err(())).unwrap();
+        breaker.start().unwrap().success();
+        let future = pin!(breaker.try_execute_async(async |attempt| up(attempt)));
+        assert!(future.poll(&mut Context::from_waker(Waker::noop())).is_ready());
+        assert_eq!(TAKEN.get(), before);
+        assert_eq!(breaker.snapshot().successes, 3);
+        assert!(TAKEN.get() > before);
+    }
+}

@@ -1,0 +1,13 @@
+//! The public API, in one program so that it links once.
+
+mod asynchronous;
+mod calls;
+mod events;
+mod extending;
+#[cfg(feature = "tower")]
+mod http;
+mod memory;
+mod registry;
+mod scenarios;
+mod support;
+mod threads;

@@ -1,0 +1,253 @@
+//! Replays `tests/scenarios`, or the one file that `SCENARIOS` names.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use libbreaker::host::core::options::{self as core, Unit, parse};
+use libbreaker::{Attempt, Breaker, Call, CallResult, Error, ManualClock, Permit};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use crate::support::*;
+
+#[test]
+fn every_scenario_passes() {
+    let files: Vec<PathBuf> = match std::env::var_os("SCENARIOS") {
+        Some(file) => vec![file.into()],
+        None => std::fs::read_dir("../tests/scenarios")
+            .unwrap()
+            .map(|file| file.unwrap().path())
+            .collect(),
+    };
+    let cases =
+        files.iter().filter(|file| file.extension().unwrap() == "json").flat_map(read_cases);
+    let failed: Vec<_> =
+        cases.filter(|case| panics(|| check(case))).map(|case| case["name"].clone()).collect();
+    assert!(failed.is_empty(), "{failed:?}");
+}
+
+#[test]
+fn a_wrong_expectation_fails() {
+    for step in [
+        json!({"state": "open"}),
+        json!({"rejected": "open"}),
+        json!({"events": ["opened"]}),
+        json!({"snapshot": {"successes": 2}}),
+        json!({"expect": "a", "began": [1]}),
+        json!({"dance": true}),
+    ] {
+        let steps = json!([{"execute": "a", "attempts": ["success"]}, step]);
+        assert!(panics(|| check(&json!({"options": {}, "steps": steps}))), "{step}");
+    }
+}
+
+fn check(case: &Value) {
+    if let Some(mentions) = case["mentions"].as_array() {
+        let plain = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+        let error = Breaker::new("test", options(&case["options"])).unwrap_err().to_string();
+        return mentions
+            .iter()
+            .for_each(|part| assert!(plain(&error).contains(&plain(text(part))), "{error}"));
+    }
+    replay(case, false);
+    if case["sync"] == true {
+        replay(case, true);
+    }
+}
+
+fn replay(case: &Value, blocking: bool) {
+    let (breaker, clock) = manual(options(&case["options"]));
+    let events = Log::of_states(&breaker);
+    let mut replay =
+        Replay { breaker, clock, events, blocking, permits: [].into(), calls: [].into() };
+    for step in case["steps"].as_array().unwrap() {
+        println!("{}: {step}", case["name"]);
+        for _ in 0..step["times"].as_u64().unwrap_or(1) {
+            replay.take(step);
+            replay.run_calls();
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn length(value: &Value) -> Option<Duration> {
+    let spelled = |text| parse::span("step", core::Value::Text(text), Unit::Refused).unwrap();
+    value.as_u64().map(ms).or_else(|| value.as_str().map(spelled).map(Duration::from_nanos))
+}
+
+struct Replay {
+    breaker: Breaker,
+    clock: ManualClock,
+    events: Log,
+    blocking: bool,
+    permits: BTreeMap<String, Permit>,
+    calls: BTreeMap<String, (Rc<Script>, Option<Task<'static, ()>>)>,
+}
+
+impl Replay {
+    fn take(&mut self, step: &Value) {
+        let verbs = "at start success failure ignore call rejected state events snapshot configure reset trip execute finish cancel expect";
+        let (verb, value) =
+            verbs.split(' ').find_map(|verb| Some((verb, step.get(verb)?))).unwrap();
+        let breaker = &self.breaker;
+        match verb {
+            "at" => self.advance(length(value).unwrap()),
+            "start" => drop(self.permits.insert(text(value).into(), breaker.start().unwrap())),
+            "call" => settle(breaker.start().unwrap(), text(value), step),
+            "rejected" => {
+                let rejected = breaker.start().unwrap_err();
+                assert_eq!(rejected.reason().name(), value);
+                step.get("retry_after")
+                    .inspect(|wait| assert_eq!(rejected.retry_after(), length(wait)));
+            }
+            "state" => assert_eq!(breaker.state().name(), value),
+            "events" => assert_eq!(json!(self.events.take()), *value),
+            "snapshot" => assert_snapshot(&breaker.snapshot(), value),
+            "configure" => breaker.configure(options(value)).unwrap(),
+            "reset" => breaker.reset(),
+            "trip" if value.is_null() => breaker.trip(),
+            "trip" => breaker.trip_for(length(value).unwrap()).unwrap(),
+            "execute" => self.execute(text(value), step),
+            "finish" => self.calls[text(value)]
+                .0
+                .hanging
+                .take()
+                .unwrap()
+                .send(step["with"].clone())
+                .unwrap(),
+            "cancel" => {
+                let (script, task) = self.calls.get_mut(text(value)).unwrap();
+                *task = None;
+                script.end("cancelled");
+            }
+            "expect" => assert_fields(&self.calls[text(value)].0.seen.borrow(), step),
+            // Settling takes the permit, so a second time there is nothing to settle.
+            _ => self
+                .permits
+                .remove(text(value))
+                .into_iter()
+                .for_each(|permit| settle(permit, verb, step)),
+        }
+    }
+
+    fn advance(&mut self, to: Duration) {
+        while self.clock.now() < to {
+            let stride = if self.calls.is_empty() { Duration::MAX } else { ms(10) };
+            self.clock.advance(stride.min(to - self.clock.now()));
+            self.run_calls();
+        }
+    }
+
+    fn run_calls(&mut self) {
+        while let Some(task) =
+            self.calls.values_mut().flat_map(|call| &mut call.1).find(|task| task.is_woken())
+        {
+            task.poll();
+        }
+    }
+
+    fn execute(&mut self, name: &str, step: &Value) {
+        let seen = json!({"expect": name, "status": "pending", "began": []}).into();
+        let (breaker, clock, blocking) = (self.breaker.clone(), self.clock.clone(), self.blocking);
+        let script = Rc::new(Script { step: step.clone(), clock, seen, hanging: None.into() });
+        let task = Task::new(script.clone().play(breaker, blocking));
+        self.calls.insert(name.into(), (script, Some(task)));
+    }
+}
+
+fn settle(permit: Permit, outcome: &str, step: &Value) {
+    match (outcome, length(&step["retry_after"])) {
+        ("success", _) => permit.success(),
+        ("ignore", _) => permit.ignore(),
+        ("failure", None) => permit.failure("down"),
+        ("failure", Some(wait)) => permit.failure_with_retry_after("down", wait),
+        _ => panic!("unknown outcome {outcome}"),
+    }
+}
+
+struct Script {
+    step: Value,
+    clock: ManualClock,
+    /// In the shape of an `expect` step.
+    seen: RefCell<Value>,
+    hanging: RefCell<Option<oneshot::Sender<Value>>>,
+}
+
+#[derive(Debug)]
+struct Fault {
+    attempt: u32,
+    ignored: bool,
+}
+
+impl Script {
+    async fn play(self: Rc<Self>, breaker: Breaker, blocking: bool) {
+        let (call, target) = (self.call(&breaker), |attempt| self.attempt(attempt));
+        let at_once = |attempt| Task::new(target(attempt)).poll().unwrap();
+        match (self.step["fallback"] == true, blocking) {
+            (true, true) => self.answer(call.execute_or(at_once, |_| Ok("fallback"))),
+            (true, false) => {
+                self.answer(call.execute_or_async(target, |_| async { Ok("fallback") }).await)
+            }
+            (false, true) => self.conclude(call.try_execute(at_once)),
+            (false, false) => self.conclude(call.try_execute_async(target).await),
+        }
+    }
+
+    fn call<'a>(&self, breaker: &'a Breaker) -> Call<'a, &'static str, Fault> {
+        let wait = length(&self.step["retry_after"]);
+        let call = length(&self.step["timeout"]).into_iter().fold(breaker.call(), Call::timeout);
+        call.ignore(|fault: &Fault| fault.ignored)
+            .fail_if(|value| *value == "failed")
+            .retry_after(move |_| wait)
+    }
+
+    async fn attempt(&self, attempt: Attempt) -> Result<&'static str, Fault> {
+        self.seen.borrow_mut()["began"].as_array_mut().unwrap().push(self.now());
+        let entries = self.step["attempts"].as_array().unwrap();
+        let mut entry = entries[entries.len().min(attempt.number() as usize) - 1].clone();
+        if entry == "hang" {
+            let (finish, finished) = oneshot::channel();
+            self.hanging.replace(Some(finish));
+            entry = finished.await.unwrap();
+        }
+        match text(&entry) {
+            "success" => Ok("ok"),
+            "bad_value" => Ok("failed"),
+            "failure" | "ignore" => {
+                Err(Fault { attempt: attempt.number(), ignored: entry == "ignore" })
+            }
+            _ => panic!("unknown attempt {entry}"),
+        }
+    }
+
+    fn answer(&self, result: Result<&'static str, Fault>) {
+        self.end(result.as_ref().unwrap_or(&"failed"));
+        self.seen.borrow_mut()["error"] = json!(result.err().map(|fault| fault.attempt));
+    }
+
+    fn conclude(&self, CallResult { result, status, .. }: CallResult<&str, Fault>) {
+        self.end(status.name());
+        match result {
+            Err(Error::Failed(fault)) => self.seen.borrow_mut()["error"] = fault.attempt.into(),
+            Err(Error::Rejected(why)) => {
+                self.seen.borrow_mut()["reason"] = why.reason().name().into()
+            }
+            _ => {}
+        }
+    }
+
+    fn end(&self, status: &str) {
+        let mut seen = self.seen.borrow_mut();
+        (seen["status"], seen["ended"]) = (status.into(), self.now());
+    }
+
+    fn now(&self) -> Value {
+        json!(self.clock.now().as_millis())
+    }
+}
