@@ -1,9 +1,88 @@
+PREFIX ?= /usr/local
 C_LIB := target/release/libbreaker.so
+C_OUT := target/c
+C_PACKAGE := libbreaker-c-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+C_STAGE := $(abspath $(C_OUT)/$(C_PACKAGE))
+C_WARNINGS := -Wall -Wextra -pedantic -Werror
+C_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: build-c header-c
+JANSSON := $(tools)/jansson/lib/libjansson.so
+$(JANSSON):
+	$(call conda,jansson,jansson)
+
+.PHONY: build-c header-c install package-c dist-c lint-c test-c bench-c soak-c
+lint: lint-c
+test: test-c
+dist: dist-c
+bench: bench-c
+soak: soak-c
 
 build-c:
 	cargo build --release --package libbreaker-c
 
 header-c: | $(CBINDGEN)
 	$(CBINDGEN) --quiet --output bindings-c/breaker.h bindings-c
+
+# $(call install_c,FOLDER)
+define install_c
+	install -D -m 644 -t "$1/include" bindings-c/breaker.h
+	install -D -m 644 -t "$1/lib" target/release/libbreaker.a
+	install -m 755 $(C_LIB) "$1/lib/libbreaker.so.1"
+	ln -sf libbreaker.so.1 "$1/lib/libbreaker.so"
+	install -d "$1/lib/pkgconfig"
+	sed 's/@VERSION@/$(VERSION)/' bindings-c/libbreaker.pc.in >"$1/lib/pkgconfig/libbreaker.pc"
+endef
+
+# It does not build what is there already, since under sudo there is often no Cargo.
+install: $(if $(wildcard $(C_LIB)),,build-c)
+	$(call install_c,$(DESTDIR)$(PREFIX))
+
+package-c: build-c
+	rm -rf $(C_STAGE)
+	$(call install_c,$(C_STAGE))
+	cp LICENSE* $(C_STAGE)
+	cp docs/c.md $(C_STAGE)/README.md
+	tar --create --gzip --owner=0 --group=0 --file $(C_STAGE).tar.gz --directory $(C_OUT) $(C_PACKAGE)
+
+dist-c: package-c
+	mkdir -p dist && cp $(C_STAGE).tar.gz dist
+
+# The header is the listing of this API: the sources and the library's exports must both agree with it.
+lint-c: build-c | $(CBINDGEN)
+	cargo clippy --release --package libbreaker-c --all-targets -- -D warnings
+	$(CBINDGEN) --quiet bindings-c | diff -u bindings-c/breaker.h - || { echo 'Run make header-c.' >&2; exit 1; }
+	$(CC) -std=c99 $(C_WARNINGS) -fsyntax-only -x c bindings-c/breaker.h
+	$(CXX) -std=c++17 $(C_WARNINGS) -fsyntax-only -x c++ bindings-c/breaker.h
+	diff <($(CC) -E -P bindings-c/breaker.h | grep -oP '\bbreaker_\w+(?=\()' | sort -u) \
+	     <(nm --dynamic --defined-only --format=just-symbols $(C_LIB) | sort)
+
+# $(call c_program,SOURCE,FLAGS) builds $(C_OUT)/NAME against the packaged library.
+c_program = $(CC) -std=c11 -g -O1 -pthread $(C_WARNINGS) -I$(C_STAGE)/include $1 $2 \
+	-L$(C_STAGE)/lib -Wl,-rpath,$(C_STAGE)/lib -lbreaker -o $(C_OUT)/$(basename $(notdir $1))
+
+test-c: package-c | $(JANSSON) $(CURL_CONFIG)
+	$(call c_program,bindings-c/tests/scenarios.c,$(C_SANITIZERS) -I$(tools)/jansson/include $(JANSSON) -Xlinker -rpath=$(dir $(JANSSON)))
+	$(C_OUT)/scenarios tests/scenarios/*.json
+	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1'; do \
+	  { ! $(C_OUT)/scenarios <(echo "[{\"name\": \"x\", \"options\": {}, \"steps\": [{$$step}]}]") 2>&1; } | grep -F 'x: wrong' >/dev/null; \
+	done
+	for name in api misuse threads fuzz; do \
+	  $(call c_program,bindings-c/tests/$$name.c,$(C_SANITIZERS)); $(C_OUT)/$$name; \
+	done
+	$(call c_program,bindings-c/tests/allocation.c)
+	$(C_OUT)/allocation
+	$(call c_program,examples/c/curl.c,-I$(tools)/curl/include $(tools)/curl/lib/libcurl.so -Xlinker -rpath=$(tools)/curl/lib)
+	coproc node examples/demo/server.mjs --exit-with-stdin; read -r url <&$${COPROC[0]}; \
+	  no_proxy=127.0.0.1 $(C_OUT)/curl $$url | diff -u bindings-c/tests/curl.expected -
+	tests/install/c-archive $(C_STAGE).tar.gz
+
+bench-c: package-c
+	$(call c_program,bench/c/bench.c,-O2)
+	mkdir -p target/bench && $(C_OUT)/bench >target/bench/c.json
+
+# Without ASan, whose allocator would hide growth from the check on memory.
+soak-c: package-c
+	$(call c_program,bindings-c/tests/threads.c)
+	$(C_OUT)/threads 10000000
+	$(call c_program,bindings-c/tests/fuzz.c,$(C_SANITIZERS))
+	$(C_OUT)/fuzz 200000
