@@ -1,0 +1,16 @@
+//! The core through its public API. The harness owns the time and every random test is seeded, so
+//! nothing sleeps and a failure names the seed that repeats it.
+
+mod harness;
+mod model;
+mod traffic;
+
+mod calls;
+mod circuit;
+mod events;
+mod extending;
+mod extremes;
+mod options;
+mod properties;
+mod queue;
+mod registry;
