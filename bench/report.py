@@ -76,9 +76,13 @@ def chart(rows: list[Row]) -> str:
         colour = "#1a7f64" if length >= 0 else "#c4432b"
         label = escape(f"{row['host']}: {row['case']}, against {row['peer']}")
         parts.append(f'<text x="{level - doubling - 8}" y="{y + 14}" text-anchor="end">{label}</text>')
-        parts.append(f'<rect x="{level + min(length, 0)}" y="{y + 2}" width="{abs(length)}" height="16" fill="{colour}"/>')
+        parts.append(
+            f'<rect x="{level + min(length, 0)}" y="{y + 2}" width="{abs(length)}" height="16" fill="{colour}"/>'
+        )
         parts.append(f'<text x="{level + max(length, 0) + 6}" y="{y + 14}">{ratio(row):.1f}x</text>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 930 {height}" font-family="sans-serif" font-size="12">'
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 930 {height}" font-family="sans-serif" font-size="12">'
+    )
     return "\n".join([opening, '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>\n"])
 
 

@@ -1,5 +1,30 @@
-# Checks of the repository as a whole.
-.PHONY: lint-repo
+# Goals that span the hosts.
+.PHONY: lint-repo test-docs test-installs
 lint: lint-repo
-lint-repo:
+test: test-docs demo dist
+soak: test-installs
+
+demo: build-node build-python
+	@node examples/demo/demo.mjs $(PYTHON)
+
+# This recipe runs after the hosts' dist- goals.
+dist:
+	scripts/check-dist dist/*
+
+lint-repo: | $(ACTIONLINT) $(SHELLCHECK)
 	cargo fmt --all --check
+	scripts/version --check
+	$(ACTIONLINT) -shellcheck $(SHELLCHECK)
+	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
+
+# The pages that belong to no one host. Their examples run inside the checkout, where Node finds the package by name.
+neutral_pages := README.md $(patsubst %,docs/%.md,behaviour calls configuration extending observability options recipes tuning)
+test-docs: build-node build-python
+	rm -rf target/docs
+	scripts/doc-examples toml toml target/docs $(neutral_pages)
+	scripts/doc-examples js mjs $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 node)
+	scripts/doc-examples python py $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 $(PYTHON))
+
+# Each of these compiles from nothing, which is why `make test` leaves them out.
+test-installs:
+	TOOLS=$(tools) scripts/test-git-installs pip npm cargo
