@@ -11,6 +11,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 .PHONY: help demo test lint dist bench soak clean
 help:
 	@echo 'make demo    watch Node and Python clients ride out an outage'
+	@echo '             (see also demo-browser and demo-fleet)'
 	@echo 'make test    run every linter and test suite'
 	@echo 'make lint    run the linters alone'
 	@echo 'make dist    write the packages to dist/'

@@ -22,9 +22,16 @@ REDIS_SERVER := $(tools)/redis/bin/redis-server
 $(REDIS_SERVER):
 	$(call conda,redis,redis-server)
 
-PROMTOOL := $(tools)/prometheus/bin/promtool
+# conda-forge's Prometheus lacks promtool. With lists of its own, apt can fetch Debian's without being root.
+PROMTOOL := $(or $(shell command -v promtool),$(tools)/promtool/promtool)
+private_apt := apt-get -qq -o Dir::State::Lists=$(tools)/promtool/apt -o Dir::Cache=$(tools)/promtool/apt
 $(PROMTOOL):
-	$(call conda,prometheus,prometheus)
+	@command -v apt-get >/dev/null || { echo 'Install promtool, which comes with Prometheus, on the PATH.' >&2; exit 1; }
+	mkdir -p $(@D)/apt/partial
+	$(private_apt) update
+	cd $(@D)/apt && { $(private_apt) download promtool 2>/dev/null || $(private_apt) download prometheus; }
+	dpkg --extract $(@D)/apt/*.deb $(@D)/apt
+	mv $(@D)/apt/usr/bin/promtool $@ && rm -r $(@D)/apt
 
 NODE24 := $(tools)/node24/bin/node
 $(NODE24):
