@@ -1,3 +1,4 @@
+import { isTable } from "./given.js";
 import type { LogGuard } from "./log-guard.js";
 import type { Anything } from "./options.js";
 
@@ -5,11 +6,15 @@ const CONSOLE_LEVELS = ["debug", "log", "info", "warn", "error"] as const;
 
 type Log = (...args: Anything[]) => void;
 
-/** The first error among a line's arguments or their fields, as in `{ err }`. */
+/** An error from another realm, such as a frame or a `vm` context, is no instance of this one's `Error`. */
+const isError = (value: unknown): value is Error =>
+  value instanceof Error || Object.prototype.toString.call(value) === "[object Error]";
+
+/** The first error among a line's arguments, or among the fields of the first, as in `{ err }`. */
 function errorIn(args: unknown[]): Error | undefined {
   const [first] = args;
-  const fields = first?.constructor === Object ? Object.values(first) : [];
-  return [...args, ...fields].find((value) => value instanceof Error);
+  const fields = isTable(first) ? Object.values(first) : [];
+  return [...args, ...fields].find(isError);
 }
 
 /** A line that carries no error is none of the guard's business. */

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Console } from "node:console";
 import { Writable } from "node:stream";
 import { test } from "node:test";
+import { runInNewContext } from "node:vm";
 import { guardConsole, LogGuard, ManualClock, pinoHooks } from "libbreaker";
 import pino from "pino";
 
@@ -22,6 +23,7 @@ test("a guarded console drops a flood and then says how large it was", () => {
   const console = guardConsole(guard, new Console(stream));
   for (let n = 0; n < 5; n++) console.error("charge %d failed:", n, new RangeError("no"));
   console.warn({ cause: new RangeError("in a field") });
+  console.error(runInNewContext("new RangeError('from another realm')"));
   console.error(new TypeError("another type"));
   clock.advance("1min");
   console.error("again", new RangeError("no"));
@@ -34,7 +36,7 @@ test("a guarded console drops a flood and then says how large it was", () => {
       "again RangeError: no",
     ],
   );
-  assert.match(lines.at(-1), /\(4 more suppressed\)\n$/);
+  assert.match(lines.at(-1), /\(5 more suppressed\)\n$/);
 });
 
 test("a guarded console passes everything else on", () => {
