@@ -1,0 +1,24 @@
+rule_files: [alerts.yml]
+
+tests:
+  - interval: 1m
+    input_series:
+      - series: breaker_state{breaker="down", state="closed"}
+        values: 1 0x20
+      - series: breaker_state{breaker="recovered", state="closed"}
+        values: 1 0 0 0 1x20
+      - series: breaker_rejections_total{breaker="full", reason="bulkhead", dry_run="false"}
+        values: 0+5x20
+      - series: breaker_rejections_total{breaker="on trial", reason="bulkhead", dry_run="true"}
+        values: 0+5x20
+    alert_rule_test:
+      - alertname: CircuitStaysOpen
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { breaker: down, state: closed, severity: page }
+            exp_annotations: { summary: The circuit down has not closed for 5 minutes }
+      - alertname: BreakerRejectsCalls
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { breaker: full, reason: bulkhead, severity: ticket }
+            exp_annotations: { summary: "full has rejected calls for 15 minutes: bulkhead" }

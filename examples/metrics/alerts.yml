@@ -1,0 +1,19 @@
+groups:
+  - name: libbreaker
+    rules:
+      # A circuit whose probes fail moves between open and half-open, which would restart an alert on "open".
+      - alert: CircuitStaysOpen
+        expr: breaker_state{state="closed"} == 0
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: "The circuit {{ $labels.breaker }} has not closed for 5 minutes"
+
+      - alert: BreakerRejectsCalls
+        expr: sum by (breaker, reason) (rate(breaker_rejections_total{reason!="open", dry_run="false"}[5m])) > 0
+        for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.breaker }} has rejected calls for 15 minutes: {{ $labels.reason }}"
