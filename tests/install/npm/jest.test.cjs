@@ -1,0 +1,1 @@
+require("./fake-timers.cjs")(require("libbreaker"), globalThis, jest);

@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { after, describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { expectHttpCase, httpCases } from "../../bindings-node/test/http-expect.js";
+import { startServer } from "../../examples/demo/server.mjs";
+import { launch, open } from "./chromium.js";
+
+// The page and the API have different origins, as they usually do.
+const site = await startServer({ staticDir: fileURLToPath(new URL("../../bindings-node", import.meta.url)) });
+const api = await startServer();
+const browser = await launch();
+after(() => Promise.all([browser.close(), site.close(), api.close()]));
+
+const page = await open(browser, `${site.url}/status/200`);
+await page.evaluate(async () => {
+  globalThis.lib = await import("/static/lib/browser.js");
+  Object.assign(globalThis, await import("/static/test/replay.js"), await import("/static/test/http-replay.js"));
+});
+
+const scenarios = new URL("../scenarios/", import.meta.url);
+for (const file of readdirSync(scenarios).filter((name) => name.endsWith(".json"))) {
+  test(file, () =>
+    page.evaluate(
+      async (cases) => {
+        for (const each of cases) await (each.mentions ? refuse : replay)(lib, each);
+      },
+      JSON.parse(readFileSync(new URL(file, scenarios))),
+    ),
+  );
+}
+
+test("a wrong scenario fails here too", async () => {
+  const wrong = () => replay(lib, { name: "wrong", options: {}, steps: [{ state: "open" }] });
+  await assert.rejects(page.evaluate(wrong), /the state is "closed"/);
+});
+
+describe("HTTP", () => {
+  for (const httpCase of httpCases) {
+    test(httpCase.name, async () => {
+      const observed = await page.evaluate(([server, each]) => observe(lib, server, each), [api.url, httpCase]);
+      expectHttpCase(httpCase, api.url, observed);
+    });
+  }
+
+  test("with the default rules, 503s open the circuit, the server is spared, and one probe closes it", async () => {
+    const phases = await page.evaluate(async (server) => {
+      const clock = new lib.ManualClock();
+      const guardedFetch = lib.wrapFetch({ clock });
+      const call = () =>
+        guardedFetch(`${server}/api`).then(
+          ({ status }) => status,
+          ({ reason }) => reason,
+        );
+      async function phase(health, calls) {
+        await fetch(`${server}/control/clear`);
+        await fetch(`${server}/control/health/${health}`);
+        const answers = new Set(await Promise.all(Array.from({ length: calls }, call)));
+        return [[...answers], (await stats(server)).requests];
+      }
+      const outage = [await phase("down", 20), await phase("up", 20)];
+      clock.advance("5s");
+      return [...outage, await phase("up", 20), await phase("up", 20)];
+    }, api.url);
+    assert.deepEqual(phases, [
+      [[503], 20],
+      [["open"], 0],
+      [[200, "open"], 1],
+      [[200], 20],
+    ]);
+  });
+
+  test("a dead origin does not block another, and a relative URL is the page's", async () => {
+    const dead = await startServer();
+    await dead.close();
+    const seen = await page.evaluate(async (deadUrl) => {
+      const registry = new lib.Registry();
+      const guardedFetch = lib.wrapFetch({ consecutiveFailures: 1, openFor: "1min", registry });
+      const answers = [];
+      for (const url of [deadUrl, deadUrl, "../status/200"]) {
+        answers.push(
+          await guardedFetch(url).then(
+            ({ status }) => status,
+            ({ name }) => name,
+          ),
+        );
+      }
+      return { answers, names: Object.keys(registry.snapshot().breakers).sort() };
+    }, dead.url);
+    assert.deepEqual(seen, { answers: ["TypeError", "CircuitOpenError", 200], names: [dead.url, site.url].sort() });
+  });
+
+  test("an opaque response is a success, since its status is hidden", async () => {
+    const types = await page.evaluate(async (url) => {
+      const guardedFetch = lib.wrapFetch({ consecutiveFailures: 1 });
+      const call = async () => (await guardedFetch(new Request(url, { mode: "no-cors" }))).type;
+      return [await call(), await call()];
+    }, `${api.url}/status/503`);
+    assert.deepEqual(types, ["opaque", "opaque"]);
+  });
+});
+
+test("what needs an operating system says so", async () => {
+  await assert.rejects(
+    page.evaluate(() => void new lib.Registry({ store: "redis://127.0.0.1:1" })),
+    /store.*wasm/is,
+  );
+  await assert.rejects(
+    page.evaluate(() => void lib.Registry.load("breakers.toml")),
+    /load.*wasm/is,
+  );
+});
