@@ -1,0 +1,67 @@
+package bench;
+
+import io.github.resilience4j.circuitbreaker.CircuitBreaker;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import libbreaker.Breaker;
+import libbreaker.Event;
+import org.openjdk.jmh.annotations.Benchmark;
+import org.openjdk.jmh.annotations.Param;
+import org.openjdk.jmh.annotations.Scope;
+import org.openjdk.jmh.annotations.Setup;
+import org.openjdk.jmh.annotations.State;
+
+/** One call through each library. Both watch a failure rate over ten seconds, and threads share one breaker. */
+@State(Scope.Benchmark)
+public class Calls {
+    @Param({"healthy", "heard", "failing", "rejected"})
+    public String kind;
+
+    private Breaker ours;
+    private CircuitBreaker peer;
+    private Callable<Object> target = () -> "value";
+
+    @Setup
+    public void setUp() {
+        boolean failing = kind.equals("failing");
+        // Every failure goes through the window and the rules, but there are never enough calls to open.
+        int minCalls = failing ? 1_000_000_000 : 20;
+        ours = Breaker.builder("ours").minCalls(minCalls).option("failingFor", failing ? "1h" : null)
+                .openFor(Duration.ofHours(1)).build();
+        peer = CircuitBreaker.of("peer", CircuitBreakerConfig.custom()
+                .slidingWindow(10, minCalls, CircuitBreakerConfig.SlidingWindowType.TIME_BASED)
+                .waitDurationInOpenState(Duration.ofHours(1)).build());
+        if (failing) {
+            Exception error = new IOException();
+            target = () -> {
+                throw error;
+            };
+        } else if (kind.equals("heard")) {
+            ours.on(Event.Kind.SUCCESS, event -> {});
+            peer.getEventPublisher().onSuccess(event -> {});
+        } else if (kind.equals("rejected")) {
+            ours.trip();
+            peer.transitionToOpenState();
+        }
+    }
+
+    @Benchmark
+    public Object ours() {
+        try {
+            return ours.execute(target);
+        } catch (Exception error) {
+            return error;
+        }
+    }
+
+    @Benchmark
+    public Object peer() {
+        try {
+            return peer.executeCallable(target);
+        } catch (Exception error) {
+            return error;
+        }
+    }
+}

@@ -1,0 +1,83 @@
+package bench;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import libbreaker.Breaker;
+import org.openjdk.jmh.annotations.Mode;
+import org.openjdk.jmh.runner.Runner;
+import org.openjdk.jmh.runner.RunnerException;
+import org.openjdk.jmh.runner.options.OptionsBuilder;
+import org.openjdk.jmh.runner.options.TimeValue;
+import org.openjdk.jmh.runner.options.VerboseMode;
+
+/** Runs each case for us and then for the peer, and prints the rows as JSON. */
+public final class Main {
+    private static final String HOST = "Java " + Runtime.version().feature();
+    private static final List<String> ROWS = new ArrayList<>();
+
+    private Main() {}
+
+    public static void main(String[] arguments) throws Exception {
+        long began = System.nanoTime();
+        Breaker.builder("first").build().execute(() -> 1);
+        value("import and first call", (System.nanoTime() - began) / 1e6, "ms");
+        value("memory of an idle breaker", bytesEach(100_000), "bytes");
+
+        double healthy = nanos("peer", "healthy", 1, "foreign");
+        compare("healthy call", nanos("ours", "healthy", 1, "foreign"), healthy, 1.5);
+        compare("healthy call, two threads", "healthy", 2, 1.5);
+        compare("failing call", "failing", 1, 1.0);
+        compare("rejected call", "rejected", 1, 1.0);
+        compare("call with a listener", "heard", 1, null);
+        compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), healthy, null);
+        System.out.println("[\n" + String.join(",\n", ROWS) + "\n]");
+    }
+
+    private static void compare(String name, String kind, int threads, Double target) throws RunnerException {
+        compare(name, nanos("ours", kind, threads, "foreign"), nanos("peer", kind, threads, "foreign"), target);
+    }
+
+    private static void compare(String name, double ours, double peer, Double target) {
+        row(name, "\"peer\": \"resilience4j 2.4\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", ours, peer, target);
+    }
+
+    private static void value(String name, double value, String unit) {
+        row(name, "\"value\": %.0f, \"unit\": \"%s\"", value, unit);
+    }
+
+    private static void row(String name, String format, Object... values) {
+        ROWS.add("{\"host\": \"" + HOST + "\", \"case\": \"" + name + "\", " + String.format(Locale.ROOT, format, values) + "}");
+    }
+
+    /** The median of a fresh JVM's iterations. */
+    private static double nanos(String who, String kind, int threads, String backend) throws RunnerException {
+        return new Runner(new OptionsBuilder().include("Calls." + who).param("kind", kind).threads(threads)
+                .jvmArgs("--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow", "-Dlibbreaker.backend=" + backend)
+                .mode(Mode.AverageTime).timeUnit(TimeUnit.NANOSECONDS).forks(1)
+                .warmupIterations(3).warmupTime(TimeValue.milliseconds(500))
+                .measurementIterations(5).measurementTime(TimeValue.milliseconds(150))
+                .shouldFailOnError(true).verbosity(VerboseMode.SILENT).build())
+                .runSingle().getPrimaryResult().getStatistics().getPercentile(50);
+    }
+
+    /** Live heap plus the growth of resident memory, which is all native since the heap is touched beforehand. */
+    private static double bytesEach(int count) throws IOException {
+        Breaker[] breakers = new Breaker[count];
+        long before = bytesInUse();
+        for (int i = 0; i < count; i++) {
+            breakers[i] = Breaker.builder("breaker" + i).build();
+        }
+        return (bytesInUse() - before) / (double) List.of(breakers).size();
+    }
+
+    private static long bytesInUse() throws IOException {
+        System.gc();
+        long pages = Long.parseLong(Files.readString(Path.of("/proc/self/statm")).split(" ")[1]);
+        return Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory() + pages * 4096;
+    }
+}

@@ -1,0 +1,60 @@
+package libbreaker;
+
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+
+/** The ways to run a call. Depend on this in place of {@link Breaker}, and a test can pass a fake. */
+public interface Executor {
+    /**
+     * Runs the target on this thread, and returns its value or the breaker's default fallback's.
+     *
+     * @throws Exception the target's own, a {@link RejectedException} or a {@link CallTimeoutException}
+     */
+    <T> T execute(Callable<T> target) throws Exception;
+
+    /** As {@link #execute(Callable)}, but the fallback answers a failure, a timeout or a rejection. */
+    <T> T execute(Callable<T> target, Fallback<? extends T> fallback) throws Exception;
+
+    /** Returns how the call ended, and uses no fallback. After an interrupt the thread's flag is set. */
+    <T> Result<T> tryExecute(Callable<T> target);
+
+    /**
+     * Starts the target, and never blocks. A timeout cancels the target's stage, and so does cancelling or otherwise
+     * completing the returned future.
+     */
+    <T> CompletableFuture<T> executeAsync(Callable<? extends CompletionStage<T>> target);
+
+    /** As {@link #executeAsync(Callable)}, but the fallback answers a failure, a timeout or a rejection. */
+    <T> CompletableFuture<T> executeAsync(
+            Callable<? extends CompletionStage<T>> target, Fallback<? extends CompletionStage<T>> fallback);
+
+    /** As {@link #executeAsync(Callable)}, but completes with how the call ended, and uses no fallback. */
+    <T> CompletableFuture<Result<T>> tryExecuteAsync(Callable<? extends CompletionStage<T>> target);
+
+    /** A view whose calls carry this label in events and metrics, and take its timeout from the configuration. */
+    default Executor withCommand(String command) {
+        return this;
+    }
+
+    /** A view whose attempts have this timeout. Zero or less has expired already, so the target does not run. */
+    default Executor withTimeout(Duration timeout) {
+        return this;
+    }
+
+    /** Calls the one public method of that name that takes these arguments. Finding none is not counted. */
+    default Object executeMethod(Object target, String name, Object... arguments) throws Exception {
+        return execute(Methods.bind(target, Methods.find(target, name, arguments), arguments));
+    }
+
+    /** The target, protected. */
+    default <T> Callable<T> wrap(Callable<T> target) {
+        return () -> execute(target);
+    }
+
+    /** The target, with each method of the interface protected. Those that return a stage run asynchronously. */
+    default <I> I wrap(Class<I> type, I target) {
+        return Methods.proxy(this, type, target);
+    }
+}

@@ -1,0 +1,104 @@
+package libbreaker;
+
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.function.ToIntFunction;
+
+/**
+ * The loaded library, and values as they cross to it.
+ *
+ * <p>Native objects are freed by {@link #CLEANER} alone, and each use of one ends in a reachability fence on its owner.
+ * So no call can meet a freed handle.
+ */
+final class Native {
+    static final Cleaner CLEANER = Cleaner.create();
+    static final int OK = 0;
+    static final double NONE = -1;
+
+    private static final int ERROR_CONFIG = -1;
+    private static final Backend BACKEND;
+    /** Kept, since a class whose initialiser throws says why only once. */
+    private static final UnsatisfiedLinkError FAILURE;
+
+    static {
+        Backend backend = null;
+        UnsatisfiedLinkError failure = null;
+        try {
+            backend = Loader.load();
+        } catch (UnsatisfiedLinkError error) {
+            failure = error;
+        }
+        BACKEND = backend;
+        FAILURE = failure;
+    }
+
+    private Native() {}
+
+    static Backend backend() {
+        if (BACKEND == null) {
+            throw FAILURE;
+        }
+        return BACKEND;
+    }
+
+    static Abi abi() {
+        return backend().abi();
+    }
+
+    static int check(int status) {
+        if (status < OK) {
+            throw status == ERROR_CONFIG ? new ConfigException(message()) : new BreakerException(message());
+        }
+        return status;
+    }
+
+    /** Also keeps the owner of the handle alive until the function that gave this status has returned. */
+    static int check(int status, Object owner) {
+        Reference.reachabilityFence(owner);
+        return check(status);
+    }
+
+    /** Explains the status that this thread has just got. */
+    static String message() {
+        return BACKEND.text(abi().breaker_error_message());
+    }
+
+    /** Runs a function that makes something, and gives its out parameter. */
+    static long made(ToIntFunction<long[]> function) {
+        long[] out = new long[1];
+        check(function.applyAsInt(out));
+        return out[0];
+    }
+
+    static String madeText(Object owner, ToIntFunction<long[]> function) {
+        long address = made(function);
+        Reference.reachabilityFence(owner);
+        try {
+            return BACKEND.text(address);
+        } finally {
+            abi().breaker_text_free(address);
+        }
+    }
+
+    static byte[] utf8(String text) {
+        return (withoutNul(text) + '\0').getBytes(StandardCharsets.UTF_8);
+    }
+
+    static String withoutNul(String text) {
+        if (text.indexOf('\0') >= 0) {
+            throw new ConfigException("the text \"" + text.replace("\0", "\\0") + "\" holds a NUL; leave that out");
+        }
+        return text;
+    }
+
+    /** Null is no time at all, and a time that has passed is zero. */
+    static double millis(Duration time) {
+        return time == null ? NONE : time.isNegative() ? 0 : time.getSeconds() * 1e3 + time.getNano() / 1e6;
+    }
+
+    static Duration duration(double millis) {
+        return millis < 0 ? null : Duration.ofMillis((long) millis).plusNanos(Math.round(millis % 1 * 1e6));
+    }
+}

@@ -1,0 +1,47 @@
+package libbreaker;
+
+import java.time.Duration;
+import java.util.Optional;
+
+/** The breaker refused a call, and the target did not run. */
+public class RejectedException extends BreakerException implements RetryAfter {
+    private static final long serialVersionUID = 1;
+
+    private final Reason reason;
+    private final Duration retryAfter;
+    private final String summary;
+
+    RejectedException(String message, Reason reason, Duration retryAfter, String summary) {
+        super(message);
+        this.reason = reason;
+        this.retryAfter = retryAfter;
+        this.summary = summary;
+    }
+
+    static RejectedException of(String message, Reason reason, Duration retryAfter, String summary) {
+        return reason == Reason.OPEN
+                ? new CircuitOpenException(message, retryAfter, summary)
+                : new RejectedException(message, reason, retryAfter, summary);
+    }
+
+    /** Which limit refused the call. */
+    public Reason reason() {
+        return reason;
+    }
+
+    @Override
+    public Optional<Duration> retryAfter() {
+        return Optional.ofNullable(retryAfter);
+    }
+
+    /** The breaker's {@linkplain Breaker#summary summary} when it refused. */
+    public String summary() {
+        return summary;
+    }
+
+    /** Records nothing: a stack trace would cost an open circuit several times what the rejection does. */
+    @Override
+    public Throwable fillInStackTrace() {
+        return this;
+    }
+}

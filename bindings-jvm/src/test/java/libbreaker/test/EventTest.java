@@ -1,0 +1,127 @@
+package libbreaker.test;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.lang.reflect.Proxy;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import java.util.stream.Collectors;
+import libbreaker.Breaker;
+import libbreaker.BreakerBuilder;
+import libbreaker.Event;
+import libbreaker.ManualClock;
+import libbreaker.Mode;
+import libbreaker.Monitor;
+import libbreaker.Permit;
+import libbreaker.Reason;
+import libbreaker.Status;
+import libbreaker.Subscription;
+import org.junit.jupiter.api.Test;
+
+class EventTest {
+    private final ManualClock clock = new ManualClock();
+    private final BreakerBuilder builder = Breaker.builder("pay \"é\"\n😀").clock(clock).consecutiveFailures(1);
+    private final List<Event> events = new ArrayList<>();
+
+    private Breaker heard(Breaker breaker) {
+        Arrays.stream(Event.Kind.values()).forEach(kind -> breaker.on(kind, events::add));
+        return breaker;
+    }
+
+    private String kinds() {
+        return events.stream().map(event -> event.kind().toString()).collect(Collectors.joining(" "));
+    }
+
+    @Test
+    void aFailedProbeIsToldInOrder() throws Exception {
+        Breaker breaker = builder.build();
+        breaker.trip();
+        clock.advance(Duration.ofMinutes(1));
+        Busy error = new Busy(null);
+        heard(breaker).withCommand("charge").execute(() -> {
+            clock.advance(Duration.ofMillis(7));
+            throw error;
+        }, ignored -> null);
+        assertEquals("half_opened started failure opened fallback completed", kinds());
+        Event failure = events.get(2);
+        assertEquals(List.of(breaker.name(), "charge", Duration.ofMillis(7), error),
+                List.of(failure.breaker(), failure.command().get(), failure.duration().get(), failure.error().get()));
+        assertEquals(List.of(Status.FAILED, Event.Form.THROW), List.of(events.get(5).status().get(), events.get(5).form().get()));
+    }
+
+    @Test
+    void anOpeningNamesItsRuleAndADryRunItsRejections() {
+        Breaker breaker = heard(builder.mode(Mode.DRY_RUN).build());
+        breaker.tryExecute(Busy::fail);
+        assertTrue(events.get(2).message().get().contains("consecutive_failures"), events.get(2).toString());
+        events.clear();
+        assertTrue(breaker.tryExecute(() -> 1).ok());
+        assertEquals(List.of(true, Reason.OPEN), List.of(events.get(0).dryRun(), events.get(0).reason().get()));
+    }
+
+    @Test
+    void listenersThatThrowReenterOrLeaveChangeNothing() throws Exception {
+        Breaker breaker = builder.maxConcurrent(1).build();
+        List<Subscription> once = new ArrayList<>();
+        breaker.on(Event.Kind.SUCCESS, event -> {
+            throw new AssertionError("from a listener");
+        });
+        once.add(breaker.on(Event.Kind.SUCCESS, event -> {
+            once.get(0).close();
+            events.add(event);
+            breaker.tryExecute(breaker::summary);
+        }));
+        List<LogRecord> warnings = new ArrayList<>();
+        Logger logger = Logger.getLogger("libbreaker");
+        logger.setFilter(record -> !warnings.add(record));
+        try {
+            assertEquals(1, breaker.execute(() -> 1));
+        } finally {
+            logger.setFilter(null);
+        }
+        assertEquals("success", kinds());
+        assertEquals(List.of(2L, 0L), List.of(breaker.snapshot().successes(), breaker.snapshot().inFlight()));
+        assertEquals("from a listener", warnings.get(1).getThrown().getMessage());
+    }
+
+    @Test
+    void aListenerStaysThoughItsSubscriptionIsDropped() {
+        Breaker breaker = heard(builder.build());
+        System.gc();
+        breaker.trip();
+        assertEquals("opened", kinds());
+    }
+
+    @Test
+    void aMonitorHearsOneOpeningAnOutage() throws Exception {
+        List<String> lines = new ArrayList<>();
+        Breaker breaker = builder.monitor((Monitor) Proxy.newProxyInstance(getClass().getClassLoader(),
+                new Class<?>[] {Monitor.class}, (proxy, method, arguments) -> lines.add(method.getName()))).build();
+        breaker.execute(Busy::fail, error -> null);
+        clock.advance(Duration.ofMinutes(1));
+        breaker.tryExecute(Busy::fail);
+        clock.advance(Duration.ofMinutes(1));
+        breaker.execute(() -> 1);
+        assertEquals(List.of("logFailure", "logOpened", "logError", "logFailure", "logSuccess", "logClosed"), lines);
+    }
+
+    @Test
+    void aPermitIsSettledOnceAndCarriesItsError() {
+        Breaker breaker = heard(builder.build());
+        Busy error = new Busy(Duration.ofMinutes(2));
+        try (Permit permit = breaker.start()) {
+            permit.failure(error);
+            permit.success();
+        }
+        breaker.recordFallback(error);
+        assertEquals("started failure opened fallback", kinds());
+        assertEquals(List.of(error, error), List.of(events.get(1).error().get(), events.get(3).error().get()));
+        assertEquals(Optional.of(Duration.ofMinutes(2)), breaker.snapshot().retryAfter());
+    }
+}
