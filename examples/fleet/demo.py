@@ -22,7 +22,7 @@ with ExitStack() as stack:
 
     print("Six failures between them open both.    . ok   x failed   - rejected")
     for title, health, rounds in [
-        ("The server is healthy", "up", 5),
+        ("The server is healthy", "up", 3),
         ("It goes down: they open together, then send one probe a second between them", "down", 25),
         ("It is back: one probe closes both", "up", 20),
     ]:
