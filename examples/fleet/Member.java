@@ -6,14 +6,14 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
 import libbreaker.Breaker;
-import libbreaker.EventKind;
+import libbreaker.Event;
 import libbreaker.Registry;
 
 /** The same as member.py, in Java. Usage: java Member.java CONFIG NAME */
 final class Member {
     public static void main(String[] arguments) throws Exception {
         Registry registry = Registry.load(Path.of(arguments[0]));
-        for (EventKind kind : List.of(EventKind.OPENED, EventKind.CLOSED, EventKind.STORE_ERROR)) {
+        for (Event.Kind kind : List.of(Event.Kind.OPENED, Event.Kind.CLOSED, Event.Kind.STORE_ERROR)) {
             registry.on(kind, event -> System.out.println("event " + kind));
         }
         Breaker breaker = registry.get(arguments[1]);
