@@ -1,0 +1,189 @@
+//! Every interleaving of the real fast lane and the real core. The lock around them stands in for
+//! `Engine`'s, whose static stripes loom cannot model.
+
+#[path = "../../src/host/lane.rs"]
+mod lane;
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+
+use lane::{FastLane, Opening};
+use libbreaker_core::options::{Layer, Unit, Value};
+use libbreaker_core::{Breaker, Call, Permit, Plan, Report, Snapshot, State, Status, Step, Turn};
+use loom::sync::{Mutex, Notify};
+use loom::thread::{self, JoinHandle};
+
+const FAILURE: Report = Report::Failure { retry_after: None, retry: false };
+
+struct Shell {
+    lane: FastLane,
+    inside: Mutex<(Breaker, Option<Opening>)>,
+}
+
+impl Shell {
+    fn new(options: &[(&str, &str)]) -> Arc<Self> {
+        let mut layer = Layer::default();
+        for (key, text) in options {
+            layer.set(key, Value::Text(text), Unit::Refused).unwrap();
+        }
+        let breaker = Breaker::new("model", layer, 0, &mut Turn::new(0, None)).unwrap();
+        let shell = Self { lane: FastLane::new(), inside: Mutex::new((breaker, None)) };
+        shell.visit(|_, _| ());
+        Arc::new(shell)
+    }
+
+    fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
+        let (mut inside, mut turn) = (self.inside.lock().unwrap(), Turn::new(0, None));
+        let (breaker, opening) = &mut *inside;
+        if let Some(opening) = opening.take() {
+            breaker.absorb(self.lane.close(opening));
+        }
+        let result = action(breaker, &mut turn);
+        *opening = breaker.lane().map(|lane| self.lane.open(&lane));
+        drop(inside);
+        turn.effects.wakers.into_iter().for_each(Waker::wake);
+        result
+    }
+
+    fn start(&self) -> Option<Permit> {
+        self.lane.admit(None).or_else(|| self.visit(Breaker::start).ok())
+    }
+
+    fn settle(&self, permit: Permit, report: Report) {
+        if report != Report::Success || !self.lane.succeed(permit.ticket().unwrap(), |_| true) {
+            self.visit(|breaker, turn| breaker.settle(permit, report, turn));
+        }
+    }
+
+    /// Says whether the call was admitted.
+    fn call(&self, report: Report) -> bool {
+        self.start().map(|permit| self.settle(permit, report)).is_some()
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        self.visit(Breaker::snapshot)
+    }
+
+    fn spawn<R: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> R + Send + 'static,
+    ) -> JoinHandle<R> {
+        let shell = self.clone();
+        thread::spawn(move || work(&shell))
+    }
+
+    fn join_queue(&self) -> (Call, Step) {
+        self.visit(|breaker, turn| breaker.begin(Plan::default(), turn))
+    }
+
+    /// A lost wake-up leaves this blocked, which loom reports as a deadlock.
+    fn finish(&self, (mut call, mut step): (Call, Step)) -> Status {
+        let bell = Arc::new(Bell(Notify::new()));
+        loop {
+            step = match step {
+                Step::Done(done) => return done.status,
+                Step::Run { .. } => self.visit(|breaker, turn| {
+                    assert_eq!(breaker.snapshot(turn).in_flight, 1);
+                    breaker.report(&mut call, Report::Success, turn)
+                }),
+                Step::Wait { until, .. } => {
+                    if until > 0 {
+                        bell.0.wait();
+                    }
+                    self.visit(|breaker, turn| {
+                        breaker.resume(&mut call, &bell.clone().into(), turn)
+                    })
+                }
+            };
+        }
+    }
+}
+
+struct Bell(Notify);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.notify();
+    }
+}
+
+/// With three threads, only runs that switch away from a running thread at most this often.
+fn bounded(model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(2);
+    builder.check(model);
+}
+
+#[test]
+fn counts_are_exact_while_a_reader_closes_the_lane() {
+    bounded(|| {
+        let shell = Shell::new(&[]);
+        let callers = [(); 2].map(|()| shell.spawn(|shell| shell.call(Report::Success)));
+        let seen = shell.snapshot();
+        assert!(seen.successes + seen.in_flight <= 2);
+        assert_eq!(callers.map(|caller| caller.join().unwrap()), [true; 2]);
+        let end = shell.snapshot();
+        assert_eq!((end.successes, end.window_calls, end.in_flight), (2, 2, 0));
+    });
+}
+
+#[test]
+fn a_success_from_before_a_reset_touches_no_rule() {
+    loom::model(|| {
+        let shell = Shell::new(&[]);
+        let permit = shell.start().unwrap();
+        let late = shell.spawn(move |shell| shell.settle(permit, Report::Success));
+        shell.visit(Breaker::reset);
+        shell.call(FAILURE);
+        late.join().unwrap();
+        let end = shell.snapshot();
+        assert_eq!((end.window_calls, end.consecutive_failures), (1, 1));
+        assert_eq!((end.successes, end.in_flight), (1, 0));
+    });
+}
+
+#[test]
+fn a_call_that_races_an_opening_is_counted_once() {
+    loom::model(|| {
+        let shell = Shell::new(&[("consecutive_failures", "1")]);
+        let racer = shell.spawn(|shell| shell.call(Report::Success));
+        shell.call(FAILURE);
+        assert!(shell.start().is_none());
+        let admitted = u64::from(racer.join().unwrap());
+        let end = shell.snapshot();
+        assert_eq!((end.successes, end.rejected), (admitted, 2 - admitted));
+        assert_eq!((end.state, end.in_flight), (State::Open, 0));
+    });
+}
+
+const QUEUE: &[(&str, &str)] =
+    &[("max_concurrent", "1"), ("max_queue", "2"), ("consecutive_failures", "1")];
+
+#[test]
+fn every_waiter_is_served_or_turned_out() {
+    for (report, status) in [(Report::Success, Status::Ok), (FAILURE, Status::Rejected)] {
+        bounded(move || {
+            let shell = Shell::new(QUEUE);
+            let held = shell.start().unwrap();
+            let waiters = [(); 2].map(|()| shell.spawn(|shell| shell.finish(shell.join_queue())));
+            shell.settle(held, report);
+            assert_eq!(waiters.map(|waiter| waiter.join().unwrap()), [status; 2]);
+            assert_eq!(shell.snapshot().queued, 0);
+        });
+    }
+}
+
+#[test]
+fn a_cancelled_waiter_starves_nobody() {
+    bounded(|| {
+        let shell = Shell::new(QUEUE);
+        let (held, (mut first, _)) = (shell.start().unwrap(), shell.join_queue());
+        let second = shell.spawn(|shell| shell.finish(shell.join_queue()));
+        let release = shell.spawn(move |shell| shell.settle(held, Report::Success));
+        shell.visit(|breaker, turn| {
+            breaker.report(&mut first, Report::Cancelled { timed_out: false }, turn)
+        });
+        release.join().unwrap();
+        assert_eq!(second.join().unwrap(), Status::Ok);
+    });
+}
