@@ -2,7 +2,7 @@
 //! an open circuit makes one for every call.
 
 use alloc::{format, string::String};
-use core::fmt;
+use core::fmt::{self, Write};
 
 use crate::field::Quoted;
 use crate::time::{MILLISECOND, Nanos, Spelled};
@@ -34,7 +34,10 @@ pub struct Summary {
 impl Summary {
     /// The summary of the breaker called `name`, as one line.
     pub fn text(&self, name: &str) -> String {
-        format!("breaker {} is {self}", Quoted(name))
+        // Room for all of it: growing the text would be a fifth of a rejected call.
+        let mut text = String::with_capacity(name.len() + 128);
+        let _ = write!(text, "breaker {} is {self}", Quoted(name));
+        text
     }
 }
 
