@@ -10,7 +10,7 @@ JANSSON := $(tools)/jansson/lib/libjansson.so
 $(JANSSON):
 	$(call conda,jansson,jansson)
 
-.PHONY: build-c header-c install package-c dist-c lint-c test-c bench-c soak-c
+.PHONY: build-c header-c install package-c dist-c lint-c test-c bench-c soak-c fuzz-c
 lint: lint-c
 test: test-c
 dist: dist-c
@@ -86,3 +86,14 @@ soak-c: package-c
 	$(C_OUT)/threads 10000000
 	$(call c_program,bindings-c/tests/fuzz.c,$(C_SANITIZERS))
 	$(C_OUT)/fuzz 200000
+
+# The same fuzzer guided by coverage, on a build that also checks for overflow. Needs clang with libFuzzer.
+FUZZ_SECONDS ?= 60
+c_triple = $(shell rustc --print host-tuple)
+c_coverage := $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table)
+fuzz-c:
+	RUSTFLAGS='-Cpasses=sancov-module $(c_coverage)' cargo rustc --package libbreaker-c --crate-type staticlib --target $(c_triple)
+	mkdir -p $(C_OUT)/corpus
+	clang -g -O1 -DLIBFUZZER -fsanitize=fuzzer $(C_SANITIZERS) -Ibindings-c bindings-c/tests/fuzz.c \
+	  target/$(c_triple)/debug/libbreaker.a -o $(C_OUT)/libfuzzer
+	cd $(C_OUT) && ./libfuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=2048 -len_control=0 -print_funcs=0 corpus
