@@ -1,8 +1,11 @@
 import { core } from "#platform";
+import { Attempt, unwatch, watch } from "./attempt.js";
 import { Breaker } from "./breaker.js";
+import { finalizer, weak } from "./memory.js";
 import type { Anything, BreakerOptions, CallOptions } from "./options.js";
 import { Registry } from "./registry.js";
 import { type CallRules, RULES } from "./rules.js";
+import type { Context } from "./types.js";
 
 type Input = string | URL | Request;
 type Fetch = (input: Input, init?: RequestInit) => Promise<Response>;
@@ -52,18 +55,43 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     // A copy keeps the whole body in memory, so none is made unless it may be needed.
     const copy = retry && request?.body && breaker.snapshot().options.retries;
 
-    return breaker.execute(
-      (attempt) =>
-        send(copy ? request.clone() : (request ?? url), {
-          ...sent,
-          ...(body != null && { body }),
-          headers: head.headers,
-          // The caller's signal must still be able to abort the body once the call is over.
-          signal: signal ? AbortSignal.any([attempt.signal, signal]) : attempt.signal,
-        }),
-      { signal, [RULES]: { ...RESPONSE_RULES, retry } } as CallOptions<Response>,
-    );
+    const target = async (attempt: Context): Promise<Response> => {
+      const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };
+      const response = await send(copy ? request.clone() : (request ?? url), init);
+      if (signal && response.body) abortWithCaller(response.body, { signal, attempt: attempt as Attempt });
+      return response;
+    };
+    return breaker.execute(target, { signal, [RULES]: { ...RESPONSE_RULES, retry } } as CallOptions<Response>);
   };
+}
+
+interface Transfer {
+  signal: AbortSignal;
+  attempt: Attempt;
+}
+
+/** A transfer lives as long as its body. All else holds it weakly. */
+const transfers = /* @__PURE__ */ new WeakMap<object, Transfer>();
+const collected = /* @__PURE__ */ finalizer<() => void>((stop) => stop());
+
+/**
+ * Lets the caller's signal abort a body after its call is over.
+ * Node's `AbortSignal.any` would not do: it leaks under a long-lived signal, and loses an `AbortSignal.timeout`.
+ */
+function abortWithCaller(body: object, transfer: Transfer): void {
+  const [weakTransfer, weakSignal] = [weak(transfer), weak(transfer.signal)];
+  const watcher = {
+    cancel(): void {
+      const alive = weakTransfer.deref();
+      if (alive) Attempt.abort(alive.attempt, alive.signal.reason);
+    },
+  };
+  transfers.set(body, transfer);
+  watch(transfer.signal, watcher);
+  collected?.register(transfer, () => {
+    const signal = weakSignal.deref();
+    if (signal) unwatch(signal, watcher);
+  });
 }
 
 /** What a `Request` says of itself. Given any `init`, `fetch` would forget the last two. */

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
+import { getEventListeners, once } from "node:events";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
 import { after, beforeEach, test } from "node:test";
 import { setImmediate as turn } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import * as lib from "libbreaker";
 import { startServer } from "../../examples/demo/server.mjs";
 import { expectHttpCase, httpCases } from "./http-expect.js";
@@ -13,6 +15,9 @@ const { CircuitOpenError, ConfigError, FailedResultError, ManualClock, Registry,
 const { url, close } = await startServer();
 after(close);
 beforeEach(() => fetch(`${url}/control/clear`));
+
+setFlagsFromString("--expose-gc");
+const gc = runInNewContext("gc");
 
 const RETRYING = { retries: 2, retryDelay: 0 };
 
@@ -166,6 +171,24 @@ test("the timeout ends with the headers, and the caller's signal goes on to the 
   assert.equal(await Promise.race([reading, turn("pending")]), "pending");
   caller.abort();
   await assert.rejects(reading, { name: "AbortError" });
+});
+
+test("AbortSignal.timeout ends a body that hangs, though nobody else holds the signal", async (t) => {
+  const { address } = await endlessBodies(t, 200);
+  const collector = setInterval(gc, 20);
+  t.after(() => clearInterval(collector));
+  const reading = wrapFetch()(address, { signal: AbortSignal.timeout(300) }).then((response) => response.text());
+  await assert.rejects(reading, { name: "TimeoutError" });
+});
+
+test("a long-lived signal has one listener for all bodies, and none once they are gone", async () => {
+  const { signal } = new AbortController();
+  const send = wrapFetch();
+  const listeners = () => getEventListeners(signal, "abort").length;
+  await Promise.all(Array.from({ length: 20 }, async () => (await send(`${url}/api`, { signal })).text()));
+  assert.ok(listeners() <= 1);
+  for (let round = 0; round < 100 && listeners() > 0; round++) await turn(gc());
+  assert.equal(listeners(), 0);
 });
 
 test("a cancelled request closes its connection, with no failure or fallback", async () => {

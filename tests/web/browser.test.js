@@ -90,6 +90,16 @@ describe("HTTP", () => {
     assert.deepEqual(seen, { answers: ["TypeError", "CircuitOpenError", 200], names: [dead.url, site.url].sort() });
   });
 
+  test("the caller's signal aborts a body after the call is over", async () => {
+    const name = await page.evaluate(async (url) => {
+      const caller = new AbortController();
+      const response = await lib.wrapFetch()(url, { signal: caller.signal });
+      caller.abort();
+      return response.text().catch((error) => error.name);
+    }, `${api.url}/api`);
+    assert.equal(name, "AbortError");
+  });
+
   test("an opaque response is a success, since its status is hidden", async () => {
     const types = await page.evaluate(async (url) => {
       const guardedFetch = lib.wrapFetch({ consecutiveFailures: 1 });
