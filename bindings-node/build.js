@@ -1,5 +1,5 @@
 // Writes lib/ from src/ and the two engines, which Cargo has built. Run from the repository's root.
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { deflateRawSync } from "node:zlib";
 import { build } from "esbuild";
@@ -46,5 +46,21 @@ copyFileSync(`target/release/${ADDON}`, `${LIB}/libbreaker.${process.platform}-$
 // `import` leads to what `require` gives, so that a program has one set of classes and one default registry.
 const names = Object.keys(createRequire(import.meta.url)("./lib/node.cjs"));
 writeFileSync(`${LIB}/node.js`, `export { ${names.join(", ")} } from "./node.cjs";\n`);
-writeFileSync(`${LIB}/index.d.ts`, 'export * from "./types/index.js";\n');
+
+// tsc declares every module. Those that the index leads to are the public API, and the rest go.
+const declared = new Map();
+function follow(file) {
+  if (declared.has(file)) return;
+  declared.set(file, readFileSync(`${LIB}/types/${file}`, "utf8"));
+  for (const [, name] of declared.get(file).matchAll(/"\.\/([\w-]+)\.js"/g)) follow(`${name}.d.ts`);
+}
+follow("index.d.ts");
+for (const file of readdirSync(`${LIB}/types`)) {
+  if (!declared.has(file)) rmSync(`${LIB}/types/${file}`, { recursive: true });
+}
 writeFileSync(`${LIB}/types/package.json`, '{ "type": "commonjs" }\n');
+writeFileSync(`${LIB}/index.d.ts`, 'export * from "./types/index.js";\n');
+
+const bare = (text) => text.replace(/^ *\/\*\*[\s\S]*?\*\/\n|^import .*\n/gm, "");
+const listing = [...declared.keys()].sort().map((file) => `// ${file}\n${bare(declared.get(file))}`);
+writeFileSync("target/npm-api.txt", listing.join("\n"));

@@ -29,13 +29,38 @@ build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm
 
 lint-node: build-node
 	npx biome ci --error-on-warnings
+	cargo clippy --quiet --package libbreaker-{bridge,node,bindgen} -- -D warnings
+	PATH=$(dir $(WASM_RUST)):$$PATH $(WASM_CARGO) clippy --quiet $(wasm_target) -- -D warnings
+	diff -u bindings-node/api.txt target/npm-api.txt || { echo 'If the change of API is meant: cp target/npm-api.txt bindings-node/api.txt'; exit 1; }
+	[ "$$(node -p 'require("./package.json").version')" = $(VERSION) ] || { echo 'Run: npm version --no-git-tag-version $(VERSION)'; exit 1; }
 
-node_tests := --test --test-reporter=dot bindings-node/test/*.test.js
+# $(call on_both_engines,COMMAND)
+on_both_engines = for engine in napi wasm; do PROMTOOL=$(PROMTOOL) LIBBREAKER_ENGINE=$$engine $1; done
+node_tests := --test --test-reporter=dot --test-concurrency=2 bindings-node/test/*.test.js
+
 test-node: build-node | $(PROMTOOL)
-	for engine in napi wasm; do PROMTOOL=$(PROMTOOL) LIBBREAKER_ENGINE=$$engine node $(node_tests); done
+	$(call on_both_engines,node $(node_tests))
+	$(call on_both_engines,node --expose-gc bindings-node/test/soak.js 100000)
+	npx tsc --ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --module nodenext --target es2022 bindings-node/test/types.ts
+	node bindings-node/size.js
+	for example in $$(scripts/doc-examples js mjs target/examples/javascript docs/javascript.md); do node $$example >/dev/null; done
+
+soak-node: build-node | $(PROMTOOL) $(NODE24)
+	$(call on_both_engines,MEMORY_RUNS=1000000 $(NODE24) $(node_tests))
+	$(call on_both_engines,node --expose-gc bindings-node/test/soak.js)
 
 dist-node: build-node
 	mkdir -p dist
 	npm pack --silent --ignore-scripts --pack-destination dist
+
+NODE_PEERS := bench/node/node_modules/.package-lock.json
+$(NODE_PEERS): bench/node/package.json
+	cd bench/node && npm install --silent --no-package-lock
+	touch $@
+
+bench-node: build-node $(NODE_PEERS) | $(NODE24)
+	mkdir -p target/bench
+	$(NODE24) bench/node/bench.js > target/bench/node.json
+	node bindings-node/size.js > target/bench/bundle.json
 
 -include bindings-node/web.mk

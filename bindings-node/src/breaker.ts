@@ -1,15 +1,19 @@
 import { core } from "#platform";
-import { Call, readTerms, type Target } from "./call.js";
+import { Call, type Target } from "./call.js";
 import { Control, NONE, Parse, Plan, Reading, STATES } from "./core.js";
 import { run, runSync } from "./drive.js";
 import type { EventKind, Listener } from "./events.js";
-import { camelCased, parse } from "./given.js";
+import { parse } from "./given.js";
 import { isFunction } from "./hooks.js";
 import { Link, withError } from "./link.js";
 import { Listeners } from "./listeners.js";
 import type { Anything, BreakerOptions, CallOptions, Duration, TryOptions } from "./options.js";
 import { type Permit, start } from "./permit.js";
+import { readTerms } from "./terms.js";
 import type { ArgsOf, Context, Executor, MethodName, Result, Snapshot, State, ValueOf } from "./types.js";
+
+/** As `NoInfer`, which would not let a fallback leave out the last arguments. */
+type Given<Args> = [Args][Args extends unknown ? 0 : never];
 
 /** A circuit breaker for one dependency. `D` is the value of its default fallback. */
 export class Breaker<D = never> implements Executor<D> {
@@ -66,17 +70,13 @@ export class Breaker<D = never> implements Executor<D> {
   /** A function that executes `target` with its own `this` and arguments. A fallback gets them after the error. */
   wrap<This, Args extends unknown[], T, F = D>(
     target: (this: This, ...args: Args) => T,
-    options?: CallOptions<F, NoInfer<Args>>,
+    options?: CallOptions<F, Given<Args>>,
   ): (this: This, ...args: Args) => Promise<Awaited<T> | Awaited<F>> {
-    if (!isFunction(target)) throw new TypeError("the target must be a function");
+    checkTarget(target);
     const link = this.#link;
     const terms = options == null ? undefined : readTerms(options);
     function wrapped(this: This, ...args: Args): Promise<Anything> {
-      try {
-        return Promise.resolve(run(new Call(link, () => target.apply(this, args), terms, 0, args)));
-      } catch (error) {
-        return Promise.reject(error);
-      }
+      return run(new Call(link, () => target.apply(this, args), terms, 0, args));
     }
     return Object.defineProperties(wrapped, { name: { value: target.name }, length: { value: target.length } });
   }
@@ -88,12 +88,14 @@ export class Breaker<D = never> implements Executor<D> {
 
   /** Counts a fallback that you used yourself. */
   recordFallback(error?: unknown): void {
-    this.#link.state?.fallback(error);
-    this.#link.control(Control.RecordFallback, NONE, withError(error));
+    const link = this.#link;
+    link.state?.fallback(error);
+    link.control(Control.RecordFallback, NONE, withError(error));
+    link.swallowed(error);
   }
 
   snapshot(): Snapshot {
-    return camelCased(JSON.parse(this.#read(Reading.Snapshot)));
+    return JSON.parse(this.#read(Reading.Snapshot));
   }
 
   /** The state and the figures behind it, in one line. */
@@ -135,13 +137,18 @@ export class Breaker<D = never> implements Executor<D> {
   }
 }
 
+function checkTarget(target: unknown): void {
+  if (!isFunction(target)) throw new TypeError("the target must be a function");
+}
+
 function newCall(link: Link, target: Target, options: CallOptions | undefined, form: number): Call {
+  checkTarget(target);
   return new Call(link, target, options == null ? undefined : readTerms(options), form);
 }
 
 function promised(link: Link, target: Target, options: CallOptions | undefined, form: number): Promise<Anything> {
   try {
-    return Promise.resolve(run(newCall(link, target, options, form)));
+    return run(newCall(link, target, options, form));
   } catch (error) {
     return Promise.reject(error);
   }

@@ -1,43 +1,15 @@
 import { core, read } from "#platform";
 import { Attempt, type Cancellable, unwatch, watch } from "./attempt.js";
-import { Answer, Control, NONE, Parse, Plan, Report, Slot, STATUSES, Step, Text } from "./core.js";
+import { Answer, Control, NONE, Plan, Report, Slot, STATUSES, Step, Text } from "./core.js";
 import { FailedResultError, TimeoutError } from "./errors.js";
-import { askedWait, parse, span } from "./given.js";
-import { isFunction, isThenable } from "./hooks.js";
-import type { Link, Source } from "./link.js";
-import type { Anything, CallOptions } from "./options.js";
-import { type CallRules, RULES } from "./rules.js";
+import { askedWait } from "./given.js";
+import { atOnce, isFunction, isThenable } from "./hooks.js";
+import { type Link, type Source, waiters } from "./link.js";
+
+import { NO_TERMS, type Terms } from "./terms.js";
 import type { CallInfo, Context, Result, Status } from "./types.js";
 
 export type Target = (context: Context) => unknown;
-
-/** What the caller asked for, checked. */
-export interface Terms {
-  hasFallback: boolean;
-  fallback: unknown;
-  timeout: number;
-  command: string | undefined;
-  signal: AbortSignal | undefined;
-  rules: CallRules<unknown> | undefined;
-}
-
-export function readTerms(options: CallOptions<unknown, Anything>): Terms {
-  if (typeof options !== "object") throw new TypeError("call options must be an object, such as { fallback }");
-  const { fallback, timeout, command, signal, [RULES]: rules } = options as Anything;
-  if (command != null && typeof command !== "string") throw new TypeError("command must be a string");
-  if (command != null) parse(Parse.Name, "command", command);
-  if (signal != null && !isFunction(signal.addEventListener)) throw new TypeError("signal must be an AbortSignal");
-  return {
-    hasFallback: "fallback" in options,
-    fallback,
-    timeout: timeout == null ? NONE : span("timeout", timeout, Parse.Timeout),
-    command: command ?? undefined,
-    signal: signal ?? undefined,
-    rules,
-  };
-}
-
-const NO_TERMS = /* @__PURE__ */ readTerms({});
 
 /** What a call that has left the lane, or never was on it, holds. */
 class Progress {
@@ -95,23 +67,26 @@ export class Call implements Source, Cancellable {
     private readonly args?: unknown[],
   ) {}
 
-  get id(): number {
-    return this.progress?.id ?? NONE;
-  }
-
   get command(): string | undefined {
     return this.terms.command;
   }
 
   begin(): void {
     const { link, terms } = this;
-    if (!isFunction(this.target)) throw new TypeError("the target must be a function");
-    if (terms.signal) {
-      if (terms.signal.aborted) return this.neverBegin(terms.signal.reason);
-      watch(terms.signal, this);
+    if (terms.signal?.aborted) {
+      // The breaker hears nothing of this call.
+      this.fail(Holding.Error, terms.signal.reason);
+      this.step = Step.Done;
+      this.progress = Object.assign(new Progress(), { status: "cancelled" });
+      return;
     }
-    if (link.until < 0 || terms.timeout >= 0 || terms.command !== undefined) return this.beginInCore();
-    this.began = link.timeline.now();
+    const now = link.consult(true);
+    if (terms.signal) watch(terms.signal, this);
+    if (link.until < 0 || terms.timeout >= 0 || terms.command !== undefined) {
+      this.beginInCore(now);
+      return;
+    }
+    this.began = now;
     this.until = this.began + link.allowance;
     this.ticket = link.nextTicket + link.admitted++;
     this.successes = link.successes + link.succeeded;
@@ -122,8 +97,14 @@ export class Call implements Source, Cancellable {
     if (this.step === Step.Done) return;
     const now = this.link.consult(true);
     this.link.enter(now);
-    core.resume(this.id, now);
+    core.resume(this.adopted().id, now);
     this.advance();
+  }
+
+  /** The wait is over, though it may not have been awaited yet. */
+  wake(): void {
+    this.until = 0;
+    this.interrupt?.();
   }
 
   /** Runs the target, which may throw. */
@@ -136,14 +117,18 @@ export class Call implements Source, Cancellable {
 
   returned(value: unknown): void {
     const { link } = this;
-    if (this.step === Step.Done) return this.terms.rules?.dropped(value);
+    if (this.step === Step.Done) {
+      this.terms.rules?.dropped(value);
+      return;
+    }
     this.holding = Holding.Value;
     this.value = value;
     if ((link.hooks.failIf || this.terms.rules) && this.judge(value)) return;
 
     const now = link.timeline.now();
     if (this.progress || now >= link.until || now >= this.until || this.ticket < link.firstTicket) {
-      return this.report(Report.Success, NONE, now);
+      this.report(Report.Success, NONE, now);
+      return;
     }
     this.finish();
     // The core must not take a breaker for busier than it is, or a registry would never let go of it.
@@ -154,7 +139,7 @@ export class Call implements Source, Cancellable {
     if (this.step === Step.Done) return;
     this.fail(Holding.Error, error);
     const { ignore } = this.link.hooks;
-    this.classify(() => (ignore && ask(ignore, error) ? Report.Ignored : Report.Failure), askedWait(error));
+    this.classify(() => (ignore && atOnce(ignore(error)) ? Report.Ignored : Report.Failure), askedWait(error));
   }
 
   timedOut(): void {
@@ -185,20 +170,16 @@ export class Call implements Source, Cancellable {
     this.link.control(Control.EndOverrun);
   }
 
-  /** What the caller gets, returned or thrown. */
-  deliver(): unknown {
+  /** What the caller gets, or what `raise` makes of the error. */
+  deliver(raise: (error: unknown) => unknown): unknown {
     const { progress, holding, value, error } = this;
     if (progress && holding >= Holding.BadValue) this.describe(progress);
     if (this.form & Plan.Returning && holding !== Holding.Misuse) {
       const status = progress?.status ?? "ok";
       return { ok: status === "ok", status, value, error, attempts: this.attempts } as Result<unknown>;
     }
-    if (progress?.useFallback) {
-      const { fallback } = this.terms.hasFallback ? this.terms : this.link.hooks;
-      return isFunction(fallback) ? fallback(error, ...(this.args ?? [])) : fallback;
-    }
-    if (holding >= Holding.Error) throw error;
-    return value;
+    if (progress?.useFallback) return this.fallBack();
+    return holding >= Holding.Error ? raise(error) : value;
   }
 
   errorFor(kind: string): { error: unknown } | undefined {
@@ -206,20 +187,24 @@ export class Call implements Source, Cancellable {
     return applies && this.holding >= Holding.BadValue ? { error: this.error } : undefined;
   }
 
+  private fallBack(): unknown {
+    const { link, terms, error } = this;
+    const { fallback } = terms.hasFallback ? terms : link.hooks;
+    const answer = isFunction(fallback) ? fallback(error, ...(this.args ?? [])) : fallback;
+    if (!link.hooks.monitor) return answer;
+    const swallowed = (value: unknown): unknown => {
+      link.swallowed(error);
+      return value;
+    };
+    return isThenable(answer) ? answer.then(swallowed) : swallowed(answer);
+  }
+
   private plan(): number {
     return this.form | (this.terms.hasFallback || this.link.hooks.hasFallback ? Plan.Fallback : 0);
   }
 
-  /** The caller has cancelled already, so the breaker hears nothing of the call. */
-  private neverBegin(reason: unknown): void {
-    this.fail(Holding.Error, reason);
-    this.step = Step.Done;
-    this.progress = Object.assign(new Progress(), { status: "cancelled" });
-  }
-
-  private beginInCore(): void {
+  private beginInCore(now: number): void {
     const { link, terms } = this;
-    const now = link.consult(true);
     if (terms.command !== undefined) core.give(terms.command);
     core.begin(link.enter(now), now, this.plan(), terms.timeout);
     this.progress = new Progress();
@@ -241,7 +226,7 @@ export class Call implements Source, Cancellable {
     const { link, terms } = this;
     const { failIf } = link.hooks;
     try {
-      if (!(terms.rules?.failIf(value) || (failIf && ask(failIf, value)))) return this.step === Step.Done;
+      if (!(terms.rules?.failIf(value) || (failIf && atOnce(failIf(value))))) return this.step === Step.Done;
     } catch (error) {
       this.fail(Holding.Error, error);
       this.report(Report.Ignored, NONE);
@@ -263,7 +248,7 @@ export class Call implements Source, Cancellable {
       report = decide();
       const { retryIf } = this.link.hooks;
       const open = report !== Report.Ignored && this.terms.rules?.retry !== false;
-      if (open && (!retryIf || (this.adopted().mayRetry && ask(retryIf, this.error)))) report += Report.Flag;
+      if (open && (!retryIf || (this.adopted().mayRetry && atOnce(retryIf(this.error))))) report += Report.Flag;
     } catch (error) {
       this.fail(Holding.Error, error);
       report = Report.Ignored;
@@ -294,7 +279,9 @@ export class Call implements Source, Cancellable {
     this.attempts = read(Slot.Attempts);
     this.overrun = read(Slot.Overrun);
     this.until = read(Slot.Until);
+    if (this.step === Step.Wait) waiters.delete(progress.id);
     this.step = read(Slot.Step);
+    if (this.step === Step.Wait) waiters.set(progress.id, this);
     if (this.step === Step.Done) this.conclude(progress);
 
     const { state } = link;
@@ -358,12 +345,4 @@ export class Call implements Source, Cancellable {
       // It is frozen, and goes to the caller without.
     }
   }
-}
-
-/** Calls a classifier. A promise would count as yes, whatever came of it. */
-function ask(classifier: (subject: unknown) => unknown, subject: unknown): unknown {
-  const answer = classifier(subject);
-  if (!isThenable(answer)) return answer;
-  answer.then(undefined, () => {});
-  throw new TypeError("ignore, failIf and retryIf must answer at once, not with a promise");
 }

@@ -51,7 +51,7 @@ export interface Native {
   load(path: string): string;
   reload(registry: number): string;
   watch(registry: number, ping: () => void): boolean;
-  exchange(registry: number, last: boolean): Promise<void>;
+  exchange(registry: number, last: boolean): Promise<boolean>;
   closeNow(registry: number): void;
 }
 

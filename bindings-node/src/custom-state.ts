@@ -1,5 +1,6 @@
 import { core } from "#platform";
 import { Judged } from "./core.js";
+import { atOnce } from "./hooks.js";
 import type { Link, RawEvents } from "./link.js";
 import { safely } from "./listeners.js";
 import type { CircuitState } from "./types.js";
@@ -17,8 +18,8 @@ export class CustomState {
   /** Leaves its events for the next `leave`, so that no listener comes between this and an admission. */
   observe(admitting: boolean): void {
     if (this.asking) return;
-    const opened = !!this.ask((state) => state.isOpened());
-    const refusing = opened && admitting && !!this.ask((state) => !state.canPerformHealthCheck());
+    const opened = !!this.ask((state) => atOnce(state.isOpened()));
+    const refusing = opened && admitting && !!this.ask((state) => !atOnce(state.canPerformHealthCheck()));
     core.observe(this.link.id, this.link.timeline.now(), opened, refusing);
   }
 

@@ -4,7 +4,8 @@
 import type { Call } from "./call.js";
 import { Step } from "./core.js";
 import { isThenable } from "./hooks.js";
-import { waiters } from "./link.js";
+import type { Anything } from "./options.js";
+import type { Alarm } from "./timeline.js";
 
 const INTERRUPTED = Symbol();
 
@@ -26,17 +27,30 @@ export function runSync(call: Call, asyncForm: string): unknown {
       call.threw(error);
     }
   }
-  return call.deliver();
+  return call.deliver(raise);
 }
 
-/** May throw, or give a plain value, if the call is over at once. */
-export function run(call: Call): unknown {
-  call.begin();
-  return follow(call);
+export function run(call: Call): Promise<Anything> {
+  try {
+    call.begin();
+    return Promise.resolve(follow(call));
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
+function raise(error: unknown): never {
+  throw error;
+}
+
+/** Rejects the promise that it resolves. That costs a fraction of a `throw`, or of a promise born rejected. */
+function rejecting(error: unknown): unknown {
+  // biome-ignore lint/suspicious/noThenProperty: it is meant to be taken for a promise
+  return { then: (_: unknown, reject: (error: unknown) => void) => reject(error) };
 }
 
 function follow(call: Call): unknown {
-  if (call.step === Step.Done) return call.deliver();
+  if (call.step === Step.Done) return call.deliver(rejecting);
   return call.step === Step.Run ? attempt(call) : wait(call);
 }
 
@@ -104,25 +118,16 @@ function abandon(call: Call, running: Promise<unknown>): void {
 }
 
 function wait(call: Call): Promise<unknown> {
-  const { id, until, link } = call;
-  const { promise, wake } = wakeable();
-  call.interrupt = wake;
-  waiters.set(id, wake);
-  // Even one that never rings, as it keeps alive the timer of a target whose slot this call may be waiting for.
-  const alarm = until > link.timeline.now() ? link.timeline.set(until, wake) : void wake();
-  return promise.then(() => {
-    link.timeline.cancel(alarm);
-    // The number of a cancelled call may be another's by now.
-    if (waiters.get(id) === wake) waiters.delete(id);
+  const { timeline } = call.link;
+  let alarm: Alarm | undefined;
+  return new Promise<void>((wake) => {
+    call.interrupt = wake;
+    // Even one that never rings, as it keeps alive the timer of a target whose slot this call may be waiting for.
+    if (call.until > timeline.now()) alarm = timeline.set(call.until, wake);
+    else wake();
+  }).then(() => {
+    timeline.cancel(alarm);
     call.resume();
     return follow(call);
   });
-}
-
-function wakeable(): { promise: Promise<void>; wake: () => void } {
-  let wake!: () => void;
-  const promise = new Promise<void>((resolve) => {
-    wake = resolve;
-  });
-  return { promise, wake };
 }

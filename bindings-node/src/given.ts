@@ -65,7 +65,7 @@ export function parse(what: Parse, key: string, value: unknown): number {
 export const span = (key: string, value: unknown, what = Parse.Span): number =>
   typeof value === "number" && value >= 0 && value < 2 ** 40 ? value : parse(what, key, value);
 
-/** The wait that an error asks for, if it has one that can be read. */
+/** The `retryAfter` of an error. One that cannot be read asks for no wait, since it must not hide the failure. */
 export function askedWait(error: unknown): number {
   try {
     const wait = (error as { retryAfter?: unknown } | null)?.retryAfter;
@@ -73,20 +73,4 @@ export function askedWait(error: unknown): number {
   } catch {
     return NONE;
   }
-}
-
-const camelKeys = new Map<string, string>();
-
-/** A table of the core's, in JavaScript's casing. */
-export function camelCased<T>(table: object): T {
-  const result: Record<string, unknown> = {};
-  for (const [key, value] of Object.entries(table)) {
-    let camel = camelKeys.get(key);
-    if (!camel) {
-      camel = key.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-      camelKeys.set(key, camel);
-    }
-    result[camel] = key === "options" ? camelCased(value) : value;
-  }
-  return result as T;
 }

@@ -78,3 +78,10 @@ function readHook(name: string, value: Anything): unknown {
   const kind = name === "monitor" ? "an object" : `a function${name === "ignore" ? " or a list of error types" : ""}`;
   throw new ConfigError(`${name} must be ${kind}`);
 }
+
+/** The answer of a classifier or a custom state. A promise would count as yes, whatever came of it. */
+export function atOnce(answer: unknown): boolean {
+  if (!isThenable(answer)) return !!answer;
+  answer.then(undefined, () => {});
+  throw new TypeError("a classifier or a custom state must answer at once, not with a promise");
+}

@@ -4,9 +4,9 @@ import { Control, NONE, REASONS, Slot, Text } from "./core.js";
 import { CustomState } from "./custom-state.js";
 import { CircuitOpenError, ConfigError, RejectedError } from "./errors.js";
 import type { BreakerEvent } from "./events.js";
-import { camelCased, check, give } from "./given.js";
+import { check, give } from "./given.js";
 import { checkMethods, type Hooks, NO_HOOKS, readOptions } from "./hooks.js";
-import { type Listeners, MONITORED, tellMonitor } from "./listeners.js";
+import { type Listeners, MONITORED, safely, tellMonitor } from "./listeners.js";
 import { finalizer, type Weak } from "./memory.js";
 import type { Anything } from "./options.js";
 import { StorageWorker } from "./storage.js";
@@ -41,8 +41,8 @@ export interface Member {
 
 /** The breakers of all registries, by number. */
 export const members = new Map<number, Member>();
-/** How to wake each waiting call, by number. */
-export const waiters = new Map<number, () => void>();
+/** The calls that wait, by number. */
+export const waiters = new Map<number, { wake(): void }>();
 
 const dropped = finalizer<number>((id) => {
   const member = members.get(id);
@@ -52,7 +52,7 @@ const dropped = finalizer<number>((id) => {
 });
 
 /** Events wait here while listeners run, so that those of a listener's own doing keep their order. */
-const undelivered: [Link, BreakerEvent][] = [];
+let undelivered: [Link, BreakerEvent][] = [];
 
 /**
  * A breaker in the core, with its fast lane and what only JavaScript can hold.
@@ -113,6 +113,8 @@ export class Link {
   enter(now: number): number {
     if (this.admitted || this.succeeded) {
       core.absorb(this.id, now, this.generation, this.admitted, this.succeeded);
+      this.nextTicket += this.admitted;
+      this.successes += this.succeeded;
       this.admitted = this.succeeded = 0;
     }
     return this.id;
@@ -199,15 +201,26 @@ export class Link {
 
   private rejected(message: string, reason: Reason, retryAfter: number | null, summary: string): RejectedError {
     summary = this.state?.summary() ?? summary;
-    return reason === "open"
-      ? new CircuitOpenError(message, retryAfter, summary)
-      : new RejectedError(message, reason, retryAfter, summary);
+    // An outage makes one of these for every call, and a stack trace would cost several times all the rest.
+    const limit = Error.stackTraceLimit;
+    Reflect.set(Error, "stackTraceLimit", 0);
+    const error =
+      reason === "open"
+        ? new CircuitOpenError(message, retryAfter, summary)
+        : new RejectedError(message, reason, retryAfter, summary);
+    Reflect.set(Error, "stackTraceLimit", limit);
+    return error;
+  }
+
+  /** A fallback has answered in place of this error. */
+  swallowed(error: unknown): void {
+    safely(() => this.hooks.monitor?.logError?.(error));
   }
 
   private tell(events: RawEvents, source: Source | undefined): void {
-    const made = events.map((raw) => this.complete(raw, source));
+    for (const event of events) this.complete(event, source);
     const delivering = undelivered.length > 0;
-    for (const event of made) undelivered.push([this, event]);
+    for (const event of events) undelivered.push([this, event]);
     if (delivering) return;
     try {
       for (const [{ hooks, listeners, home }, event] of undelivered) {
@@ -216,24 +229,24 @@ export class Link {
         home?.listeners.tell(event);
       }
     } finally {
-      undelivered.length = 0;
+      undelivered = [];
     }
   }
 
-  /** Adds what the core does not hold. */
-  private complete({ summary, ...raw }: Anything, source: Source | undefined): BreakerEvent {
-    const event = camelCased<Anything>(raw);
+  /** Adds to an event what the core does not hold. */
+  private complete(event: Anything, source: Source | undefined): void {
     const { kind } = event;
     event.breaker = this.name;
-    if (kind === "opened" || kind === "half_opened" || kind === "closed") return event;
+    if (kind === "opened" || kind === "half_opened" || kind === "closed") return;
     if (source?.command !== undefined) event.command = source.command;
     if (this.shared) event.bulkhead = this.bulkhead();
-    Object.assign(event, source?.errorFor(kind));
-    if (kind === "store_error" && !("error" in event)) event.error = new Error(event.message);
-    if (kind !== "rejected") return event;
-    const { message, ...rejected } = event;
-    rejected.error ??= this.rejected(message, event.reason, event.retryAfter, summary);
-    return rejected;
+    const cause = source?.errorFor(kind);
+    if (cause) event.error = cause.error;
+    else if (kind === "store_error") event.error = new Error(event.message);
+    if (kind !== "rejected") return;
+    event.error ??= this.rejected(event.message, event.reason, event.retryAfter, event.summary);
+    delete event.summary;
+    delete event.message;
   }
 }
 
@@ -246,7 +259,7 @@ export function takeMail(): void {
   for (const [id, events] of JSON.parse(core.mail())) {
     const link = events && members.get(id)?.link.deref();
     if (link) changed.push([link, events]);
-    else if (!events) waiters.get(id)?.();
+    else if (!events) waiters.get(id)?.wake();
   }
   // No listener may find a lane that is out of date.
   for (const [link] of changed) link.refresh();

@@ -9,7 +9,7 @@ const KINDS =
 
 const bit = (kind: string): number => 1 << KINDS.indexOf(kind);
 
-export const MONITORED = bit("success") | bit("failure") | bit("opened") | bit("closed") | bit("fallback");
+export const MONITORED = bit("success") | bit("failure") | bit("opened") | bit("closed");
 
 /** Runs user code whose error must not reach a call. */
 export function safely<T>(action: () => T): T | undefined {
@@ -54,6 +54,5 @@ export function tellMonitor(monitor: Monitor, event: BreakerEvent): void {
     if (event.kind === "failure") return monitor.logFailure?.(event.duration);
     if (event.kind === "opened" && event.previous === "closed") return monitor.logOpened?.();
     if (event.kind === "closed") return monitor.logClosed?.();
-    if (event.kind === "fallback") return monitor.logError?.(event.error);
   });
 }

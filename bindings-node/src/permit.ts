@@ -1,6 +1,6 @@
 import { core, read } from "#platform";
 import { NONE, Report, Slot } from "./core.js";
-import { askedWait, span } from "./given.js";
+import { askedWait } from "./given.js";
 import { type Link, withError } from "./link.js";
 import { finalizer } from "./memory.js";
 import type { Duration } from "./options.js";
@@ -37,7 +37,7 @@ export function start(link: Link): Permit {
   const grant: Grant = { link, ticket: read(Slot.Value), started: read(Slot.Started), tag: read(Slot.Tag) };
   if (read(Slot.Tracked)) grant.token = link.state?.start();
   link.publish(events);
-  return new OpenPermit(grant);
+  return permit(grant);
 }
 
 function settle({ link, ticket, started, tag, token }: Grant, report: Report, error?: unknown, asked = NONE): void {
@@ -52,32 +52,19 @@ function settle({ link, ticket, started, tag, token }: Grant, report: Report, er
   link.store();
 }
 
-class OpenPermit implements Permit {
-  #grant: Grant | undefined;
-
-  constructor(grant: Grant) {
-    this.#grant = grant;
-    dropped?.register(this, grant, this);
-  }
-
-  success(): void {
-    this.#settle(Report.Success);
-  }
-
-  failure(error?: unknown, options?: { retryAfter?: Duration | null | undefined }): void {
-    const wait = options?.retryAfter;
-    this.#settle(Report.Failure, error, wait == null ? askedWait(error) : span("retryAfter", wait));
-  }
-
-  ignore(): void {
-    this.#settle(Report.Ignored);
-  }
-
-  #settle(report: Report, error?: unknown, asked?: number): void {
-    const grant = this.#grant;
-    if (!grant) return;
-    this.#grant = undefined;
-    dropped?.unregister(this);
+/** Its methods are closures, so that they can be passed to `then`. It lives for as long as any of them does. */
+function permit(grant: Grant): Permit {
+  const life = { settled: false };
+  dropped?.register(life, grant, life);
+  const once = (report: Report, error?: unknown, asked?: number): void => {
+    if (life.settled) return;
+    life.settled = true;
+    dropped?.unregister(life);
     settle(grant, report, error, asked);
-  }
+  };
+  return {
+    success: () => once(Report.Success),
+    failure: (error, options) => once(Report.Failure, error, askedWait(options?.retryAfter == null ? error : options)),
+    ignore: () => once(Report.Ignored),
+  };
 }

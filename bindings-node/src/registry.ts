@@ -4,7 +4,7 @@ import { type ManualClock, timelineOf } from "./clock.js";
 import { ConfigError } from "./errors.js";
 import type { EventKind, Listener } from "./events.js";
 import { joinFleet } from "./fleet.js";
-import { camelCased, check, encodeConfig, give, split } from "./given.js";
+import { check, encodeConfig, give, split } from "./given.js";
 import { isFunction } from "./hooks.js";
 import { takeMail } from "./link.js";
 import type { BreakerOptions, Optional, Settings } from "./options.js";
@@ -98,10 +98,10 @@ export class Registry {
 
   snapshot(): RegistrySnapshot {
     const breakers = this.#table.refreshed().map((breaker) => [breaker.name, breaker.snapshot()]);
-    const bulkheads: [string, object][] = JSON.parse(core.bulkheads(this.#table.id));
+    const bulkheads = JSON.parse(core.bulkheads(this.#table.id));
     return {
       breakers: Object.fromEntries(breakers),
-      bulkheads: Object.fromEntries(bulkheads.map(([name, fields]) => [name, camelCased<BulkheadSnapshot>(fields)])),
+      bulkheads: Object.fromEntries(bulkheads),
     };
   }
 
@@ -124,14 +124,14 @@ export class Registry {
     this.#table.clear();
   }
 
-  /** Waits, briefly, until the breakers made so far know the fleet's state. */
-  ready(): Promise<void> {
+  /** Waits, briefly, until the breakers made so far know the fleet's state, and says whether they do. */
+  ready(): Promise<boolean> {
     return this.#exchange(false);
   }
 
   /** Waits, briefly, for the last exchange with the store, and leaves the fleet. The breakers go on by themselves. */
-  close(): Promise<void> {
-    return this.#exchange(true);
+  async close(): Promise<void> {
+    await this.#exchange(true);
   }
 
   #change(apply: () => string): void {
@@ -141,11 +141,12 @@ export class Registry {
     takeMail();
   }
 
-  async #exchange(last: boolean): Promise<void> {
-    if (!native || !this.#table.inFleet) return;
+  async #exchange(last: boolean): Promise<boolean> {
+    if (!native || !this.#table.inFleet) return true;
     this.#table.refreshed();
-    await native.exchange(this.#table.id, last);
+    const known = await native.exchange(this.#table.id, last);
     takeMail();
+    return known;
   }
 }
 

@@ -5,13 +5,15 @@ import type { Link } from "./link.js";
 import type { Anything } from "./options.js";
 import type { FailureStorage } from "./types.js";
 
-/** The simplest storage. It keeps every failure until the circuit next closes. */
+const KEPT = 100_000;
+
+/** The simplest storage. It keeps at least as many of the latest failures as `failureCount` can be. */
 export class MemoryStorage implements FailureStorage {
   #failures: number[] = [];
   #last: number | null = null;
 
   fail(at: number): void {
-    this.#failures.push(at);
+    if (this.#failures.push(at) === 2 * KEPT) this.#failures.splice(0, KEPT);
     this.#last = Math.max(at, this.#last ?? at);
   }
 

@@ -131,6 +131,7 @@ class SystemTimeline extends Timeline {
 
   private arm(): void {
     if (this.setBy === setTimeout) clearTimeout(this.timer);
+    else this.timer?.unref?.();
     this.timerAt = this.heap[0]?.at ?? Infinity;
     this.setBy = setTimeout;
     const timer = this.start(this.timerAt, () => {

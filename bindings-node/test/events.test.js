@@ -97,12 +97,15 @@ test("a monitor is told of outcomes, of leaving and regaining closed, and of swa
   clock.advance("5s");
   await breaker.execute(boom, { fallback: null });
   clock.advance("5s");
+  await assert.rejects(breaker.execute(boom, { fallback: async () => boom() }));
+  clock.advance("5s");
   await breaker.execute(() => clock.advance(7));
   assert.deepEqual(lines, [
     "logFailure 5",
     "logOpened",
     "logFailure 0",
     "logError Error: boom",
+    "logFailure 0",
     "logSuccess 7",
     "logClosed",
   ]);

@@ -70,6 +70,13 @@ test("a custom state that throws changes no result and leaks no slot", async (t)
   assert.ok(warned.length > 0);
 });
 
+test("a custom state that answers with a promise is warned of, and counts as closed", (t) => {
+  const warned = warnings(t);
+  const { breaker } = rig({ state: Object.assign(new Switch(), { isOpened: async () => true }) });
+  assert.equal(breaker.state, "closed");
+  assert.match(warned[0].message, /at once/);
+});
+
 test("a custom state may read its breaker", async () => {
   const state = new Switch();
   const { breaker } = rig({ state });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ConfigError } from "libbreaker";
+
 import { assertCounts, boom, deferred, record, rig, settle } from "./helpers.js";
 
 test("a permit is settled once, even after its place is reused", () => {
@@ -20,9 +20,11 @@ test("a failure's asked wait comes from the option, or else from the error", () 
   breaker.start().failure({ retryAfter: 60_000 });
   assertCounts(breaker, { retryAfter: 60_000 });
   breaker.reset();
-  const permit = breaker.start();
-  assert.throws(() => permit.failure(null, { retryAfter: "soon" }), ConfigError);
-  permit.failure({ retryAfter: 60_000 }, { retryAfter: "2min" });
+  breaker.start().failure(null, { retryAfter: NaN });
+  assertCounts(breaker, { retryAfter: 5000, inFlight: 0 });
+  breaker.reset();
+  const { failure } = breaker.start();
+  failure({ retryAfter: 60_000 }, { retryAfter: "2min" });
   assertCounts(breaker, { retryAfter: 120_000 });
 });
 
@@ -56,6 +58,7 @@ test("results are the same with and without the fast lane", async () => {
       () => open.splice(random(open.length || 1), 1)[0]?.[random(4) ? "resolve" : "reject"](),
       () => random(10) || seen.push(breaker.snapshot()),
       () => random(100) || breaker.reset(),
+      () => random(10) || assert.throws(() => breaker.configure({ probes: 0 })),
     ];
     for (let step = 0; step < 600; step++) {
       actions[random(actions.length)]();

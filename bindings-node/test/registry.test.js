@@ -115,7 +115,7 @@ test("clear forgets the breakers, and ready and close need no store", async () =
   before.trip();
   registry.clear();
   assert.deepEqual(registry.snapshot().breakers, {});
-  await registry.ready();
+  assert.equal(await registry.ready(), true);
   await registry.close();
   await settle();
   assertCounts(registry.get("b"), { state: "closed" });

@@ -78,6 +78,7 @@ test("a call's timeout of 0 has expired, and a bad one is refused", async () => 
   }
   await assert.rejects(breaker.execute(assert.fail, { signal: new AbortController() }), TypeError);
   await assert.rejects(breaker.execute(assert.fail, { command: 5 }), TypeError);
+  await assert.rejects(breaker.execute(assert.fail, { timout: 5 }), { name: "ConfigError", message: /timout/ });
   assertCounts(breaker, { failures: 0, ignored: 0, rejected: 0, inFlight: 0 });
 });
 

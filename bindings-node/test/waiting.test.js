@@ -19,6 +19,16 @@ test("a cancelled waiter starves nobody, even when the slot was already its own"
   }
 });
 
+test("a retry that has to queue is woken when a listener frees the slot", async () => {
+  const { breaker, advance } = rig({ maxConcurrent: 1, maxQueue: 5, retries: 1, retryDelay: 10, retryJitter: 0 });
+  const call = breaker.tryExecute(({ attempt }) => attempt > 1 || boom());
+  const holder = breaker.start();
+  await advance(10);
+  breaker.on("rejected", () => holder.success());
+  assert.throws(() => breaker.start(), { reason: "bulkhead" });
+  assertHas(await call, { status: "ok", attempts: 2 });
+});
+
 test("start and the sync forms neither wait nor jump the queue", async () => {
   const { breaker } = rig({ maxConcurrent: 1, maxQueue: 5 });
   const [holder, waiter] = [breaker.start(), deferred()];

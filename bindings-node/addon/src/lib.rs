@@ -87,21 +87,19 @@ pub fn watch(env: Env, registry: u32, ping: Function<(), ()>) -> Result<bool> {
 pub struct Exchange(Arc<Hub<Member>>, bool);
 
 impl Task for Exchange {
-    type Output = ();
-    type JsValue = ();
+    type Output = bool;
+    type JsValue = bool;
 
-    fn compute(&mut self) -> Result<()> {
+    fn compute(&mut self) -> Result<bool> {
         let Self(hub, last) = self;
         if *last {
             hub.close();
-        } else {
-            hub.ready();
         }
-        Ok(())
+        Ok(*last || hub.ready())
     }
 
-    fn resolve(&mut self, _: Env, (): ()) -> Result<()> {
-        Ok(())
+    fn resolve(&mut self, _: Env, known: bool) -> Result<bool> {
+        Ok(known)
     }
 }
 

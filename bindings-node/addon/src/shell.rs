@@ -1,12 +1,12 @@
 //! The runtime's breakers and registries, and the mail that its threads leave for JavaScript.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Wake, Waker};
 use std::thread::{self, ThreadId};
 
 use libbreaker::host::core::registry::Draft;
-use libbreaker::host::core::time::{Clock, Nanos};
+use libbreaker::host::core::time::{Clock, ManualClock, Nanos};
 use libbreaker::host::core::{Breaker, BulkheadSnapshot, ConfigError, Effects, Event, Turn};
 use libbreaker::host::{self, Engine, Host, Hub, Obtained, Time, system_now};
 use libbreaker_bridge::{Found, Letter, Setup, Shell};
@@ -40,8 +40,13 @@ impl Shell for Native {
         hub: Option<&Self::Registry>,
     ) -> Result<Found<Self::Breaker>, ConfigError> {
         let Setup { id, options, custom_state, storage, manual_clock, now, .. } = setup;
-        let ahead = (!manual_clock).then(|| now.wrapping_sub(system_now()));
-        let time = Some(Time::Custom(Arc::new(ScriptClock { thread: self.0.thread, ahead })));
+        let time = Some(Time::Custom(match hub {
+            Some(_) if !manual_clock => Arc::new(ScriptClock {
+                thread: self.0.thread,
+                ahead: now.wrapping_sub(system_now()),
+            }),
+            _ => STILL.clone(),
+        }));
         let setup = host::Setup { options, time, custom_state, storage };
         let member = Member { id: id.into(), mailbox: self.0.clone() };
         match hub {
@@ -169,12 +174,18 @@ impl Mailbox {
 /// stands still. The fleet's thread needs one that runs, and gets the system's, set to agree with JavaScript's.
 struct ScriptClock {
     thread: ThreadId,
-    ahead: Option<Nanos>,
+    ahead: Nanos,
 }
 
 impl Clock for ScriptClock {
     fn now(&self) -> Nanos {
-        let ahead = self.ahead.filter(|_| thread::current().id() != self.thread);
-        ahead.map_or(0, |ahead| system_now().wrapping_add(ahead))
+        if thread::current().id() == self.thread {
+            0
+        } else {
+            system_now().wrapping_add(self.ahead)
+        }
     }
 }
+
+/// The clock of breakers that the fleet's thread cannot reach, or that run on test time.
+static STILL: LazyLock<Arc<dyn Clock>> = LazyLock::new(|| Arc::new(ManualClock::default()));

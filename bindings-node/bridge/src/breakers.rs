@@ -85,7 +85,7 @@ impl<S: Shell> Bridge<S> {
         let mut text = String::new();
         self.visit(id, now, &mut |breaker, turn| {
             text = match what {
-                0 => json(breaker.snapshot(turn).fields()),
+                0 => json(&breaker.snapshot(turn).fields()),
                 _ => breaker.summary(turn).text(breaker.name()),
             }
         });

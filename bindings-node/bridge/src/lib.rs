@@ -123,7 +123,7 @@ fn json_events(events: &[Event], name: &str) -> String {
             let texts = [rejection.message(name), rejection.summary.text(name)];
             fields.extend(["message", "summary"].into_iter().zip(texts.map(Field::Text)));
         }
-        out::json(fields)
+        out::json(&fields)
     })
 }
 

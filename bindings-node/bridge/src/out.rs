@@ -85,10 +85,25 @@ pub fn optional(millis: f64) -> Option<Nanos> {
     (millis >= 0.0).then(|| nanos(millis))
 }
 
-pub fn json(fields: Fields) -> String {
-    let mut json = String::new();
-    Field::Table(fields).write_json(&mut json);
-    json
+/// An object whose keys are in JavaScript's casing.
+pub fn json(fields: &Fields) -> String {
+    let mut json = String::with_capacity(128);
+    for (key, field) in fields {
+        json += if json.is_empty() { "{\"" } else { ",\"" };
+        let mut upper = false;
+        for letter in key.bytes() {
+            if letter != b'_' {
+                json.push(char::from(if upper { letter.to_ascii_uppercase() } else { letter }));
+            }
+            upper = letter == b'_';
+        }
+        json += "\":";
+        match field {
+            Field::Table(inner) => json += &self::json(inner),
+            _ => field.write_json(&mut json),
+        }
+    }
+    json + "}"
 }
 
 pub fn json_list(length: usize, item: &mut dyn FnMut(usize) -> String) -> String {

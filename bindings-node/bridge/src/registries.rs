@@ -69,7 +69,7 @@ impl<S: Shell> Bridge<S> {
     pub fn bulkheads(&mut self, registry: u32) -> String {
         let all = self.registry(registry).map(S::bulkheads).unwrap_or_default();
         json_list(all.len(), &mut |at| {
-            format!("[{},{}]", Quoted(&all[at].0), json(all[at].1.fields()))
+            format!("[{},{}]", Quoted(&all[at].0), json(&all[at].1.fields()))
         })
     }
 

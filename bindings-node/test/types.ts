@@ -1,0 +1,36 @@
+// What a user's compiler must infer, and refuse. This is only compiled.
+import { Breaker, circuitFor, type Executor, Registry } from "libbreaker";
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function is<Expected>(): <Actual>(
+  actual: Actual,
+  ...same: Same<Actual, Expected> extends true ? [] : [never]
+) => void;
+
+const breaker = new Breaker("types", { failureRate: "50%", timeout: 2000, ignore: [RangeError] });
+const count = async (): Promise<number> => 1;
+
+is<number>()(await breaker.execute(count));
+is<number | null>()(await breaker.execute(count, { fallback: null }));
+is<number | string>()(await breaker.execute(count, { fallback: async (error) => String(error) }));
+is<number | null>()(await circuitFor("defaulted", { fallback: null }).execute(count));
+is<number>()(breaker.executeSync(({ attempt }) => attempt));
+is<string>()(await breaker.executeMethod({ greet: (name: string) => name }, "greet", ["you"]));
+
+const result = await breaker.tryExecute(count);
+if (result.ok) is<number>()(result.value);
+
+const pad = breaker.wrap((text: string, width: number) => text.padEnd(width), { fallback: (_error, text) => text });
+is<string>()(await pad("a", 2));
+
+new Registry({ defaults: { openFor: "30s" } }).on("completed", (event) => is<number>()(event.targetDuration));
+export const executor: Executor = breaker;
+
+// @ts-expect-error: an unknown option
+new Breaker("types", { failureRat: 0.5 });
+// @ts-expect-error: an unknown event
+breaker.on("open", () => {});
+// @ts-expect-error: the wrapped function's arguments are kept
+pad(2);
+// @ts-expect-error: the method's arguments are checked
+breaker.executeMethod({ greet: (name: string) => name }, "greet", [1]);
