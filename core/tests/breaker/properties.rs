@@ -123,10 +123,12 @@ fn pools(random: &mut Random) -> String {
 fn audit(host: &mut Host, seed: u64) {
     let mut pools = [("db", [0, 0]), ("cache", [0, 0])];
     for breaker in 0..3 {
-        let own = host.active.iter().filter(|active| !active.inherited);
-        let tasks: Vec<_> = own.filter_map(|a| a.task()).filter(|t| t.breaker == breaker).collect();
-        let running = tasks.iter().filter(|task| task.fate() == "runs").count() as u64;
-        let waiting = tasks.len() as u64 - running;
+        let count = |fate, inherited: bool| {
+            let calls = host.active.iter().filter(|active| inherited || !active.inherited);
+            let tasks = calls.filter_map(|active| active.task());
+            tasks.filter(|task| task.breaker == breaker && task.fate() == fate).count() as u64
+        };
+        let (running, waiting) = (count("runs", false), count("waits", true));
         let slots = running + host.overruns.iter().filter(|(_, of)| *of == breaker).count() as u64;
         let read = host.rig.on(breaker).snapshot();
         assert!(read.in_flight == running && read.queued <= waiting, "seed {seed}: {read:?}");
