@@ -1,14 +1,16 @@
-// Prints what Breaker and wrapFetch add to a browser's bundle, as a row for the performance table. Fails if it has grown.
+// Prints what Breaker and wrapFetch add to a browser's bundle, as a row for the performance table.
+// The goal is not met, so this fails only if the bundle has grown.
 import assert from "node:assert/strict";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
+const GOAL = 40_000;
 const CEILING = 70_000;
 
 const stdin = { contents: 'export { Breaker, wrapFetch } from "libbreaker"', resolveDir: "." };
 const [bundle] = buildSync({ stdin, bundle: true, minify: true, format: "esm", write: false }).outputFiles;
 const value = gzipSync(bundle.contents, { level: 9 }).length;
-console.log(
-  JSON.stringify([{ host: "Chromium", case: "Breaker and wrapFetch, bundled and gzipped", value, unit: "bytes" }]),
-);
+const row = { host: "Chromium", case: "Breaker and wrapFetch, bundled and gzipped", value, unit: "bytes" };
+console.log(JSON.stringify([row]));
+if (value > GOAL) console.error(`The bundle is ${value} bytes gzipped, which misses the goal of ${GOAL}.`);
 assert.ok(value <= CEILING, `the bundle has grown past ${CEILING} bytes`);

@@ -40,8 +40,8 @@ export interface Cancellable {
 /** The calls under each signal. They share one listener, as Node warns of more than ten. */
 const watched = new WeakMap<AbortSignal, Set<Cancellable>>();
 
-function cancelAll(this: AbortSignal): void {
-  for (const call of watched.get(this) ?? []) call.cancel();
+function cancelAll({ target }: Event): void {
+  for (const call of watched.get(target as AbortSignal) ?? []) call.cancel();
 }
 
 export function watch(signal: AbortSignal, call: Cancellable): void {

@@ -94,6 +94,8 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** One timer serves all alarms. It is left running between calls, as a new one would cost more than a call does. */
 class SystemTimeline extends Timeline {
+  private source!: Performance;
+  private sourceOf: unknown;
   private last = 0;
   private offset = 0;
   private awaited = 0;
@@ -102,8 +104,12 @@ class SystemTimeline extends Timeline {
   private setBy: unknown;
 
   now(): number {
-    // The globals are looked up each time because fake timers replace them, and may start again from 0.
-    const reading = performance.now();
+    // Fake timers replace both globals, and may start again from 0. Looking up `performance` is slow in browsers.
+    if (this.sourceOf !== setTimeout) {
+      this.sourceOf = setTimeout;
+      this.source = performance;
+    }
+    const reading = this.source.now();
     if (reading < this.last) this.offset += Math.ceil(this.last - reading);
     this.last = reading;
     return reading + this.offset;
@@ -134,10 +140,13 @@ class SystemTimeline extends Timeline {
     else this.timer?.unref?.();
     this.timerAt = this.heap[0]?.at ?? Infinity;
     this.setBy = setTimeout;
-    const timer = this.start(this.timerAt, () => {
-      this.ringDue();
-      if (this.timer === timer) this.arm();
-    });
+    const timer =
+      this.timerAt === Infinity
+        ? undefined
+        : this.start(this.timerAt, () => {
+            this.ringDue();
+            if (this.timer === timer) this.arm();
+          });
     this.timer = timer;
     if (this.awaited === 0) timer?.unref?.();
   }
@@ -150,8 +159,7 @@ class SystemTimeline extends Timeline {
     });
   }
 
-  private start(at: number, fire: () => void): Timer | undefined {
-    if (at === Infinity) return undefined;
+  private start(at: number, fire: () => void): Timer {
     return setTimeout(fire, Math.min(Math.max(Math.ceil(at - this.now() - HAIR), 0), LONGEST_TIMER));
   }
 }
