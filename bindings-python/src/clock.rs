@@ -41,20 +41,6 @@ pub fn time_of(clock: Option<&ManualClock>) -> Option<Time> {
     clock.map(|clock| Time::Manual(clock.0.clone()))
 }
 
-/// When an attempt times out.
-#[pyclass(frozen)]
-pub struct Deadline {
-    pub time: Time,
-    pub until: Nanos,
-}
-
-#[pymethods]
-impl Deadline {
-    pub fn remaining(&self) -> f64 {
-        seconds(self.until.saturating_sub(self.time.now()))
-    }
-}
-
 /// A waker that calls Python back once. It remembers a wake-up that comes before the callback does.
 pub struct Signal(Guarded<State>);
 

@@ -34,7 +34,10 @@ pub fn rejection<'py>(
         ),
     };
     let error = call(imported!(py, "libbreaker._errors", "blank")?, (class, message))?;
-    error.setattr(intern!(py, "reason"), rejection.reason.name())?;
+    // `open` is the class's own default.
+    if rejection.reason != Reason::Open {
+        error.setattr(intern!(py, "reason"), rejection.reason.name())?;
+    }
     error.setattr(intern!(py, "retry_after"), rejection.retry_after.map(seconds))?;
     error.setattr(intern!(py, "summary"), summary.unwrap_or(own_summary))?;
     Ok(error)

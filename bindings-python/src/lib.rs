@@ -9,6 +9,7 @@ mod errors;
 mod http;
 mod hub;
 mod interpreter;
+mod limit;
 mod log_guard;
 mod permit;
 mod plan;
@@ -17,12 +18,13 @@ mod plan;
 mod _native {
     #[pymodule_export]
     use crate::{
-        call::Call,
+        call::{Call, CallInfo},
         circuit::{Circuit, check_options},
-        clock::{Deadline, ManualClock},
+        clock::ManualClock,
         http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
         hub::Hub,
         interpreter::stop_callbacks,
+        limit::{Limit, remaining},
         log_guard::Guard,
         permit::Permit,
         plan::{Function, Plan},

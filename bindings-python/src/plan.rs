@@ -5,10 +5,11 @@ use libbreaker::host::core::time::Nanos;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
-use crate::call::{Call, DONE, RUN};
+use crate::call::{Call, DONE, RUN, RUN_LIMITED};
 use crate::circuit::Circuit;
 use crate::convert;
 use crate::interpreter::{Object, call, call_with, imported};
+use crate::limit::Limit;
 
 #[pyclass(frozen)]
 pub struct Plan {
@@ -75,7 +76,7 @@ impl Plan {
 }
 
 /// Makes the first attempt here, since healthy, failing and rejected calls must all be quick.
-/// The loop in `_forms.py` takes over at a wait, a time limit or a retry.
+/// The loop in `_forms.py` takes over at a wait or a retry.
 #[inline]
 fn run<'py>(
     plan: &Bound<'py, Plan>,
@@ -85,8 +86,12 @@ fn run<'py>(
 ) -> PyResult<Object<'py>> {
     let (py, mut running) = (plan.py(), Call::new(plan));
     running.begin(py)?;
-    if running.step() == RUN {
-        match call_with(target, args, kwargs) {
+    if let step @ (RUN | RUN_LIMITED) = running.step() {
+        let limit = (step == RUN_LIMITED).then(|| Bound::new(py, running.limit())).transpose()?;
+        limit.iter().try_for_each(Limit::enter)?;
+        let result = call_with(target, args, kwargs);
+        limit.iter().try_for_each(Limit::exit)?;
+        match result {
             Ok(value) if running.returned(&value)? => return Ok(value),
             Ok(_) => {}
             Err(error) => running.raised(error.into_value(py).bind(py))?,

@@ -11,12 +11,11 @@ from ._breaker import Breaker
 from ._errors import BreakerError, CallTimeoutError, CircuitOpenError, ConfigError, FailedResultError, RejectedError
 from ._log_guard import LogGuard
 from ._native import VERSION as __version__
-from ._native import ManualClock, Permit
+from ._native import CallInfo, ManualClock, Permit, remaining
 from ._options import Options
 from ._protocols import CircuitState, Executor, FailureStorage, Monitor
 from ._registry import Registry, circuit_for, default_registry
-from ._timing import remaining
-from ._values import BulkheadSnapshot, CallInfo, ErrorHistory, Event, RegistrySnapshot, Result, Snapshot
+from ._values import BulkheadSnapshot, ErrorHistory, Event, RegistrySnapshot, Result, Snapshot
 
 __all__ = [
     "Breaker",

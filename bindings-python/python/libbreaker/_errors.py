@@ -2,7 +2,8 @@
 # cost. All state is in `args` and `__dict__`, which is what pickle copies.
 from typing import Any
 
-from ._values import CallInfo, Reason
+from ._native import CallInfo
+from ._values import Reason
 
 blank = BaseException.__new__
 

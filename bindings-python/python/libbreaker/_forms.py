@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from typing import Any
 
 from ._native import RUN, WAIT, Call, Function, Plan
-from ._timing import TIMED_OUT, Limit, block, limited, wait
+from ._timing import TIMED_OUT, block, limited, wait
 
 
 def protect(plan: Callable[..., Plan], target: Any) -> Any:
@@ -39,13 +39,13 @@ def is_kind(test: Callable[[Any], bool], target: Callable[..., Any]) -> bool:
 
 
 def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-    """The rest of a sync call. The native module hands it over at the first wait, limit or retry."""
-    while step := call.step:
+    """The rest of a sync call. The native module hands it over at the first wait or retry."""
+    while step := call.step():
         try:
             if step == WAIT:
                 block(call)
                 continue
-            with Limit(call):
+            with call.limit():
                 value = target(*args, **(kwargs or {}))
         except BaseException as error:
             call.raised(error)
@@ -58,10 +58,11 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> Any:
         call = plan.begin()
-        while step := call.step:
+        while step := call.step():
             try:
                 if step == RUN:
-                    value = await target(*args, **kwargs)
+                    # Unpacking even an empty dict copies it.
+                    value = await (target(*args, **kwargs) if kwargs else target(*args))
                 elif step == WAIT:
                     await wait(call)
                     continue
@@ -74,7 +75,7 @@ def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[...
                 if call.returned(value):
                     return value
         value = call.finish(args, kwargs)
-        return await resolved(value) if call.falls_back else value
+        return await resolved(value) if call.falls_back() else value
 
     return protected
 
@@ -91,13 +92,13 @@ async def resolved(value: Any) -> Any:
 def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Callable[..., Generator[Any, Any, Any]]:
     def protected(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         call = plan.begin()
-        while step := call.step:
+        while step := call.step():
             try:
                 if step == WAIT:
                     block(call)
                     continue
                 stream = target(*args, **kwargs)
-                with Limit(call):
+                with call.limit():
                     item = next(stream)
                 call.streaming()
                 # `yield from`, which cannot be used on a generator whose first item has been taken.
@@ -127,7 +128,7 @@ def async_generator(
 ) -> Callable[..., AsyncGenerator[Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         call = plan.begin()
-        while step := call.step:
+        while step := call.step():
             try:
                 if step == WAIT:
                     await wait(call)

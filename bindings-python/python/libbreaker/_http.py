@@ -7,10 +7,9 @@ from . import _native
 from ._breaker import Breaker
 from ._errors import CallTimeoutError, ConfigError, FailedResultError
 from ._fallback import NO_FALLBACK
-from ._native import Plan
+from ._native import Plan, remaining
 from ._options import Options, split
 from ._registry import Registry
-from ._timing import remaining
 
 Request = TypeVar("Request")
 

@@ -6,18 +6,19 @@ from typing import Any, Final, Self, final
 from typing_extensions import disjoint_base
 
 from ._http import Client
-from ._values import BulkheadSnapshot, Duration, Snapshot, State
+from ._values import BulkheadSnapshot, Duration, Snapshot, State, Status
 
 __all__ = [
     "RUN",
     "VERSION",
     "WAIT",
     "Call",
+    "CallInfo",
     "Circuit",
-    "Deadline",
     "Function",
     "Guard",
     "Hub",
+    "Limit",
     "ManualClock",
     "Permit",
     "Plan",
@@ -26,6 +27,7 @@ __all__ = [
     "http_is_failure",
     "http_may_retry",
     "http_retry_after",
+    "remaining",
     "stop_callbacks",
 ]
 
@@ -58,6 +60,35 @@ class Permit:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None, /
     ) -> None: ...
+
+@final
+class CallInfo:
+    """The call that ended in an error, as its `breaker_info`. Times are seconds."""
+
+    def __new__(
+        cls,
+        breaker: str,
+        command: str | None,
+        bulkhead: str | None,
+        status: Status,
+        attempts: int,
+        elapsed: float,
+        timeout: float | None,
+    ) -> Self: ...
+    @property
+    def breaker(self) -> str: ...
+    @property
+    def command(self) -> str | None: ...
+    @property
+    def bulkhead(self) -> str | None: ...
+    @property
+    def status(self) -> Status: ...
+    @property
+    def attempts(self) -> int: ...
+    @property
+    def elapsed(self) -> float: ...
+    @property
+    def timeout(self) -> float | None: ...
 
 @disjoint_base
 class Circuit:
@@ -104,11 +135,8 @@ class Function:
 
 @final
 class Call:
-    @property
     def step(self) -> int: ...
-    @property
-    def deadline(self) -> Deadline | None: ...
-    @property
+    def limit(self) -> Limit: ...
     def falls_back(self) -> bool: ...
     def watch(self, callback: Callable[[], object], blocking: bool) -> float | None: ...
     def resume(self) -> None: ...
@@ -120,8 +148,11 @@ class Call:
     def finish(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any: ...
 
 @final
-class Deadline:
-    def remaining(self) -> float: ...
+class Limit:
+    @property
+    def active(self) -> bool: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *_args: object) -> None: ...
 
 @final
 class Hub:
@@ -149,6 +180,12 @@ class Guard:
     def admit(self, error_type: str) -> int | None: ...
     def options(self) -> dict[str, float]: ...
     def snapshot(self) -> list[tuple[str, int, int, bool, list[int]]]: ...
+
+def remaining() -> float | None:
+    """The seconds that the running target has left, or None if nothing limits it.
+
+    Inside several calls, it is the nearest of their limits.
+    """
 
 def check_options(options: dict[str, Any]) -> None: ...
 def http_breaker_name(url: str) -> str: ...

@@ -1,4 +1,4 @@
-"""Waiting, and the time that an attempt has left. The core says how long; this module only keeps to it.
+"""Waits and timeouts. The core says how long; this module only keeps to it.
 
 asyncio is imported where it is needed, because that takes longer than importing all the rest.
 """
@@ -9,44 +9,11 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any
 
-from ._native import Call
+from ._native import Call, Limit
 
 TIMED_OUT = object()
 
-current: ContextVar["Limit | None"] = ContextVar("libbreaker.limit", default=None)
-
-
-def remaining() -> float | None:
-    """The seconds that the running target has left, or None if nothing limits it.
-
-    Inside several calls, it is the nearest of their limits.
-    """
-    limit, times = current.get(), []
-    while limit:
-        if deadline := limit.deadline:
-            times.append(deadline.remaining())
-        limit = limit.outer
-    return min(times, default=None)
-
-
-class Limit:
-    """Shows an attempt's limit to `remaining` for the length of a `with` block."""
-
-    __slots__ = ("deadline", "outer")
-
-    def __init__(self, call: Call) -> None:
-        self.deadline = call.deadline
-
-    def __enter__(self) -> None:
-        self.outer = current.get()
-        current.set(self)
-
-    def __exit__(self, *_: object) -> None:
-        # The garbage collector closes an abandoned coroutine from another context, where there is nothing to undo.
-        if current.get() is self:
-            current.set(self.outer)
-        # A task that the target started has a copy of the context, and must not stay limited by a finished attempt.
-        self.deadline = self.outer = None
+innermost_limit: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
 
 
 def block(call: Call) -> None:
@@ -89,10 +56,10 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
     import asyncio
 
     def expire() -> None:
-        if limit.deadline and not scope.expired():
+        if limit.active and not scope.expired():
             scope.reschedule(0)
 
-    limit = Limit(call)
+    limit = call.limit()
     scope = asyncio.timeout(call.watch(on_this_loop(expire), blocking=False))
     try:
         async with scope:

@@ -44,19 +44,6 @@ class Result(Generic[T_co]):
         return self.status == "ok"
 
 
-@dataclass(frozen=True, kw_only=True)
-class CallInfo:
-    """The call that ended in an error, as its `breaker_info`."""
-
-    breaker: str
-    command: str | None
-    bulkhead: str | None
-    status: Status
-    attempts: int
-    elapsed: float
-    timeout: float | None
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Event:
     """What a listener hears. A field that does not apply to its kind is None. Times are seconds."""

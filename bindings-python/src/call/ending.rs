@@ -5,9 +5,9 @@ use pyo3::types::{PyDict, PyTuple};
 use pyo3::{intern, prelude::*};
 
 use super::outcome::is_awaitable;
-use super::{Call, Stage};
+use super::{Call, CallInfo, Stage};
 use crate::circuit::{About, Circuit, News};
-use crate::convert::{self, seconds};
+use crate::convert::seconds;
 use crate::errors::is_interruption;
 use crate::interpreter::{Object, call, imported};
 
@@ -33,7 +33,7 @@ impl Call {
                 _ => {}
             }
             if let Some(error) = &self.error {
-                self.attach_details(error.bind(py), call, done, news)?;
+                self.attach_details(error.bind(py), call, done, news);
             }
             if done.fallback {
                 Circuit::tell_state(circuit, intern!(py, "fallback"), (&self.error,))?;
@@ -49,23 +49,22 @@ impl Call {
         call: &core::Call,
         done: &Done,
         news: &News,
-    ) -> PyResult<()> {
+    ) {
         let (py, plan) = (error.py(), self.plan.get());
         if is_interruption(error) {
-            return Ok(());
+            return;
         }
-        let fields = PyDict::new(py);
-        fields.set_item(intern!(py, "breaker"), &**plan.circuit.get().engine.name())?;
-        fields.set_item(intern!(py, "command"), &plan.command)?;
-        fields.set_item(intern!(py, "bulkhead"), &news.bulkhead)?;
-        fields.set_item(intern!(py, "status"), done.status.name())?;
-        fields.set_item(intern!(py, "attempts"), call.attempts())?;
-        fields.set_item(intern!(py, "elapsed"), seconds(call.elapsed()))?;
-        fields.set_item(intern!(py, "timeout"), call.allowed().map(seconds))?;
-        let info = convert::instance(imported!(py, "libbreaker._values", "CallInfo")?, &fields)?;
+        let info = CallInfo {
+            breaker: plan.circuit.get().engine.name().clone(),
+            command: plan.command.clone(),
+            bulkhead: news.bulkhead.clone(),
+            status: done.status.name().into(),
+            attempts: call.attempts(),
+            elapsed: seconds(call.elapsed()),
+            timeout: call.allowed().map(seconds),
+        };
         // An error that refuses new attributes goes without.
         drop(error.setattr(intern!(py, "breaker_info"), info));
-        Ok(())
     }
 
     pub(super) fn deliver<'py>(

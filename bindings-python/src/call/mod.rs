@@ -1,12 +1,13 @@
 //! One whole call: the core's driver, with the Python objects that go with it.
 
 mod ending;
+mod info;
 mod outcome;
 
 use std::sync::Arc;
 use std::task::Waker;
 
-use libbreaker::host::core::time::NEVER;
+use libbreaker::host::core::time::{NEVER, Nanos};
 use libbreaker::host::core::{self, Report, Step};
 use libbreaker::host::{Alarm, Time};
 use pyo3::types::{PyDict, PyTuple};
@@ -14,14 +15,17 @@ use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
 use crate::backing::Token;
 use crate::circuit::{Circuit, News};
-use crate::clock::{Deadline, Signal};
+use crate::clock::Signal;
+use crate::convert::seconds;
 use crate::interpreter::{Object, while_dropping};
+use crate::limit::Limit;
 use crate::plan::Plan;
+pub use info::CallInfo;
 
 pub const DONE: u8 = 0;
 /// Run the target, with no time limit.
 pub const RUN: u8 = 1;
-const RUN_LIMITED: u8 = 2;
+pub const RUN_LIMITED: u8 = 2;
 pub const WAIT: u8 = 3;
 
 #[pyclass]
@@ -36,14 +40,15 @@ pub struct Call {
     fallback: Option<Py<PyAny>>,
     token: Token,
     signal: Option<Arc<Signal>>,
-    alarm: Option<Alarm>,
+    alarm: Option<Box<Alarm>>,
 }
 
 enum Stage {
     /// Not begun, or ended in a success on the lane.
     Idle,
     Lane(core::Permit),
-    Driven(core::Call, Step),
+    /// Boxed, since moving it about would slow the calls on the lane.
+    Driven(Box<core::Call>, Step),
 }
 
 impl Call {
@@ -83,7 +88,7 @@ impl Call {
         let core_plan = plan.for_core(self.fallback.is_some());
         Circuit::admit(plan.circuit.bind(py), news, &mut self.token, |breaker, turn| {
             let (call, step) = breaker.begin(core_plan, turn);
-            self.stage = Stage::Driven(call, step);
+            self.stage = Stage::Driven(Box::new(call), step);
             call.permit()
         })?;
         self.announce(py, news, None)?;
@@ -113,7 +118,7 @@ impl Call {
         let began = permit.to_parts()[1];
         let (call, _) =
             engine.visit_at(began, |breaker, turn| breaker.adopt(permit, NEVER, core_plan, turn));
-        self.stage = Stage::Driven(call, Step::Run { until: NEVER });
+        self.stage = Stage::Driven(Box::new(call), Step::Run { until: NEVER });
     }
 
     /// Tells the core how the attempt, or the wait, has ended.
@@ -143,8 +148,13 @@ impl Call {
         self.plan.get().circuit.get().engine.time()
     }
 
+    /// When the running attempt times out.
+    fn until(&self) -> Nanos {
+        if let Stage::Driven(_, Step::Run { until }) = self.stage { until } else { NEVER }
+    }
+
     fn is_late(&self) -> bool {
-        self.deadline().is_some_and(|deadline| deadline.remaining() == 0.0)
+        self.until() != NEVER && self.time().now() >= self.until()
     }
 }
 
@@ -164,7 +174,6 @@ impl Plan {
 #[pymethods]
 impl Call {
     /// What to do next, and 0 once the call is ready to `finish`.
-    #[getter]
     #[inline]
     pub fn step(&self) -> u8 {
         match self.stage {
@@ -175,13 +184,10 @@ impl Call {
         }
     }
 
-    #[getter]
-    fn deadline(&self) -> Option<Deadline> {
-        let Stage::Driven(_, Step::Run { until }) = self.stage else { return None };
-        (until != NEVER).then(|| Deadline { time: self.time().clone(), until })
+    pub fn limit(&self) -> Limit {
+        Limit::new(self.time().clone(), self.until())
     }
 
-    #[getter]
     fn falls_back(&self) -> bool {
         matches!(self.stage, Stage::Driven(_, Step::Done(done)) if done.fallback)
     }
@@ -204,8 +210,8 @@ impl Call {
                 clock.advance_to(until);
                 return Some(0.0);
             }
-            Time::Manual(clock) => self.alarm = Some(clock.alarm(until, signal.into())),
-            time => return Some(Deadline { time: time.clone(), until }.remaining()),
+            Time::Manual(clock) => self.alarm = Some(Box::new(clock.alarm(until, signal.into()))),
+            time => return Some(seconds(until.saturating_sub(time.now()))),
         }
         None
     }
