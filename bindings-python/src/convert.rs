@@ -1,14 +1,16 @@
 //! Python's values as the core's, and the core's as Python's.
 
+use std::{mem, ptr};
+
 use libbreaker::host::core::options::{Layer, Unit, Value, check_name};
 use libbreaker::host::core::registry::Draft;
 use libbreaker::host::core::time::{Nanos, SECOND};
 use libbreaker::host::core::{ConfigError, Field, Fields, WHOLE};
-use pyo3::types::{PyBool, PyDelta, PyDict, PyMapping, PyString};
-use pyo3::{IntoPyObjectExt, intern, prelude::*};
+use pyo3::types::{PyBool, PyDelta, PyDict, PyMapping, PyString, PyTuple, PyType};
+use pyo3::{IntoPyObjectExt, ffi, intern, prelude::*};
 
 use crate::errors::config_error;
-use crate::interpreter::{Object, call, imported};
+use crate::interpreter::Object;
 
 pub fn seconds(length: Nanos) -> f64 {
     length as f64 / SECOND as f64
@@ -91,13 +93,24 @@ pub fn dict(py: Python<'_>, fields: Fields) -> PyResult<Bound<'_, PyDict>> {
     Ok(table)
 }
 
-/// An instance of a frozen dataclass. Its `__init__` would take several times as long.
+/// An instance of one of the package's classes, without its `__init__`, which would cost more than
+/// all the rest of a call.
+pub fn blank<'py>(class: &Object<'py>, args: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
+    let (py, class) = (class.py(), class.cast::<PyType>()?.as_type_ptr());
+    // SAFETY: every class written in Python has this slot, of this type.
+    unsafe {
+        let new: ffi::newfunc = mem::transmute(ffi::PyType_GetSlot(class, ffi::Py_tp_new));
+        Bound::from_owned_ptr_or_err(py, new(class, args.as_ptr(), ptr::null_mut()))
+    }
+}
+
+/// An instance of a frozen dataclass, with these as its `__dict__`.
 pub fn instance<'py>(class: &Object<'py>, fields: &Bound<'py, PyDict>) -> PyResult<Object<'py>> {
     let py = class.py();
-    let instance = call(imported!(py, "libbreaker._values", "blank")?, (class,))?;
+    let instance = blank(class, &PyTuple::empty(py))?;
     // SAFETY: both are live objects, and the function checks their types.
     let status = unsafe {
-        pyo3::ffi::PyObject_GenericSetDict(instance.as_ptr(), fields.as_ptr(), std::ptr::null_mut())
+        ffi::PyObject_GenericSetDict(instance.as_ptr(), fields.as_ptr(), ptr::null_mut())
     };
     if status == 0 { Ok(instance) } else { Err(PyErr::fetch(py)) }
 }

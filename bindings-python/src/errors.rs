@@ -33,7 +33,7 @@ pub fn rejection<'py>(
             rejection.summary.text(name).into_pyobject(py)?.into_any(),
         ),
     };
-    let error = call(imported!(py, "libbreaker._errors", "blank")?, (class, message))?;
+    let error = convert::blank(class, &(message,).into_pyobject(py)?)?;
     // `open` is the class's own default.
     if rejection.reason != Reason::Open {
         error.setattr(intern!(py, "reason"), rejection.reason.name())?;

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libbreaker::host::core::time::{NEVER, Nanos};
 use libbreaker::host::{Guarded, Rank, Time};
+use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use pyo3::{intern, prelude::*};
 
 use crate::convert::seconds;
-use crate::interpreter::{Object, call_method, imported};
+use crate::interpreter::{call, imported};
 
 /// Shows an attempt's time limit to [`remaining`] for the length of a `with` block.
 ///
@@ -35,7 +35,7 @@ impl Limit {
         let around = innermost(py)?;
         drop(limit.outer.with(|outer| std::mem::replace(outer, around)));
         limit.active.store(true, Relaxed);
-        call_method(variable(py)?, intern!(py, "set"), (this,)).map(drop)
+        set_innermost(py, Some(this.as_unbound()))
     }
 
     pub fn exit(this: &Bound<'_, Self>) -> PyResult<()> {
@@ -43,7 +43,7 @@ impl Limit {
         let outer = limit.outer.with(Option::take);
         // The garbage collector closes a coroutine from another context, which has nothing to undo.
         if limit.active.swap(false, Relaxed) && innermost(py)?.is_some_and(|it| it.is(this)) {
-            call_method(variable(py)?, intern!(py, "set"), (outer,))?;
+            set_innermost(py, outer.as_ref())?;
         }
         Ok(())
     }
@@ -66,12 +66,12 @@ impl Limit {
     }
 }
 
-fn variable(py: Python<'_>) -> PyResult<&Object<'_>> {
-    imported!(py, "libbreaker._timing", "innermost_limit")
+fn set_innermost(py: Python<'_>, limit: Option<&Py<Limit>>) -> PyResult<()> {
+    call(imported!(py, "libbreaker._timing", "set_innermost")?, (limit,)).map(drop)
 }
 
 fn innermost(py: Python<'_>) -> PyResult<Option<Py<Limit>>> {
-    Ok(call_method(variable(py)?, intern!(py, "get"), ())?.extract()?)
+    Ok(call(imported!(py, "libbreaker._timing", "get_innermost")?, ())?.extract()?)
 }
 
 /// The seconds that the running target has left, or None if nothing limits it.

@@ -59,9 +59,12 @@ impl Plan {
         })
     }
 
+    fn admit(this: &Bound<'_, Self>) -> Option<Call> {
+        Call::admit(this)
+    }
+
     fn begin(this: &Bound<'_, Self>) -> PyResult<Call> {
-        let mut call = Call::new(this);
-        call.begin(this.py()).map(|()| call)
+        Call::begin(this)
     }
 
     /// A whole sync call of `target()`.
@@ -84,8 +87,11 @@ fn run<'py>(
     args: &Bound<'py, PyTuple>,
     kwargs: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Object<'py>> {
-    let (py, mut running) = (plan.py(), Call::new(plan));
-    running.begin(py)?;
+    let py = plan.py();
+    let mut running = match Call::admit(plan) {
+        Some(running) => running,
+        None => Call::begin(plan)?,
+    };
     if let step @ (RUN | RUN_LIMITED) = running.step() {
         let limit = (step == RUN_LIMITED).then(|| Bound::new(py, running.limit())).transpose()?;
         limit.iter().try_for_each(Limit::enter)?;

@@ -41,6 +41,21 @@ async def test_what_a_target_does_after_its_timeout_is_dropped(clock, late):
     assert_counts(breaker, failures=1, timeouts=1, fallbacks=1, successes=0)
 
 
+async def test_a_task_that_outlives_its_attempt_is_no_longer_limited(clock):
+    async def background():
+        before = remaining()
+        await over.wait()
+        return before, remaining()
+
+    async def target():
+        return [await spawn(background())]
+
+    over = asyncio.Event()
+    [task] = await Breaker("b", clock=clock, timeout=1).execute_async(target)
+    over.set()
+    assert await task == (1, None)
+
+
 async def test_a_targets_own_timeout_error_is_a_plain_failure():
     error, breaker = TimeoutError(), Breaker("b", timeout="1h")
     result = await breaker.try_execute_async(raising(error))

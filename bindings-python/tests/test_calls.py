@@ -3,6 +3,7 @@ import functools
 import itertools
 import pickle
 import traceback
+from unittest import mock
 
 import pytest
 
@@ -254,4 +255,6 @@ def test_backoff_stays_within_its_cap(clock):
 
 
 def test_a_breaker_is_an_executor():
-    assert isinstance(Breaker("b"), Executor)
+    assert isinstance(breaker := Breaker("b"), Executor)
+    with mock.patch.object(breaker, "execute", return_value="fake"):
+        assert breaker.execute(fail) == "fake"

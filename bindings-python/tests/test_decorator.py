@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import functools
 import inspect
 import pickle
 import typing
@@ -66,6 +67,13 @@ async def test_methods_of_every_kind():
     assert (client.inner(), client.outer(), client.static(1)) == (Client, Client, 1)
     assert await breaker(client)() == "called"
     assert_counts(breaker, successes=5, failures=2)
+
+
+def test_any_other_callable_becomes_a_function():
+    for target in "a b".split, functools.partial(str.split, "a b"):
+        wrapped = shared(target)
+        assert wrapped(sep=" ") == ["a", "b"]
+        assert inspect.isfunction(wrapped) and not hasattr(wrapped, "__self__")
 
 
 def test_the_kind_is_kept():

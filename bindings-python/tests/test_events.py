@@ -95,7 +95,7 @@ def test_a_listeners_error_is_a_warning_even_when_warnings_are_errors():
     heard = record(breaker, ["success"])
     with warnings.catch_warnings(record=True, action="error") as caught:
         assert breaker.execute(ok) == "ok"
-    assert "'success' on breaker 'b' raised OSError('listener')" in str(caught[0].message)
+    assert "'success' on breaker 'b' raised OSError: listener" in str(caught[0].message)
     assert len(heard) == 1
 
 

@@ -76,13 +76,14 @@ def read_storage(storage: FailureStorage, since: int) -> tuple[list[int], int | 
 
 
 class MemoryStorage:
-    """A `FailureStorage` in this process's memory. It keeps every failure until it is cleared."""
+    """A `FailureStorage` in this process's memory. It keeps as many failures as the largest `failure_count` needs."""
 
     def __init__(self) -> None:
         self._failures: list[int] = []
 
     def fail(self, at: int) -> None:
         bisect.insort(self._failures, at)
+        del self._failures[:-100_000]
 
     def clear(self) -> None:
         self._failures = []

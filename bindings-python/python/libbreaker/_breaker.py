@@ -3,7 +3,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, final
 
 from ._backing import SafeState
 from ._errors import ConfigError
@@ -20,11 +20,12 @@ F = TypeVar("F")
 Target = TypeVar("Target", bound=Callable[..., Any])
 
 
+@final
 class Breaker(Circuit):
     """Protects the calls to one dependency. Threads and event loops may share it."""
 
-    # The native base reads the first five by name, and calls `_emit`.
-    __slots__ = ("_fallback", "_ignore", "_fail_if", "_retry_if", "_backing", "_own", "_monitor", "_shared")  # noqa: RUF023
+    # The native base reads the first five by name, and calls `_emit`. `__dict__` lets tests patch a method.
+    __slots__ = ("_fallback", "_ignore", "_fail_if", "_retry_if", "_backing", "_own", "_monitor", "_shared", "__dict__")  # noqa: RUF023
     _fallback: object
     _fail_if: object
     _backing: object

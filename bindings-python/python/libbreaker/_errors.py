@@ -1,11 +1,9 @@
-# The native module makes a rejection with `blank` and sets its attributes, since `__init__` would double its
-# cost. All state is in `args` and `__dict__`, which is what pickle copies.
+"""The library's errors. The native module makes a rejection without `__init__`, so the defaults are on the class."""
+
 from typing import Any
 
 from ._native import CallInfo
 from ._values import Reason
-
-blank = BaseException.__new__
 
 
 class BreakerError(Exception):

@@ -1,6 +1,7 @@
 """Listeners and monitors. Nothing that they raise reaches a call."""
 
 import inspect
+import traceback
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, get_args
@@ -20,10 +21,11 @@ def warn(culprit: str, error: Exception) -> None:
     while trace and trace.tb_next:
         trace = trace.tb_next
     file, line = (trace.tb_frame.f_code.co_filename, trace.tb_lineno) if trace else (__file__, 0)
+    text = traceback.format_exception_only(error)[0].strip()  # Copes with a `__str__` that raises.
     if len(shown) > 1000:
         shown.clear()
     try:
-        warnings.warn_explicit(f"{culprit} raised {error!r}", RuntimeWarning, file, line, "libbreaker", shown)
+        warnings.warn_explicit(f"{culprit} raised {text}", RuntimeWarning, file, line, "libbreaker", shown)
     except RuntimeWarning as warning:  # The filter is "error".
         warnings.showwarning(warning, RuntimeWarning, file, line)
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from typing import Any
 
 from ._native import RUN, WAIT, Call, Function, Plan
-from ._timing import TIMED_OUT, block, limited, wait
+from ._timing import NO_VALUE, block, limited, wait
 
 
 def protect(plan: Callable[..., Plan], target: Any) -> Any:
@@ -21,8 +21,11 @@ def protect(plan: Callable[..., Plan], target: Any) -> Any:
         wrapper = generator(plan(), target)
     elif is_kind(inspect.isasyncgenfunction, target):
         wrapper = async_generator(plan(awaits=True), target)
-    else:
+    elif inspect.isfunction(target):
         wrapper = Function(plan(), target)
+    else:
+        # A Function shows its target's attributes, and a method's `__func__` would be a way around the breaker.
+        wrapper = Function(plan(), lambda *args, **kwargs: target(*args, **kwargs))
     return functools.update_wrapper(wrapper, target)
 
 
@@ -57,23 +60,26 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
 
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> Any:
-        call = plan.begin()
-        while step := call.step():
+        # Asking a call on the fast lane for its first step would add a tenth to its cost.
+        call, step = plan.admit(), RUN
+        if call is None:
+            call = plan.begin()
+            step = call.step()
+        while step:
             try:
                 if step == RUN:
                     # Unpacking even an empty dict copies it.
                     value = await (target(*args, **kwargs) if kwargs else target(*args))
                 elif step == WAIT:
-                    await wait(call)
-                    continue
-                elif (value := await limited(call, target, *args, **kwargs)) is TIMED_OUT:
-                    call.timed_out()
-                    continue
+                    value = await wait(call)
+                else:
+                    value = await limited(call, target, *args, **kwargs)
             except BaseException as error:
                 call.raised(error)
             else:
-                if call.returned(value):
+                if value is not NO_VALUE and call.returned(value):
                     return value
+            step = call.step()
         value = call.finish(args, kwargs)
         return await resolved(value) if call.falls_back() else value
 
@@ -136,8 +142,7 @@ def async_generator(
                 stream = target(*args, **kwargs)
                 try:
                     item = await (anext(stream) if step == RUN else limited(call, anext, stream))
-                    if item is TIMED_OUT:
-                        call.timed_out()
+                    if item is NO_VALUE:
                         continue
                     call.streaming()
                     while True:

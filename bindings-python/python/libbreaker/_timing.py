@@ -11,9 +11,12 @@ from typing import Any
 
 from ._native import Call, Limit
 
-TIMED_OUT = object()
+NO_VALUE = object()
+"""What an async step gives when it has already moved its call on."""
 
-innermost_limit: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
+innermost: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
+# For the native module.
+get_innermost, set_innermost = innermost.get, innermost.set
 
 
 def block(call: Call) -> None:
@@ -37,7 +40,7 @@ def on_this_loop(callback: Callable[[], None]) -> Callable[[], None]:
     return schedule
 
 
-async def wait(call: Call) -> None:
+async def wait(call: Call) -> object:
     import asyncio
 
     woken = asyncio.Event()
@@ -49,10 +52,11 @@ async def wait(call: Call) -> None:
         if timer:
             timer.cancel()
     call.resume()
+    return NO_VALUE
 
 
 async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
-    """The target's value, or TIMED_OUT, whatever the target made of being cancelled."""
+    """Awaits the target within its time limit. Once that has passed, whatever it gives is dropped."""
     import asyncio
 
     def expire() -> None:
@@ -68,4 +72,7 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
     except Exception:
         if not scope.expired():
             raise
-    return TIMED_OUT if scope.expired() else value
+    if not scope.expired():
+        return value
+    call.timed_out()
+    return NO_VALUE

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-# The native module makes most of these with `blank`, and gives each its `__dict__`.
-blank = object.__new__
-
 T_co = TypeVar("T_co", covariant=True)
 
 Duration: TypeAlias = float | str | timedelta

@@ -7,7 +7,7 @@ use pyo3::{intern, prelude::*};
 use super::outcome::is_awaitable;
 use super::{Call, CallInfo, Stage};
 use crate::circuit::{About, Circuit, News};
-use crate::convert::seconds;
+use crate::convert::{self, seconds};
 use crate::errors::is_interruption;
 use crate::interpreter::{Object, call, imported};
 
@@ -43,13 +43,7 @@ impl Call {
         Circuit::publish(circuit, news, &About { command, attempt, last, rejected })
     }
 
-    fn attach_details(
-        &self,
-        error: &Object<'_>,
-        call: &core::Call,
-        done: &Done,
-        news: &News,
-    ) {
+    fn attach_details(&self, error: &Object<'_>, call: &core::Call, done: &Done, news: &News) {
         let (py, plan) = (error.py(), self.plan.get());
         if is_interruption(error) {
             return;
@@ -87,8 +81,12 @@ impl Call {
                 Err(PyErr::from_value(error))
             }
             (value, error, _) if plan.returning => {
-                let class = imported!(py, "libbreaker._values", "Result")?;
-                call(class, (status.name(), value, error, attempts))
+                let fields = PyDict::new(py);
+                fields.set_item(intern!(py, "status"), status.name())?;
+                fields.set_item(intern!(py, "value"), value)?;
+                fields.set_item(intern!(py, "error"), error)?;
+                fields.set_item(intern!(py, "attempts"), attempts)?;
+                convert::instance(imported!(py, "libbreaker._values", "Result")?, &fields)
             }
             (_, error, Some(fallback)) if fallback.is_callable() => {
                 let shaped = imported!(py, "libbreaker._fallback", "call_fallback")?;

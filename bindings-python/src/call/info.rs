@@ -50,7 +50,9 @@ impl CallInfo {
     }
 
     /// The user's error must stay fit to pickle.
-    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyTuple>)> {
+    fn __reduce__<'py>(
+        this: &Bound<'py, Self>,
+    ) -> PyResult<(Bound<'py, PyType>, Bound<'py, PyTuple>)> {
         let values = FIELDS.iter().map(|name| this.getattr(name)).collect::<PyResult<Vec<_>>>()?;
         Ok((this.get_type(), PyTuple::new(this.py(), values)?))
     }

@@ -53,10 +53,9 @@ enum Stage {
 
 impl Call {
     #[inline]
-    pub fn new(plan: &Bound<'_, Plan>) -> Self {
-        let (plan, stage) = (plan.clone().unbind(), Stage::Idle);
+    fn new(plan: &Bound<'_, Plan>, stage: Stage) -> Self {
         Self {
-            plan,
+            plan: plan.clone().unbind(),
             stage,
             value: None,
             error: None,
@@ -68,21 +67,21 @@ impl Call {
         }
     }
 
+    /// A call on the fast lane, if that is open to it.
     #[inline]
-    pub fn begin(&mut self, py: Python<'_>) -> PyResult<()> {
-        let plan = self.plan.get();
-        let engine = &plan.circuit.get().engine;
-        if plan.timeout.is_none()
-            && plan.command.is_none()
-            && let Some(permit) = engine.admit(Some(engine.time().now()))
-        {
-            self.stage = Stage::Lane(permit);
-            return Ok(());
-        }
-        self.begin_off_lane(py)
+    pub fn admit(plan: &Bound<'_, Plan>) -> Option<Self> {
+        let Plan { circuit, timeout: None, command: None, .. } = plan.get() else { return None };
+        let engine = &circuit.get().engine;
+        Some(Self::new(plan, Stage::Lane(engine.admit(Some(engine.time().now()))?)))
     }
 
-    fn begin_off_lane(&mut self, py: Python<'_>) -> PyResult<()> {
+    /// A call that the core sees from its start.
+    pub fn begin(plan: &Bound<'_, Plan>) -> PyResult<Self> {
+        let mut call = Self::new(plan, Stage::Idle);
+        call.arrive(plan.py()).map(|()| call)
+    }
+
+    fn arrive(&mut self, py: Python<'_>) -> PyResult<()> {
         self.find_fallback(py)?;
         let (plan, news) = (self.plan.get(), &mut News::default());
         let core_plan = plan.for_core(self.fallback.is_some());
