@@ -2,6 +2,7 @@ python_out := target/python
 python_bin := $(VENV)/bin
 python_packages := $(VENV)/python-packages-installed
 python_wheel := $(python_out)/wheel/*.whl
+python_tools := PROMTOOL=$(PROMTOOL) REDIS_SERVER=$(REDIS_SERVER)
 maturin_build := $(python_bin)/maturin build --release --quiet $(if $(filter Linux,$(shell uname)),--compatibility manylinux_2_28)
 
 .PHONY: build-python lint-python test-python dist-python bench-python soak-python
@@ -29,8 +30,8 @@ lint-python: build-python
 	$(python_bin)/stubtest --mypy-config-file pyproject.toml --concise libbreaker._native
 	$(PYTHON) bindings-python/list_api.py | diff --unified bindings-python/api.txt -
 
-test-python: build-python | $(PROMTOOL)
-	PROMTOOL=$(PROMTOOL) $(PYTHON) -m pytest --quiet
+test-python: build-python | $(PROMTOOL) $(REDIS_SERVER)
+	$(python_tools) $(PYTHON) -m pytest --quiet
 	tests/install/python/run $(PYTHON) $(python_wheel)
 
 dist-python: build-python
@@ -47,11 +48,11 @@ define python_suite
 	$2 -m venv --clear $(python_out)/$1
 	$(python_out)/$1/bin/pip install --quiet --constraint bindings-python/requirements.txt $3 \
 	  pytest httpx requests opentelemetry-sdk prometheus-client
-	PROMTOOL=$(PROMTOOL) $(python_out)/$1/bin/python -m pytest --quiet
+	$(python_tools) $(python_out)/$1/bin/python -m pytest --quiet
 endef
 
 # The free-threaded build has no stable ABI, so it gets a wheel of its own.
-soak-python: build-python | $(PROMTOOL) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
+soak-python: build-python | $(PROMTOOL) $(REDIS_SERVER) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
 	$(PYTHON) bindings-python/tests/soak.py 10000000
 	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel))
 	rm -rf $(python_out)/free-wheel $(python_out)/sdist

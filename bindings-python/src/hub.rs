@@ -36,6 +36,12 @@ fn publish(py: Python<'_>, engine: &Arc<Engine<Link>>, events: Vec<Event>) -> Py
     }
 }
 
+/// Connects the child of a fork to its fleets.
+#[pyfunction]
+pub fn rejoin() {
+    host::rejoin();
+}
+
 #[pyclass(frozen)]
 pub struct Hub {
     hub: host::Hub<Link>,

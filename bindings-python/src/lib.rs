@@ -22,7 +22,7 @@ mod _native {
         circuit::{Circuit, check_options},
         clock::ManualClock,
         http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
-        hub::Hub,
+        hub::{Hub, rejoin},
         interpreter::stop_callbacks,
         limit::{Limit, remaining},
         log_guard::Guard,

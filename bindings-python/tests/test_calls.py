@@ -255,6 +255,7 @@ def test_backoff_stays_within_its_cap(clock):
 
 
 def test_a_breaker_is_an_executor():
-    assert isinstance(breaker := Breaker("b"), Executor)
+    breaker = Breaker("b")
+    assert isinstance(breaker, Executor)
     with mock.patch.object(breaker, "execute", return_value="fake"):
         assert breaker.execute(fail) == "fake"

@@ -24,6 +24,10 @@ async def fetch() -> int:
     return 1
 
 
+def instead(error: Exception) -> bytes:
+    return b""
+
+
 async def later(error: Exception) -> str:
     return ""
 
@@ -33,7 +37,7 @@ async def use() -> None:
     assert_type(lines(), Iterator[str])
     assert_type(breaker.execute(lambda: count("")), int)
     assert_type(breaker.execute(lambda: count(""), None), int | None)
-    assert_type(breaker.execute(lambda: count(""), lambda error: b""), int | bytes)
+    assert_type(breaker.execute(lambda: count(""), instead), int | bytes)
     assert_type(await breaker.execute_async(fetch), int)
     assert_type(await breaker.execute_async(fetch, later), int | str)
     assert_type(await breaker.try_execute_async(fetch), Result[int])

@@ -3,7 +3,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar, Unpack, final
+from typing import Any, Self, TypeVar, Unpack, final, overload
 
 from ._backing import SafeState
 from ._errors import ConfigError
@@ -79,27 +79,67 @@ class Breaker(Circuit):
         plan()  # Refuses bad options where they are written.
         return functools.partial(protect, plan)
 
+    @overload
     def execute(
         self,
         target: Callable[[], T],
-        fallback: Callable[..., F] | F = NO_FALLBACK,
+        fallback: Callable[..., F],
         *,
         timeout: Duration | None = None,
         command: str | None = None,
-    ) -> T | F:
+    ) -> T | F: ...
+    @overload
+    def execute(
+        self, target: Callable[[], T], fallback: F = ..., *, timeout: Duration | None = None, command: str | None = None
+    ) -> T | F: ...
+    def execute(
+        self,
+        target: Callable[[], object],
+        fallback: object = NO_FALLBACK,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> Any:
         """Calls `target()`. After a failure or a rejection it gives the fallback, if there is one, or else raises."""
-        return Plan(self, fallback, timeout, command).run(require_callable(target))  # type: ignore[no-any-return]
+        return Plan(self, fallback, timeout, command).run(require_callable(target))
 
+    @overload
     async def execute_async(
         self,
         target: Callable[[], Awaitable[T]],
-        fallback: Callable[..., Awaitable[F] | F] | F = NO_FALLBACK,
+        fallback: Callable[..., Awaitable[F]],
         *,
         timeout: Duration | None = None,
         command: str | None = None,
-    ) -> T | F:
+    ) -> T | F: ...
+    @overload
+    async def execute_async(
+        self,
+        target: Callable[[], Awaitable[T]],
+        fallback: Callable[..., F],
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F: ...
+    @overload
+    async def execute_async(
+        self,
+        target: Callable[[], Awaitable[T]],
+        fallback: F = ...,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F: ...
+    async def execute_async(
+        self,
+        target: Callable[[], object],
+        fallback: object = NO_FALLBACK,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> Any:
         """Awaits `target()`, and cancels it when it times out. Otherwise as `execute`."""
-        return await run_async(Plan(self, fallback, timeout, command, False, True), target)  # type: ignore[no-any-return]
+        return await run_async(Plan(self, fallback, timeout, command, False, True), target)
 
     def try_execute(
         self, target: Callable[[], T], *, timeout: Duration | None = None, command: str | None = None

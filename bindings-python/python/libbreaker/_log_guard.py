@@ -41,9 +41,9 @@ class LogGuard:
 
     def should_log(self, error: ErrorType) -> bool:
         """Counts an occurrence of an error, of its class or of its class's name."""
-        return self.admit(error) is not None
+        return self.check(error) is not None
 
-    def admit(self, error: ErrorType) -> int | None:
+    def check(self, error: ErrorType) -> int | None:
         """As `should_log`, but gives how many were suppressed since the last line, or None for no line."""
         return self._guard.admit(type_name(error))
 

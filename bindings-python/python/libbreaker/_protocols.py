@@ -1,7 +1,7 @@
 """The interfaces that users implement."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar, overload, runtime_checkable
 
 from ._fallback import NO_FALLBACK
 from ._values import Duration, Result
@@ -14,19 +14,43 @@ F = TypeVar("F")
 class Executor(Protocol):
     """The ways to run a call. Depend on this in place of `Breaker` to be able to pass a fake in tests."""
 
+    @overload
     def execute(
         self,
         target: Callable[[], T],
-        fallback: Callable[..., F] | F = NO_FALLBACK,
+        fallback: Callable[..., F],
         *,
         timeout: Duration | None = None,
         command: str | None = None,
     ) -> T | F: ...
+    @overload
+    def execute(
+        self, target: Callable[[], T], fallback: F = ..., *, timeout: Duration | None = None, command: str | None = None
+    ) -> T | F: ...
 
+    @overload
     async def execute_async(
         self,
         target: Callable[[], Awaitable[T]],
-        fallback: Callable[..., Awaitable[F] | F] | F = NO_FALLBACK,
+        fallback: Callable[..., Awaitable[F]],
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F: ...
+    @overload
+    async def execute_async(
+        self,
+        target: Callable[[], Awaitable[T]],
+        fallback: Callable[..., F],
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+    ) -> T | F: ...
+    @overload
+    async def execute_async(
+        self,
+        target: Callable[[], Awaitable[T]],
+        fallback: F = ...,
         *,
         timeout: Duration | None = None,
         command: str | None = None,

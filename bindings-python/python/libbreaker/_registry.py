@@ -1,13 +1,13 @@
 import atexit
+import os
 from collections.abc import Callable, Mapping
-from os import PathLike, fspath
 from typing import Any, Self, Unpack
 from weakref import WeakValueDictionary
 
 from ._breaker import Breaker
 from ._events import Listener, Listeners
 from ._lock import changing
-from ._native import Hub, ManualClock, stop_callbacks
+from ._native import Hub, ManualClock, rejoin, stop_callbacks
 from ._options import Options, check_clock, check_predicate, split
 from ._protocols import FailureStorage
 from ._values import Kind, RegistrySnapshot
@@ -32,11 +32,11 @@ class Registry:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], *, storage_for: StorageFor | None = None, clock: ManualClock | None = None
+        cls, path: str | os.PathLike[str], *, storage_for: StorageFor | None = None, clock: ManualClock | None = None
     ) -> Self:
         """A registry configured by a TOML or JSON file, and by the `BREAKER__` environment variables."""
         registry = cls.__new__(cls)
-        registry._open(None, fspath(path), storage_for, clock)
+        registry._open(None, os.fspath(path), storage_for, clock)
         return registry
 
     def _open(
@@ -129,3 +129,5 @@ def circuit_for(name: str, **options: Unpack[Options]) -> Breaker:
 
 
 atexit.register(stop_callbacks)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=rejoin)

@@ -27,7 +27,7 @@ class LogGuardFilter(logging.Filter):
             places = (record.exc_info and record.exc_info[1], record.msg, *args)
             if (error := next((each for each in places if isinstance(each, BaseException)), None)) is None:
                 return True
-            if suppressed := self.guard.admit(error):
+            if suppressed := self.guard.check(error):
                 record.msg = f"{record.msg} ({suppressed} more suppressed)"
             setattr(record, verdict, suppressed is not None)
         return bool(getattr(record, verdict))

@@ -23,8 +23,7 @@ def _states(snapshot: Snapshot) -> _Points:
 def _outcomes(snapshot: Snapshot) -> _Points:
     return [
         (snapshot.successes, {"outcome": "success"}),
-        (snapshot.failures - snapshot.timeouts, {"outcome": "failure"}),
-        (snapshot.timeouts, {"outcome": "timeout"}),
+        (snapshot.failures, {"outcome": "failure"}),
         (snapshot.ignored, {"outcome": "ignored"}),
     ]
 
@@ -58,6 +57,7 @@ def instrument(
         (gauge, "in_flight", _field("in_flight"), "Attempts that are running"),
         (gauge, "queued", _field("queued"), "Calls that wait for a slot or for the rate limit"),
         (counter, "calls", _outcomes, "Attempts that have ended"),
+        (counter, "timeouts", _field("timeouts"), "Attempts that timed out, which are failures too"),
         (counter, "retries", _field("retries"), "Attempts after the first"),
         (counter, "fallbacks", _field("fallbacks"), "Calls answered by a fallback"),
     ):

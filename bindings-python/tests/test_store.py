@@ -1,0 +1,72 @@
+"""How the fleet's thread meets the interpreter. The fleet's own rules are tested in tests/fleet."""
+
+import asyncio
+import gc
+import os
+import socket
+import subprocess
+import threading
+
+import pytest
+
+from libbreaker import BreakerError, Registry
+from support import ok, record, run_script, until
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [os.environ["REDIS_SERVER"], "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
+        assert any("Ready to accept" in line for line in process.stdout)
+        process.url = f"redis://127.0.0.1:{port}"
+        yield process
+        process.kill()
+
+
+def member(redis):
+    """A breaker whose registry nobody holds."""
+    registry = Registry({"store": redis.url})
+    breaker = registry.get("b")
+    until(registry.ready)
+    return breaker
+
+
+async def test_an_idle_breaker_hears_the_fleet_and_an_async_call_claims_the_probe(redis):
+    idle, other, heard = member(redis), member(redis), []
+    gc.collect()
+    idle.on("opened", lambda event: heard.append((event.rule, threading.current_thread() is threading.main_thread())))
+    other.trip("1h")
+    until(lambda: heard)
+    assert heard == [("fleet", False)]
+    other.trip("1ms")
+    until(lambda: idle.state == "half_open")
+    while not (await idle.try_execute_async(ok)).ok:
+        await asyncio.sleep(0.01)
+    until(lambda: other.state == "closed")
+
+
+def test_a_lost_store_is_an_event_with_an_error(redis):
+    breaker = member(redis)
+    events = record(breaker, ["store_error"])
+    redis.kill()
+    until(lambda: breaker.execute(ok) and events)
+    assert isinstance(events[0].error, BreakerError) and str(events[0].error) == events[0].message
+
+
+def test_the_interpreter_exits_cleanly_with_the_fleets_thread_in_a_listener(redis):
+    script = f"""
+        import threading, time
+        from libbreaker import Registry
+
+        registries = [Registry({{"store": "{redis.url}"}}) for _ in range(2)]
+        idle, other = (registry.get("b") for registry in registries)
+        entered = threading.Event()
+        idle.on("opened", lambda event: (entered.set(), [time.sleep(0.001) for _ in range(100)]))
+        while not all(registry.ready() for registry in registries):
+            pass
+        other.trip("1h")
+        entered.wait()
+    """
+    run_script(script)
