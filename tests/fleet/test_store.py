@@ -39,7 +39,7 @@ FAULTS = {
     "flushed": (lambda redis: redis.cli("flushall"), None),
     "restarted": (restart, None),
     "text under our keys": (spoil("set", "{oops"), None),
-    "numbers under our keys": (spoil("set", "1 2 3"), None),
+    "numbers under our keys": (spoil("set", "9007199254740000 9007199254740001 0 0 0 0"), None),
     "hashes under our keys": (spoil("hset", "field", "value"), None),
 }
 
@@ -124,6 +124,7 @@ def test_buffers_stay_bounded_while_the_store_is_down(fleet):
         "http://u:hunter2@h",
         "redis://u:hunter2@h:port",
         "redis://",
+        "redis://:hunter2@h?Prefix=x",
         "redis+cluster://:hunter2@a:1,b:x",
     ],
 )

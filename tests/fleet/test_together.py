@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -148,13 +149,16 @@ def test_wall_clocks_an_hour_apart_change_nothing(fleet):
 
 
 def test_format_1_is_still_read(fleet):
-    for command in json.loads(Path(__file__).with_name("format-1.json").read_text()):
+    # The sample's times are moved from when it was taken to now.
+    shift = int(fleet.redis.cli("time").split()[0]) * 10**6 - 1_700_000_000 * 10**6
+    sample = Path(__file__).with_name("format-1.json").read_text()
+    for command in json.loads(re.sub(r"\d{16}", lambda moment: str(int(moment[0]) + shift), sample)):
         fleet.redis.cli(*command)
     [opened], [closed], [probing] = (fleet.add("python", name=name) for name in ("open", "closed", "probing"))
     assert fleet.states([opened, closed, probing]) == ["open", "closed", "half_open"]
     assert fleet.call(probing) == "rejected"
 
-    [member] = fleet.add("python", name="closed", failure_count=5)
+    [member] = fleet.add("python", name="closed", failure_count=5, window="1h")
     fleet.fail(member)
     fleet.sync([member])
     assert member.ask("state") == "closed"

@@ -196,6 +196,8 @@ impl Breaker {
                     member.note_probe_start(permit.ticket, self.now, &self.settings);
                 }
                 self.announce(turn);
+            } else if let Some(member) = self.backing.member_mut() {
+                member.note_start(self.now, &self.settings);
             }
         }
         if standing.holds_slot() {

@@ -73,10 +73,13 @@ impl Breaker {
             return;
         }
         self.circuit.absorb(generation, admitted, succeeded);
-        let counted = succeeded > 0 && generation == self.circuit.generation;
+        let counted = generation == self.circuit.generation;
         if let Some(member) = self.backing.member_mut().filter(|_| counted) {
             let counts = Counts { calls: succeeded, ..Counts::default() };
-            member.note_calls(counts, self.now, &self.settings);
+            match succeeded {
+                0 => member.note_start(self.now, &self.settings),
+                _ => member.note_calls(counts, self.now, &self.settings),
+            }
         }
         self.budget.earn(&self.settings, admitted);
         self.totals.successes += succeeded;

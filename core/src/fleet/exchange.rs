@@ -3,7 +3,7 @@
 use alloc::string::String;
 
 use super::log::{Log, horizon};
-use super::member::{HEARTBEAT, Intents, Lease, Member, Sent, next_beat, takes_part};
+use super::member::{CLAIM_WAIT, HEARTBEAT, Intents, Lease, Member, Sent, next_beat, takes_part};
 use super::record::Record;
 use super::{Fault, LARGEST, Micros, Reply, Request, micros, pool};
 use crate::chance::Dice;
@@ -131,6 +131,8 @@ impl Member {
             Ok(reply) => reply,
             Err(fault) => {
                 self.resend(sent, now);
+                // The evidence may be long out of date when the store is back, so it is read again.
+                self.suspicious |= core::mem::take(&mut self.intents.open);
                 if !fault.timed_out {
                     self.down_at = Some(now);
                 }
@@ -142,9 +144,9 @@ impl Member {
         let first = self.anchor.replace((now, time)).is_none();
         (self.down_at, self.faulted) = (None, false);
         if reply.swapped {
-            self.fulfil(sent);
+            self.fulfil(sent, now);
         }
-        let theirs = Record::parse(&reply.record);
+        let theirs = Record::parse(&reply.record, time);
         let garbage = reply.garbage || theirs.is_none();
         let (theirs, epoch) = (theirs.unwrap_or_default(), self.record.epoch);
         let same_epoch = theirs.epoch == epoch;
@@ -177,13 +179,13 @@ impl Member {
     }
 
     /// Strikes off the intents that the store has taken. Others may have come since.
-    fn fulfil(&mut self, sent: Sent) {
+    fn fulfil(&mut self, sent: Sent, now: Nanos) {
         let intents = &mut self.intents;
         intents.order.take_if(|order| Some(*order) == sent.intents.order);
         intents.successes = intents.successes.saturating_sub(sent.intents.successes);
         intents.failures = intents.failures.saturating_sub(sent.intents.failures);
         if let Some(end) = sent.claimed.filter(|_| !self.leaving) {
-            intents.claim = None;
+            self.distant = intents.claim.take().is_some_and(|since| now - since >= CLAIM_WAIT);
             self.leases.push(Lease { ticket: None, end });
         }
     }

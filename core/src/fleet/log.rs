@@ -41,6 +41,10 @@ impl Log {
         }
     }
 
+    pub fn is_silent(&self, now: Nanos, settings: &Settings) -> bool {
+        self.slices.last().is_none_or(|(start, _)| now.saturating_sub(*start) >= horizon(settings))
+    }
+
     /// Times are sent as ages, which need no agreement between clocks.
     pub fn report(&self, now: Nanos, tripped: bool) -> String {
         let now = self.slices.last().map_or(now, |(last, _)| now.max(*last));

@@ -16,7 +16,7 @@ use crate::words::Mode;
 /// How often a member that is tripped, or whose fleet is open, speaks to the store unprompted.
 pub(super) const HEARTBEAT: Nanos = SECOND;
 /// How long a call waits for a claim. With a late timer it is still within 50 ms.
-const CLAIM_WAIT: Nanos = 45 * MILLISECOND;
+pub(super) const CLAIM_WAIT: Nanos = 45 * MILLISECOND;
 /// After this much silence the store is taken to be down, and the member probes for itself.
 const PATIENCE: Nanos = SECOND;
 /// The longest head start that a member gives the others after its probe has failed.
@@ -39,6 +39,8 @@ pub(crate) struct Member {
     pub(super) leases: Vec<Lease>,
     /// A lease ran out while it waited for a call that could not wait for it.
     pub(super) lapsed: bool,
+    /// The last claim took longer than any call waits.
+    pub(super) distant: bool,
     pub(super) waiters: Vec<Waker>,
 
     /// An exchange is wanted now.
@@ -109,8 +111,9 @@ impl Member {
     pub fn after_fork(&mut self, seed: u64) {
         // Dropping a waker runs host code that expects the parent's threads.
         core::mem::forget(core::mem::take(&mut self.waiters));
-        let Self { record, stored, anchor, .. } = core::mem::take(self);
-        *self = Self { record, stored, anchor, ..Self::new(seed) };
+        let Self { record, stored, anchor, followed, .. } = core::mem::take(self);
+        // The fork starts a generation, which is no change of the circuit.
+        *self = Self { record, stored, anchor, followed: followed + 1, ..Self::new(seed) };
     }
 
     /// The store's time when ours is `time`.
@@ -132,6 +135,14 @@ impl Member {
         self.log.add(now, counts, settings);
         self.suspicious |= counts.failures + counts.slow > 0;
         self.report_due.get_or_insert_with(|| next_beat(now, settings[Key::SyncInterval]));
+    }
+
+    /// Notes that a closed circuit has admitted calls. Failures tend to return first, so a member
+    /// has its vote while it still waits for its first outcome.
+    pub fn note_start(&mut self, now: Nanos, settings: &Settings) {
+        if self.log.is_silent(now, settings) {
+            self.note_calls(Counts::default(), now, settings);
+        }
     }
 
     /// Notes a call that a closed circuit has judged, and whether that opened it.
@@ -247,7 +258,7 @@ impl Member {
         if self.spare_lease().is_some() || self.wait_for_turn(now, settings).is_some() {
             return None;
         }
-        if self.lapsed && !patient {
+        if self.lapsed && (!patient || self.distant) {
             // Calls that are rare and cannot wait would otherwise never meet a lease of theirs.
             self.lapsed = false;
             self.leases.push(Lease { ticket: None, end: half });

@@ -42,7 +42,7 @@ impl Report {
     fn is_failing(&self) -> bool {
         let mut counts = Counts::default();
         self.slices.iter().for_each(|(_, slice)| counts.add(*slice));
-        self.tripped || reaches(counts.failures, counts.calls, WHOLE / 2)
+        self.tripped || counts.failures > 0 && reaches(counts.failures, counts.calls, WHOLE / 2)
     }
 }
 
@@ -68,7 +68,7 @@ fn pooled(voters: &[Report], settings: &Settings) -> Evidence {
         if evidence.window.calls < settings[Key::WindowCalls] {
             evidence.window.add(counts);
         }
-        if age < last_success {
+        if age < last_success && counts.failures > 0 {
             evidence.run = evidence.run.saturating_add(counts.failures);
             evidence.run_age = age * 1000;
         }

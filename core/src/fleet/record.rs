@@ -5,7 +5,7 @@ use alloc::{string::String, vec::Vec};
 use super::{Micros, micros, numbers, spell};
 use crate::time::{DAY, Nanos};
 
-/// No period comes near this, so a record that claims one is garbage.
+/// No period comes near this, so a record that reaches further ahead is garbage.
 const LONGEST_PERIOD: Nanos = 1000 * DAY;
 
 /// The default is a fleet that has never opened.
@@ -35,7 +35,7 @@ impl Record {
         Self { epoch: now.max(self.epoch + 1), until, ..Self::default() }
     }
 
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str, now: Micros) -> Option<Self> {
         if text.is_empty() {
             return Some(Self::default());
         }
@@ -45,7 +45,8 @@ impl Record {
         let (leases, []) = rest.as_chunks::<2>() else { return None };
         let leases = leases.iter().map(|&[member, end]| (member, end)).collect();
         let record = Self { epoch, until, reopenings, successes, failures, yielder, leases };
-        (epoch > 0 && until < epoch + micros(LONGEST_PERIOD)).then_some(record)
+        let latest = record.leases.iter().map(|(_, end)| *end).fold(epoch.max(until), u64::max);
+        (epoch > 0 && latest < now + micros(LONGEST_PERIOD)).then_some(record)
     }
 
     pub fn spell(&self) -> String {

@@ -273,3 +273,53 @@ fn no_reply_panics() {
         });
     }
 }
+
+#[test]
+fn quick_failures_among_slow_successes_do_not_open_a_fleet_of_single_workers() {
+    let mut world = World::new(1, 200, "");
+    let mut running = vec![None; 200];
+    for tick in 0..2_000 {
+        for (at, call) in running.iter_mut().enumerate() {
+            if let Some((permit, report, _)) = call.take_if(|(_, _, ends)| *ends == tick) {
+                world.visit(at, |breaker, turn| breaker.settle(permit, report, turn));
+            }
+            if call.is_none() {
+                let permit = world.visit(at, Breaker::start).expect("an admission");
+                *call = Some(match world.random(100) < 15 {
+                    true => (permit, world::FAILURE, tick + 1),
+                    false => (permit, libbreaker_core::Report::Success, tick + 200),
+                });
+            }
+        }
+        world.run(2 * MS);
+    }
+}
+
+#[test]
+fn rare_calls_still_probe_when_the_store_is_further_than_a_call_waits() {
+    let mut world = tripped(2, QUICK);
+    world.delay = 400 * MS;
+    for at in 0..10 {
+        world.run(30 * SECOND);
+        world.call(at % 2, Plan::default());
+    }
+    world.run(5 * SECOND);
+    assert_eq!(world.count(Closed), 2);
+}
+
+#[test]
+fn evidence_does_not_outlast_an_outage_of_the_store() {
+    let mut world = World::new(1, 2, "failure_count=2");
+    call(&mut world, 0, true);
+    world.processes[1].sick = true;
+    world.call(1, Plan::default());
+    let exchanges = world.store.exchanges;
+    while world.store.exchanges == exchanges {
+        world.run(MS / 1000);
+    }
+    world.store_down = true;
+    world.run(600 * SECOND);
+    world.store_down = false;
+    world.run(SECOND);
+    assert_eq!(world.count(Closed), 2);
+}

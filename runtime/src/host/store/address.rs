@@ -27,10 +27,13 @@ impl Address {
     /// No error quotes the URL, which may hold a password.
     pub fn parse(url: &str) -> Result<Self, ConfigError> {
         let refuse = |why: &str| ConfigError::new(format!("store: {why}"));
-        let (url, prefix) = url.split_once("?prefix=").unwrap_or((url, "libbreaker"));
+        let (url, query) = url.split_once('?').unwrap_or((url, "prefix=libbreaker"));
+        let prefix = query.strip_prefix("prefix=").unwrap_or_default();
         let plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.:".contains(letter);
         if prefix.is_empty() || !prefix.chars().all(plain) {
-            return Err(refuse("the prefix may hold only letters, digits and - _ . :"));
+            return Err(refuse(
+                "the URL's only parameter is ?prefix=NAME, of letters, digits and - _ . :",
+            ));
         }
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();

@@ -7,7 +7,7 @@ mod threads;
 mod wire;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -45,6 +45,8 @@ impl Store {
     pub fn open(url: &str) -> Result<Arc<Self>, ConfigError> {
         let inside = Guarded::new(Rank::Leaf, Inside::default());
         let store = Arc::new(Self { address: Address::parse(url)?, inside });
+        // Left to our own thread, this could be half done when the process forks.
+        LazyLock::force(&wire::SCRIPT);
         process::enrol(&store);
         Ok(store)
     }

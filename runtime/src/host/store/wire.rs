@@ -9,7 +9,7 @@ use redis::{ConnectionLike, ErrorKind, RedisError, RedisResult, Script, ServerEr
 use super::address::Address;
 
 const SOURCE: &str = include_str!("exchange.lua");
-static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
+pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 
 /// How long the store may take to answer.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(1);
