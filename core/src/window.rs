@@ -1,6 +1,6 @@
 //! Recent outcomes, by time or by number. No operation grows with the traffic that a window holds.
 
-use alloc::collections::VecDeque;
+use alloc::{boxed::Box, collections::VecDeque};
 
 use crate::options::{Key, OFF, Settings};
 use crate::time::{NEVER, Nanos};
@@ -24,7 +24,6 @@ impl Counts {
 }
 
 #[derive(Debug)]
-#[allow(clippy::large_enum_variant, reason = "the large one is the default")]
 pub(crate) enum Window {
     Timed(Timed),
     Counted(Counted),
@@ -35,16 +34,17 @@ pub(crate) struct Timed {
     length: Nanos,
     /// The number of the newest bucket, counted from time 0.
     head: u64,
-    buckets: [Bucket; BUCKETS as usize],
-    /// When each failure happened. Kept only for `failure_count`, which also bounds it.
-    failed_at: Option<VecDeque<Nanos>>,
+    calls: [u64; BUCKETS as usize],
+    /// Made when first needed, so that a healthy breaker is small.
+    trouble: Option<Box<Trouble>>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Bucket {
-    calls: u64,
-    failures: u32,
-    slow: u32,
+#[derive(Debug, Default)]
+struct Trouble {
+    failures: [u64; BUCKETS as usize],
+    slow: [u64; BUCKETS as usize],
+    /// When each failure happened. Kept only for `failure_count`, which also bounds it.
+    failed_at: Option<VecDeque<Nanos>>,
 }
 
 /// Keeps only the positions of failed and slow calls, so that any number of successes is one sum.
@@ -89,7 +89,7 @@ impl Window {
     /// Records quick successes that all ended before [`Self::steady_until`].
     pub fn add_successes(&mut self, calls: u64) {
         match self {
-            Self::Timed(timed) => timed.newest().calls += calls,
+            Self::Timed(timed) => timed.calls[place(timed.head)] += calls,
             Self::Counted(counted) => counted.record(calls, false, false),
         }
     }
@@ -119,22 +119,26 @@ impl Timed {
         self.length / BUCKETS
     }
 
-    fn newest(&mut self) -> &mut Bucket {
-        &mut self.buckets[(self.head % BUCKETS) as usize]
-    }
-
     fn record(&mut self, now: Nanos, failed: bool, slow: bool) {
         let current = now / self.width();
         for _ in 0..current.saturating_sub(self.head).min(BUCKETS) {
             self.head += 1;
-            *self.newest() = Bucket::default();
+            let stale = place(self.head);
+            self.calls[stale] = 0;
+            if let Some(trouble) = &mut self.trouble {
+                (trouble.failures[stale], trouble.slow[stale]) = (0, 0);
+            }
         }
         self.head = self.head.max(current);
-        let bucket = self.newest();
-        bucket.calls += 1;
-        bucket.failures = bucket.failures.saturating_add(failed.into());
-        bucket.slow = bucket.slow.saturating_add(slow.into());
-        if let Some(times) = self.failed_at.as_mut().filter(|_| failed) {
+        let newest = place(self.head);
+        self.calls[newest] += 1;
+        if !failed && !slow {
+            return;
+        }
+        let trouble = self.trouble.get_or_insert_default();
+        trouble.failures[newest] += u64::from(failed);
+        trouble.slow[newest] += u64::from(slow);
+        if let Some(times) = trouble.failed_at.as_mut().filter(|_| failed) {
             while times.front().is_some_and(|at| now - at >= self.length) {
                 times.pop_front();
             }
@@ -143,15 +147,13 @@ impl Timed {
     }
 
     fn counts(&self, now: Nanos) -> Counts {
-        let mut counts = Counts::default();
         let current = (now / self.width()).max(self.head);
-        for number in current.saturating_sub(BUCKETS - 1)..self.head + 1 {
-            let bucket = self.buckets[(number % BUCKETS) as usize];
-            counts.calls += bucket.calls;
-            counts.failures += u64::from(bucket.failures);
-            counts.slow += u64::from(bucket.slow);
-        }
-        if let Some(times) = &self.failed_at {
+        let live = current.saturating_sub(BUCKETS - 1)..self.head + 1;
+        let sum = |buckets: &[u64]| live.clone().map(|number| buckets[place(number)]).sum();
+        let mut counts = Counts { calls: sum(&self.calls), ..Counts::default() };
+        let Some(trouble) = &self.trouble else { return counts };
+        (counts.failures, counts.slow) = (sum(&trouble.failures), sum(&trouble.slow));
+        if let Some(times) = &trouble.failed_at {
             let aged = times.partition_point(|at| now - at >= self.length);
             let exact = ((times.len() - aged) as u64).max(counts.failures);
             counts.calls += exact - counts.failures;
@@ -162,8 +164,17 @@ impl Timed {
 
     /// Failures from before `failure_count` was switched on count for as long as their buckets do.
     fn keep_failure_times(&mut self, keep: bool) {
-        self.failed_at = keep.then(|| self.failed_at.take().unwrap_or_default());
+        if keep {
+            self.trouble.get_or_insert_default().failed_at.get_or_insert_default();
+        } else if let Some(trouble) = &mut self.trouble {
+            trouble.failed_at = None;
+        }
     }
+}
+
+/// Where the bucket with this number lies.
+fn place(number: u64) -> usize {
+    (number % BUCKETS) as usize
 }
 
 impl Counted {
