@@ -211,11 +211,28 @@ export class Call implements Source, Cancellable {
     this.advance();
   }
 
-  /** Takes the call off the lane, if it is on it. */
   private adopted(): Progress {
-    if (this.progress) return this.progress;
-    const { link, began } = this;
-    core.adopt(link.enter(began), began, this.plan(), this.ticket, this.successes, this.until - began);
+    return this.progress ?? this.leaveLane(this.began, NONE, NONE);
+  }
+
+  private leaveLane(now: number, report: number, asked: number): Progress {
+    const { link, began, until, ticket, successes } = this;
+    const { id, generation, admitted, succeeded } = link;
+    core.adopt(
+      id,
+      now,
+      generation,
+      admitted,
+      succeeded,
+      began,
+      until - began,
+      ticket,
+      successes,
+      this.plan(),
+      report,
+      asked,
+    );
+    link.handedIn();
     this.progress = new Progress();
     this.advance();
     return this.progress;
@@ -259,10 +276,13 @@ export class Call implements Source, Cancellable {
   private report(report: Report, asked: number, now = this.link.timeline.now()): void {
     // User code that ran meanwhile may have cancelled the call.
     if (this.step === Step.Done) return;
-    const { id } = this.adopted();
-    this.link.enter(now);
-    core.report(id, now, report, asked);
-    this.advance();
+    if (this.progress) {
+      this.link.enter(now);
+      core.report(this.progress.id, now, report, asked);
+      this.advance();
+    } else {
+      this.leaveLane(now, report, asked);
+    }
     this.link.store();
   }
 

@@ -20,7 +20,20 @@ export interface Core {
   start(id: number, now: number): void;
   settle(id: number, now: number, report: Report, asked: number, ticket: number, started: number, tag: number): void;
   begin(id: number, now: number, plan: number, timeout: number): void;
-  adopt(id: number, began: number, plan: number, ticket: number, successes: number, allowance: number): void;
+  adopt(
+    id: number,
+    now: number,
+    generation: number,
+    admitted: number,
+    succeeded: number,
+    began: number,
+    allowance: number,
+    ticket: number,
+    successes: number,
+    plan: number,
+    report: number,
+    asked: number,
+  ): void;
   resume(call: number, now: number): void;
   report(call: number, now: number, report: Report, asked: number): void;
   text(id: number, what: Text, allowed: number): string;

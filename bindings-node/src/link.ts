@@ -74,7 +74,7 @@ export class Link {
   // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
   until = NONE;
   allowance = Infinity;
-  private generation = 0;
+  generation = 0;
   firstTicket = 0;
   nextTicket = 0;
   successes = 0;
@@ -113,11 +113,15 @@ export class Link {
   enter(now: number): number {
     if (this.admitted || this.succeeded) {
       core.absorb(this.id, now, this.generation, this.admitted, this.succeeded);
-      this.nextTicket += this.admitted;
-      this.successes += this.succeeded;
-      this.admitted = this.succeeded = 0;
+      this.handedIn();
     }
     return this.id;
+  }
+
+  handedIn(): void {
+    this.nextTicket += this.admitted;
+    this.successes += this.succeeded;
+    this.admitted = this.succeeded = 0;
   }
 
   /** Before a reading or an admission, a custom state or storage has its say. Gives the time. */

@@ -52,15 +52,16 @@ export abstract class Timeline {
   /** Puts `alarm` in the heap, moving up or down from the free place `index`. */
   private place(alarm: Alarm, index: number): void {
     const { heap } = this;
+    const at = (place: number): number => (place < heap.length ? (heap[place] as Alarm).at : Infinity);
     for (;;) {
-      const left = 2 * index + 1;
-      const child =
-        heap[left + 1 < heap.length && (heap[left + 1] as Alarm).at < (heap[left] as Alarm).at ? left + 1 : left];
-      const parent = index > 0 ? heap[(index - 1) >> 1] : undefined;
-      const other = parent && parent.at > alarm.at ? parent : child && child.at < alarm.at ? child : undefined;
-      if (!other) break;
-      heap[index] = other;
-      [other.index, index] = [index, other.index];
+      const parent = (index - 1) >> 1;
+      const child = 2 * index + (at(2 * index + 2) < at(2 * index + 1) ? 2 : 1);
+      const next = index > 0 && at(parent) > alarm.at ? parent : at(child) < alarm.at ? child : index;
+      if (next === index) break;
+      const moved = heap[next] as Alarm;
+      heap[index] = moved;
+      moved.index = index;
+      index = next;
     }
     heap[index] = alarm;
     alarm.index = index;

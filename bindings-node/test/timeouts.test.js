@@ -32,6 +32,27 @@ test("timeouts on the real clock end in order of their deadlines", async () => {
   assert.equal(order.indexOf(5), 0);
 });
 
+test("each of many timeouts ends at its own time, whichever calls end before", async () => {
+  const { breaker, advance } = rig({ failureRate: "off", failingFor: "off" });
+  let now = 0;
+  const calls = Array.from({ length: 200 }, (_, i) => ({
+    timeout: 1 + ((i * 37) % 101),
+    finish: (i * 53) % 103,
+    ...deferred(),
+  }));
+  const ends = calls.map(({ promise, timeout }) => breaker.tryExecute(() => promise, { timeout }).then(() => now));
+  while (now < 110) {
+    for (const call of calls) if (call.finish === now) call.resolve();
+    await settle();
+    now++;
+    await advance(1);
+  }
+  assert.deepEqual(
+    await Promise.all(ends),
+    calls.map(({ timeout, finish }) => Math.min(timeout, finish)),
+  );
+});
+
 test("a timeout and a late error give one failure and one fallback", async () => {
   const { breaker, advance } = rig({ timeout: 100 });
   const late = deferred();

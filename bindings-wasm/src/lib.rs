@@ -45,6 +45,7 @@ pub fn out_address() -> *const f64 {
 macro_rules! export {
     ($($name:ident($($arg:ident: $type:ident),*) $(-> $result:ident)?;)*) => {$(
         #[wasm_bindgen]
+        #[allow(clippy::too_many_arguments)]
         pub fn $name($($arg: $type),*) $(-> $result)? {
             bridge().$name($($arg),*)
         }

@@ -46,8 +46,7 @@ impl<S: Shell> Bridge<S> {
     }
 
     pub fn absorb(&mut self, id: u32, now: f64, generation: f64, admitted: f64, succeeded: f64) {
-        let (admitted, succeeded) = (admitted as u64, succeeded as u64);
-        let tally = Tally { generation: generation as u64, admitted, succeeded };
+        let tally = tally(generation, admitted, succeeded);
         self.visit(id, now, &mut |breaker, _| breaker.absorb(tally));
     }
 
@@ -141,4 +140,8 @@ impl<S: Shell> Bridge<S> {
             }
         });
     }
+}
+
+pub fn tally(generation: f64, admitted: f64, succeeded: f64) -> Tally {
+    Tally { generation: generation as u64, admitted: admitted as u64, succeeded: succeeded as u64 }
 }

@@ -7,6 +7,7 @@ use libbreaker_core::{
     Breaker, Call, Permit, Plan, Rejection, Report, Step, Turn, timeout_message,
 };
 
+use crate::breakers::tally;
 use crate::out::{Slot, nanos, optional};
 use crate::{Bridge, Shell};
 
@@ -28,7 +29,6 @@ impl<S: Shell> Bridge<S> {
         }
     }
 
-    #[expect(clippy::too_many_arguments, reason = "only numbers cross the boundary")]
     pub fn settle(
         &mut self,
         id: u32,
@@ -51,19 +51,33 @@ impl<S: Shell> Bridge<S> {
         self.open(id, now, &mut |breaker, turn| breaker.begin(plan, turn));
     }
 
+    /// Takes a call off the lane. It also does the `absorb` before and, unless `report` is negative, the `report`
+    /// after, since every failing call needs all three and crossing the boundary costs more than they do.
     pub fn adopt(
         &mut self,
         id: u32,
+        now: f64,
+        generation: f64,
+        admitted: f64,
+        succeeded: f64,
         began: f64,
-        plan: u32,
+        allowance: f64,
         ticket: f64,
         successes: f64,
-        allowance: f64,
+        plan: u32,
+        report: i32,
+        asked: f64,
     ) {
-        let permit = Permit::on_lane(ticket as u64, successes as u64 as u32, Some(nanos(began)));
-        self.open(id, began, &mut |breaker, turn| {
-            let call = breaker.adopt(permit, nanos(allowance), to_plan(plan), turn);
-            (call, Step::Run { until: nanos(began).saturating_add(nanos(allowance)) })
+        let (began, allowance) = (nanos(began), nanos(allowance));
+        let permit = Permit::on_lane(ticket as u64, successes as u64 as u32, Some(began));
+        self.open(id, now, &mut |breaker, turn| {
+            breaker.absorb(tally(generation, admitted, succeeded));
+            let mut call = breaker.adopt(permit, allowance, to_plan(plan), turn);
+            let step = match u32::try_from(report) {
+                Ok(report) => breaker.report(&mut call, to_report(report, asked), turn),
+                Err(_) => Step::Run { until: began.saturating_add(allowance) },
+            };
+            (call, step)
         });
     }
 

@@ -5,6 +5,7 @@
 //! input returns the message of the `ConfigError`, or else an empty string. `src/core.ts` is the other side of this.
 #![no_std]
 #![forbid(unsafe_code)]
+#![expect(clippy::too_many_arguments, reason = "only numbers cross the boundary")]
 
 extern crate alloc;
 
@@ -151,7 +152,10 @@ macro_rules! exports {
             start(id: u32, now: f64);
             settle(id: u32, now: f64, report: u32, asked: f64, ticket: f64, started: f64, tag: f64);
             begin(id: u32, now: f64, plan: u32, timeout: f64);
-            adopt(id: u32, began: f64, plan: u32, ticket: f64, successes: f64, allowance: f64);
+            adopt(
+                id: u32, now: f64, generation: f64, admitted: f64, succeeded: f64,
+                began: f64, allowance: f64, ticket: f64, successes: f64, plan: u32, report: i32, asked: f64
+            );
             resume(call: u32, now: f64);
             report(call: u32, now: f64, report: u32, asked: f64);
             text(id: u32, what: u32, allowed: f64) -> String;
