@@ -85,7 +85,10 @@ component {
 				return arguments.value ?: javaCast( "null", "" );
 			}
 			try {
-				throw( object=value );
+				// Thrown from Java, an exception is unwrapped to the CFML error inside it. Lucee 5's throw() does not do that.
+				createObject( "java", "java.lang.invoke.MethodHandles" )
+					.throwException( load( "java.lang.Object" ), load( "java.lang.Throwable" ) )
+					.invokeWithArguments( [ value ] );
 			} catch ( any error ) {
 				return translate( error );
 			}
