@@ -5,7 +5,6 @@ import { FailedResultError, TimeoutError } from "./errors.js";
 import { askedWait } from "./given.js";
 import { atOnce, isFunction, isThenable } from "./hooks.js";
 import { type Link, type Source, waiters } from "./link.js";
-
 import { NO_TERMS, type Terms } from "./terms.js";
 import type { CallInfo, Context, Result, Status } from "./types.js";
 
@@ -297,7 +296,8 @@ export class Call implements Source, Cancellable {
     progress.mayRetry = read(Slot.MayRetry) > 0;
     progress.allowed = read(Slot.Allowed);
     this.attempts = read(Slot.Attempts);
-    this.overrun = read(Slot.Overrun);
+    // The core says this once, and a cancellation may follow before it is acted on.
+    this.overrun = Math.max(this.overrun, read(Slot.Overrun));
     this.until = read(Slot.Until);
     if (this.step === Step.Wait) waiters.delete(progress.id);
     this.step = read(Slot.Step);
@@ -359,8 +359,8 @@ export class Call implements Source, Cancellable {
       timeout,
     };
     try {
-      if (Object(error) === error)
-        Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
+      if (Object(error) !== error) return;
+      Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
     } catch {
       // It is frozen, and goes to the caller without.
     }

@@ -2,7 +2,7 @@
 // Whatever follows a wait runs in a `then` of the call's own, and so in its caller's async context.
 
 import type { Call } from "./call.js";
-import { Step } from "./core.js";
+import { NONE, Step } from "./core.js";
 import { isThenable } from "./hooks.js";
 import type { Anything } from "./options.js";
 import type { Alarm } from "./timeline.js";
@@ -114,6 +114,7 @@ function abandon(call: Call, running: Promise<unknown>): void {
     held = false;
   };
   const alarm = link.timeline.set(call.overrun, free, false);
+  call.overrun = NONE;
   running.then(free, free);
 }
 

@@ -66,9 +66,9 @@ export class Link {
   readonly state: CustomState | undefined;
   private readonly storage: StorageWorker | undefined;
   hooks: Hooks;
-  listeners: Listeners | undefined;
+  listeners: Listeners | undefined = undefined;
   /** The public object, which a registry must find again. */
-  owner: unknown;
+  owner: unknown = undefined;
   private shared = false;
 
   // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.

@@ -41,6 +41,23 @@ test("a pending call keeps the process alive, and nothing else does", async () =
   assert.deepEqual(await inProcess(main), ["timed_out", 2, 0]);
 });
 
+test("whatever a listener throws becomes a warning", async () => {
+  const main = async ({ Breaker }) => {
+    const { runInNewContext } = await import("node:vm");
+    const [breaker, messages] = [new Breaker("warnings"), []];
+    process.on("warning", ({ message }) => messages.push(message.split("\n")[0]));
+    for (const thrown of [new Error("ours"), runInNewContext("new Error('foreign')"), null]) {
+      breaker.on("success", () => {
+        throw thrown;
+      });
+    }
+    breaker.executeSync(() => 1);
+    await new Promise(setImmediate);
+    return messages;
+  };
+  assert.deepEqual(await inProcess(main), ["ours", "Error: foreign", "a listener, monitor or state threw no Error"]);
+});
+
 test("workers may exit or be ended in mid-call", async () => {
   const script = `
     const { parentPort, workerData } = require("node:worker_threads");

@@ -133,6 +133,17 @@ test("a target that runs on keeps its slot until it ends, or for as long again",
   assert.equal(await status(), "ok");
 });
 
+test("a timeout that makes the caller cancel loses no slot", async () => {
+  const { breaker, advance } = rig({ timeout: 100, maxConcurrent: 1, retries: 1 });
+  const caller = new AbortController();
+  const target = ({ signal }) => signal.addEventListener("abort", () => caller.abort()) ?? hang();
+  const call = breaker.tryExecute(target, { signal: caller.signal });
+  await advance(100);
+  assert.equal((await call).status, "cancelled");
+  await advance(100);
+  assert.equal(await breaker.execute(() => "admitted"), "admitted");
+});
+
 test("a hung dependency opens the circuit under our timeout and under AbortSignal.timeout", async () => {
   const ours = new Breaker("ours", { consecutiveFailures: 2, timeout: 5 });
   const theirs = new Breaker("theirs", { consecutiveFailures: 2, timeout: "1min" });

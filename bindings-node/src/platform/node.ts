@@ -1,4 +1,4 @@
-import { type Core, type Native, Slot } from "../core.js";
+import { type Core, type Native, Slot, unboxed } from "../core.js";
 import type { Engine } from "./wasm.js";
 
 function loadAddon(): Engine & { native: Native } {
@@ -9,7 +9,7 @@ function loadAddon(): Engine & { native: Native } {
   addon.exports.attach(out);
   const pathOf = (path: string | URL): string =>
     typeof path === "string" ? path : require("node:url").fileURLToPath(path);
-  return { core: addon.exports, native: { ...addon.exports, pathOf }, read: (slot) => out[slot] as number };
+  return { core: addon.exports, native: { ...addon.exports, pathOf }, read: (slot) => unboxed(out[slot] as number) };
 }
 
 function loadWasm(): Engine {
@@ -42,5 +42,10 @@ export const { core, read, native } = load(wanted());
 export const SHARES_TIMER = true;
 
 export function warn(error: unknown): void {
-  process.emitWarning(error instanceof Error ? error : require("node:util").inspect(error));
+  try {
+    process.emitWarning(error as Error);
+  } catch {
+    // It takes only text and errors of Node's own realm, which under Jest none are.
+    process.emitWarning(String((error as Error | null)?.stack ?? "a listener, monitor or state threw no Error"));
+  }
 }

@@ -1,5 +1,5 @@
 import * as glue from "wasm:glue";
-import { type Core, Slot } from "../core.js";
+import { type Core, Slot, unboxed } from "../core.js";
 
 export interface Engine {
   core: Core;
@@ -14,7 +14,7 @@ export function instantiate(module: WebAssembly.Module | Uint8Array): Engine {
   const read = (slot: Slot): number => {
     // A view is emptied when the memory grows.
     if (out.length === 0) out = view();
-    return out[slot] as number;
+    return unboxed(out[slot] as number);
   };
   return { core: glue as unknown as Core, read };
 }
