@@ -2,27 +2,15 @@ import type { CallInfo, Reason } from "./types.js";
 
 /** The base of every error that this library makes. */
 export class BreakerError extends Error {
-  static {
-    BreakerError.prototype.name = "BreakerError";
-  }
-
   /** The call that ended in this error. */
   declare breakerInfo?: CallInfo;
 }
 
 /** An option or a configuration is wrong. Nothing of it was applied. */
-export class ConfigError extends BreakerError {
-  static {
-    ConfigError.prototype.name = "ConfigError";
-  }
-}
+export class ConfigError extends BreakerError {}
 
 /** The call was refused, and its target did not run. */
 export class RejectedError extends BreakerError {
-  static {
-    RejectedError.prototype.name = "RejectedError";
-  }
-
   constructor(
     message: string,
     readonly reason: Reason,
@@ -37,28 +25,16 @@ export class RejectedError extends BreakerError {
 
 /** The call was refused because the circuit is open. */
 export class CircuitOpenError extends RejectedError {
-  static {
-    CircuitOpenError.prototype.name = "CircuitOpenError";
-  }
-
   constructor(message: string, retryAfter?: number | null, summary?: string) {
     super(message, "open", retryAfter, summary);
   }
 }
 
 /** The call ran out of time. */
-export class TimeoutError extends BreakerError {
-  static {
-    TimeoutError.prototype.name = "TimeoutError";
-  }
-}
+export class TimeoutError extends BreakerError {}
 
 /** The target returned a value that `failIf` counts as a failure. */
 export class FailedResultError<T = unknown> extends BreakerError {
-  static {
-    FailedResultError.prototype.name = "FailedResultError";
-  }
-
   constructor(
     message: string,
     readonly value: T,
@@ -66,3 +42,7 @@ export class FailedResultError<T = unknown> extends BreakerError {
     super(message);
   }
 }
+
+// Spelt out, since a minifier renames classes.
+const TYPES = { BreakerError, ConfigError, RejectedError, CircuitOpenError, TimeoutError, FailedResultError };
+for (const [name, type] of Object.entries(TYPES)) type.prototype.name = name;

@@ -74,7 +74,8 @@ export class Registry {
 
   /** A registry configured by a TOML or JSON file, and then by the `BREAKER__` environment variables. */
   static load(path: string | URL, options?: RegistryOptions): Registry {
-    return new Registry(new ConfigFile(requireNative("Registry.load").pathOf(path)) as RegistryConfig, options);
+    // biome-ignore lint/complexity/noThisInStatic: the class's own name here would make bundlers rename it
+    return new this(new ConfigFile(requireNative("Registry.load").pathOf(path)) as RegistryConfig, options);
   }
 
   /** The breaker called `name`. `options` count only when it is first made. */

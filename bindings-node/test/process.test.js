@@ -23,6 +23,10 @@ test("import and require give the same classes and the same default registry", (
   assert.equal(require("libbreaker").circuitFor("one"), lib.circuitFor("one"));
 });
 
+test("the build keeps the names of classes and functions", () => {
+  for (const [name, value] of Object.entries(lib)) if (typeof value === "function") assert.equal(value.name, name);
+});
+
 test("a pending call keeps the process alive, and nothing else does", async () => {
   const main = async ({ Breaker, LogGuard }) => {
     const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
