@@ -35,13 +35,13 @@ lucee = site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
 	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/presets.json $$site/www/tests; \
 	(cd $$site/www && jar --extract --file $(abspath $(CFML_ZIP))); \
 	scripts/doc-examples cfml cfm $$site/www docs/cfml.md >/dev/null; \
-	$1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \
+	REDIS_SERVER=$(REDIS_SERVER) $1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \
 	  -Djava.util.logging.SimpleFormatter.format='%4$$s: %5$$s%n' -cp '$(CFML_OUT)/lucee-$2/*' $(CFML)/tests/Server.java \
 	  $$site/server $$site/www tests/run.cfm tests/requests.cfm\?step={make,abort,use} $3 $$(cd $$site/www && echo *.cfm)
 
-test-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE)
+test-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) | $(REDIS_SERVER)
 	$(call lucee,java,$(LUCEE))
 
-soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | $(jvm_java11) $(JDK22)
+soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | $(REDIS_SERVER) $(jvm_java11) $(JDK22)
 	$(call lucee,$(jvm_java11),$(LUCEE_PREVIOUS))
 	$(call lucee,$(jvm_java22),$(LUCEE),tests/soak.cfm)

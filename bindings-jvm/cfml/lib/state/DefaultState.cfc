@@ -6,7 +6,7 @@ component implements="ICircuitBreakerState" {
 	 * @activeRequestThreshold Calls that may run at once (10).
 	 * @timerDurationInMilliseconds How long a failure counts, and how long the circuit stays open (60000).
 	 * @monitor An ICircuitBreakerMonitor.
-	 * @options Any of libbreaker's options, which override the above, and name, ignore and clock.
+	 * @options Any of libbreaker's options, which override the above, and name, ignore, store and clock.
 	 */
 	public any function init(
 		numeric failedRequestThreshold,
@@ -17,11 +17,18 @@ component implements="ICircuitBreakerState" {
 	) {
 		variables.bridge = new jvm.Bridge();
 		variables.id = createUUID();
+		if ( structKeyExists( options, "store" ) && !structKeyExists( options, "name" ) ) {
+			throw( type="CircuitBreakerConfig", message="store needs a name too, since breakers of the same name act together." );
+		}
+		var given = arguments;
 		try {
-			variables.breaker = build( arguments );
-			breaker.configure( bridge.implement( "java.util.function.Consumer", {
-				accept: ( builder ) => setOptions( builder, options )
-			} ) );
+			variables.breaker = bridge.build(
+				( builder ) => setArguments( builder, given ),
+				options.name ?: "default",
+				matcherOf( options.ignore ?: [] ),
+				options.store ?: javaCast( "null", "" )
+			);
+			breaker.configure( bridge.consumer( ( builder ) => setOptions( builder, options ) ) );
 		} catch ( any error ) {
 			throw( object=bridge.translate( error ) );
 		}
@@ -88,9 +95,9 @@ component implements="ICircuitBreakerState" {
 		}
 	}
 
-	private any function build( required struct given ) {
+	private void function setArguments( required any builder, required struct given ) {
 		var options = given.options;
-		var builder = bridge.builder( options.name ?: "default", matcherOf( options.ignore ?: [] ) ).option( "preset", "coldfusion" );
+		builder.option( "preset", "coldfusion" );
 		var keys = {
 			failure_count: "failedRequestThreshold",
 			max_concurrent: "activeRequestThreshold",
@@ -111,13 +118,12 @@ component implements="ICircuitBreakerState" {
 			}
 			builder.clock( options.clock.getJavaClock() );
 		}
-		return builder.build();
 	}
 
 	/** These go in a layer of their own, so that they may repeat a key that an argument set. */
 	private void function setOptions( required any builder, required struct options ) {
 		for ( var key in options ) {
-			if ( !structKeyExists( options, key ) || listFindNoCase( "name,ignore,clock", key ) ) {
+			if ( !structKeyExists( options, key ) || listFindNoCase( "name,ignore,store,clock", key ) ) {
 				continue;
 			}
 			var value = options[ key ];

@@ -8,13 +8,23 @@ component {
 		return loader.loadClass( className );
 	}
 
-	/** @isIgnored A function that says whether an error is no fault of the dependency. */
-	public any function builder( string name = "default", any isIgnored = ( error ) => false ) {
-		var method = load( "libbreaker.Breaker" ).getMethod( "builder", [ load( "java.lang.String" ) ] );
+	/**
+	 * Makes a Java breaker.
+	 *
+	 * @prepare A function that is given its builder.
+	 * @isIgnored A function that says whether an error is no fault of the dependency.
+	 */
+	public any function build( required any prepare, string name = "default", any isIgnored = ( error ) => false, string store ) {
+		var config = structKeyExists( arguments, "store" ) ? { "store": arguments.store } : {};
+		var registry = load( "libbreaker.Registry" ).getConstructor( [ load( "java.util.Map" ) ] ).newInstance( [ config ] );
 		// Abort and location() end a request with an exception that fromJava cannot catch. It therefore escapes
 		// from this predicate, which leaves the call uncounted, with no retry and no fallback.
 		var predicate = implement( "java.util.function.Predicate", { test: isIgnored } );
-		return method.invoke( javaCast( "null", "" ), [ javaCast( "string", name ) ] ).ignore( predicate );
+		return registry.get( name, consumer( ( builder ) => prepare( builder.ignore( predicate ) ) ) );
+	}
+
+	public any function consumer( required any accept ) {
+		return implement( "java.util.function.Consumer", { accept: accept } );
 	}
 
 	/** Implements a Java interface with a component or a struct of functions. A method that it lacks does nothing. */

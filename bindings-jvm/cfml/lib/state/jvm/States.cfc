@@ -41,7 +41,7 @@ component {
 		for ( var name in variables.REQUIRED ) {
 			methods[ name ] = forward( name );
 		}
-		return bridge.builder().state( bridge.implement( "libbreaker.CustomState", methods ) ).build();
+		return bridge.build( ( builder ) => builder.state( bridge.implement( "libbreaker.CustomState", methods ) ) );
 	}
 
 }
