@@ -89,9 +89,10 @@ static breaker_outcome_t do_anything(void *random, breaker_attempt_t *attempt) {
     return choice < COUNT(rare) ? rare[choice] : BREAKER_OUTCOME_SUCCESS;
 }
 
-static breaker_status_t count_fallback(void *context, const breaker_result_t *result) {
+/* Cuts open periods short, or nearly every call would be a rejection. */
+static breaker_status_t count_fallback(void *random, const breaker_result_t *result) {
     fallbacks++;
-    return fall_back(context, result);
+    return result->reason == BREAKER_REASON_OPEN && next_random(random) % 8 == 0 ? breaker_reset(breaker) : BREAKER_OK;
 }
 
 /* Writes to its context, so that ASan sees a listener that runs after its release. */
