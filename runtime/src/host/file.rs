@@ -45,13 +45,16 @@ pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<Draft, ConfigError> {
+pub(super) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
         .map_err(|error| ConfigError::new(format!("cannot be read: {error}")))?;
     if bytes.len() as u64 > LARGEST {
         return Err(too_large());
+    }
+    if bytes.is_empty() && !may_be_empty {
+        return Err(ConfigError::new("is empty; to drop every setting, leave a blank line in it"));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {

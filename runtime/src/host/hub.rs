@@ -67,7 +67,7 @@ impl<H: Host> Hub<H> {
         // A daemon may change directory before it reloads.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         let hub = Self::empty(Some(path), time);
-        hub.reload()?;
+        hub.read_file(true)?;
         Ok(hub)
     }
 
@@ -85,10 +85,15 @@ impl<H: Host> Hub<H> {
 
     /// Reads the file and the environment again. On an error nothing changes.
     pub fn reload(&self) -> Result<Changes<H>, ConfigError> {
+        // An editor empties a file before it writes it, and that must not drop every setting.
+        self.read_file(false)
+    }
+
+    fn read_file(&self, may_be_empty: bool) -> Result<Changes<H>, ConfigError> {
         let Some(path) = &self.path else {
             return Err(ConfigError::new("this registry has no file to reload; call configure"));
         };
-        let draft = file::read(path).map_err(|error| file::within(path, error))?;
+        let draft = file::read(path, may_be_empty).map_err(|error| file::within(path, error))?;
         let draft = file::with_environment(draft)?;
         draft.finish().and_then(|config| self.apply(config)).map_err(|e| file::within(path, e))
     }
