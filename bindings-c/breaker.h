@@ -170,6 +170,12 @@ typedef struct {
   double target_duration_ms;
   // Of `rejected` and `opened`.
   double retry_after_ms;
+  // This and the rest are of `opened`: the state before, and the figures that met the rule.
+  breaker_state_t previous;
+  uint64_t window_calls;
+  uint64_t window_failures;
+  uint64_t window_slow;
+  uint64_t consecutive_failures;
 } breaker_event_t;
 
 // Hears an event, on the thread that caused it, or on the library's own for news from a store.
@@ -358,20 +364,17 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 // Of a `failure` event: it was a timeout.
 #define BREAKER_FLAG_TIMED_OUT 8
 
-// Of an `opened` event: the circuit was half-open.
-#define BREAKER_FLAG_REOPENED 16
-
 // Of a result: the attempt that is to run could be retried.
-#define BREAKER_FLAG_MAY_RETRY 32
+#define BREAKER_FLAG_MAY_RETRY 16
 
 // For bindings, of a result: a custom state is to track the attempt that starts.
-#define BREAKER_FLAG_JUDGED 64
+#define BREAKER_FLAG_JUDGED 32
 
 // For bindings, of a result: the attempt just reported counted as a success.
-#define BREAKER_FLAG_COUNTED_SUCCESS 128
+#define BREAKER_FLAG_COUNTED_SUCCESS 64
 
 // For bindings, of a result: it counted as a failure. With neither bit it was ignored.
-#define BREAKER_FLAG_COUNTED_FAILURE 256
+#define BREAKER_FLAG_COUNTED_FAILURE 128
 
 // The dependency worked.
 #define BREAKER_OUTCOME_SUCCESS 0

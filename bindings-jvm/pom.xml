@@ -107,6 +107,7 @@
           <execution>
             <goals><goal>shade</goal></goals>
             <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
               <outputFile>target/libbreaker-all.jar</outputFile>
               <filters>
                 <filter>

@@ -49,6 +49,7 @@ dist-jvm: $(JVM_JAR)
 $(jvm)/bench/compiled: $(wildcard bench/jvm/*.*) $(JVM_JAR)
 	$(jvm_mvn) --file bench/jvm org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
 	  -DoutputDirectory=$(CURDIR)/$(@D)
+	rm -rf $(@D)/{bench,META-INF}
 	$(JDK22)/bin/javac -proc:full -Xlint:all,-processing,-classfile -Werror -cp '$(JVM_JAR):$(@D)/*' -d $(@D) bench/jvm/*.java
 	touch $@
 

@@ -16,7 +16,7 @@ import org.openjdk.jmh.annotations.State;
 /** One call through each library. Both watch a failure rate over ten seconds, and threads share one breaker. */
 @State(Scope.Benchmark)
 public class Calls {
-    @Param({"healthy", "heard", "failing", "rejected"})
+    @Param({"healthy", "bulkhead", "heard", "failing", "rejected"})
     public String kind;
 
     private Breaker ours;
@@ -38,6 +38,8 @@ public class Calls {
             target = () -> {
                 throw error;
             };
+        } else if (kind.equals("bulkhead")) {
+            ours.configure(options -> options.maxConcurrent(10));
         } else if (kind.equals("heard")) {
             ours.on(Event.Kind.SUCCESS, event -> {});
             peer.getEventPublisher().onSuccess(event -> {});

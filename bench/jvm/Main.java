@@ -1,6 +1,7 @@
 package bench;
 
 import java.io.IOException;
+import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -33,6 +34,7 @@ public final class Main {
         compare("healthy call, two threads", "healthy", 2, 1.5);
         compare("failing call", "failing", 1, 1.0);
         compare("rejected call", "rejected", 1, 1.0);
+        compare("call with a bulkhead, against the peer's breaker alone", nanos("ours", "bulkhead", 1, "foreign"), healthy, null);
         compare("call with a listener", "heard", 1, null);
         compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), healthy, null);
         System.out.println("[\n" + String.join(",\n", ROWS) + "\n]");
@@ -67,12 +69,16 @@ public final class Main {
 
     /** Live heap plus the growth of resident memory, which is all native since the heap is touched beforehand. */
     private static double bytesEach(int count) throws IOException {
-        Breaker[] breakers = new Breaker[count];
-        long before = bytesInUse();
-        for (int i = 0; i < count; i++) {
+        Breaker[] breakers = new Breaker[2 * count];
+        long before = 0;
+        for (int i = 0; i < breakers.length; i++) {
+            // The first half warms up the compiler, whose memory is no breaker's.
+            before = i == count ? bytesInUse() : before;
             breakers[i] = Breaker.builder("breaker" + i).build();
         }
-        return (bytesInUse() - before) / (double) List.of(breakers).size();
+        long after = bytesInUse();
+        Reference.reachabilityFence(breakers);
+        return (after - before) / (double) count;
     }
 
     private static long bytesInUse() throws IOException {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libbreaker::host::core::{Event, Form, Heard, State};
+use libbreaker::host::core::{Event, Form, Heard};
 use libbreaker::host::{Guarded, Rank};
 
 use crate::breaker::{breaker_t, share};
@@ -39,6 +39,12 @@ pub struct breaker_event_t {
     pub target_duration_ms: f64,
     /// Of `rejected` and `opened`.
     pub retry_after_ms: f64,
+    /// This and the rest are of `opened`: the state before, and the figures that met the rule.
+    pub previous: breaker_state_t,
+    pub window_calls: u64,
+    pub window_failures: u64,
+    pub window_slow: u64,
+    pub consecutive_failures: u64,
 }
 
 /// Hears an event, on the thread that caused it, or on the library's own for news from a store.
@@ -198,6 +204,11 @@ fn figures(event: &Event) -> breaker_event_t {
         duration_ms: BREAKER_NONE,
         target_duration_ms: BREAKER_NONE,
         retry_after_ms: BREAKER_NONE,
+        previous: BREAKER_STATE_CLOSED,
+        window_calls: 0,
+        window_failures: 0,
+        window_slow: 0,
+        consecutive_failures: 0,
     };
     match *event {
         Event::Success { duration } | Event::Ignored { duration } => {
@@ -225,7 +236,11 @@ fn figures(event: &Event) -> breaker_event_t {
         }
         Event::Opened { from, summary } => {
             told.retry_after_ms = millis(summary.retry_after);
-            told.flags = flag_if(from != State::Closed, BREAKER_FLAG_REOPENED);
+            told.previous = from as breaker_state_t;
+            told.window_calls = summary.window_calls;
+            told.window_failures = summary.window_failures;
+            told.window_slow = summary.window_slow;
+            told.consecutive_failures = summary.consecutive_failures;
         }
         _ => {}
     }

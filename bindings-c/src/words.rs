@@ -63,16 +63,14 @@ pub const BREAKER_FLAG_FALLBACK: breaker_flags_t = 2;
 pub const BREAKER_FLAG_RETURNING: breaker_flags_t = 4;
 /// Of a `failure` event: it was a timeout.
 pub const BREAKER_FLAG_TIMED_OUT: breaker_flags_t = 8;
-/// Of an `opened` event: the circuit was half-open.
-pub const BREAKER_FLAG_REOPENED: breaker_flags_t = 16;
 /// Of a result: the attempt that is to run could be retried.
-pub const BREAKER_FLAG_MAY_RETRY: breaker_flags_t = 32;
+pub const BREAKER_FLAG_MAY_RETRY: breaker_flags_t = 16;
 /// For bindings, of a result: a custom state is to track the attempt that starts.
-pub const BREAKER_FLAG_JUDGED: breaker_flags_t = 64;
+pub const BREAKER_FLAG_JUDGED: breaker_flags_t = 32;
 /// For bindings, of a result: the attempt just reported counted as a success.
-pub const BREAKER_FLAG_COUNTED_SUCCESS: breaker_flags_t = 128;
+pub const BREAKER_FLAG_COUNTED_SUCCESS: breaker_flags_t = 64;
 /// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
-pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 256;
+pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 128;
 
 fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
     let name = index.try_into().ok().and_then(|index| names.get(index));

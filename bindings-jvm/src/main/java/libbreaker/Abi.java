@@ -1,11 +1,12 @@
 package libbreaker;
 
 /**
- * The functions of breaker.h that Java uses. A pointer is a {@code long}, a text is a {@code byte[]} with its NUL, and
+ * The functions of breaker.h that Java uses, but for the few in {@link Backend} that every call runs through.
+ *
+ * <p>A pointer is a {@code long}, a text is a {@code byte[]} with its NUL, and
  * a struct or an out parameter is a {@code long[]} that is copied in and out.
  */
 interface Abi {
-    long breaker_error_message();
     void breaker_text_free(long text);
     int breaker_options_create(long[] out);
     int breaker_options_set(long options, byte[] key, byte[] value);
@@ -33,12 +34,8 @@ interface Abi {
     int breaker_permit_failure(long breaker, long[] permit, double retryAfterMs);
     int breaker_permit_ignore(long breaker, long[] permit);
     int breaker_fallback_record(long breaker);
-    int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step);
-    int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out, long[] step);
     int breaker_call_watch(long call, long wake, long release, long context);
     int breaker_call_resume(long call, long[] step);
-    int breaker_call_report(long call, int outcome, double retryAfterMs, long[] step);
-    void breaker_call_free(long call);
     int breaker_overrun_end(long breaker);
     int breaker_events_subscribe(long breaker, int kinds, long listener, long release, long context, long[] out);
     void breaker_subscription_free(long subscription);

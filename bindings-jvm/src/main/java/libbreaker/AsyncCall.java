@@ -141,8 +141,9 @@ final class AsyncCall<T> extends Call<T> {
         return thrown instanceof CompletionException && thrown.getCause() != null ? thrown.getCause() : thrown;
     }
 
+    /** A stage that someone else cancelled has failed. The caller's own cancelling comes through {@link #giveUp}. */
     @Override
     boolean isCancellation(Exception thrown) {
-        return thrown instanceof CancellationException || thrown instanceof InterruptedException;
+        return thrown instanceof InterruptedException;
     }
 }

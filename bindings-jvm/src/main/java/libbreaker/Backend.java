@@ -9,6 +9,16 @@ interface Backend {
 
     int breaker_lane_leave(long breaker, long[] permit);
 
+    long breaker_error_message();
+
+    int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step);
+
+    int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out, long[] step);
+
+    int breaker_call_report(long call, int outcome, double retryAfterMs, long[] step);
+
+    void breaker_call_free(long call);
+
     long[] words(long address, int count);
 
     String text(long address);

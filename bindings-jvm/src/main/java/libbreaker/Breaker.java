@@ -1,5 +1,6 @@
 package libbreaker;
 
+import java.lang.ref.Cleaner;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -19,13 +20,16 @@ import java.util.function.Consumer;
  */
 public final class Breaker implements Executor, AutoCloseable {
     final long handle;
+    /** Frees the handle. Only for when this is unreachable. */
+    final Cleaner.Cleanable cleanable;
     final Time time;
     /** Null if there is none. */
     final StateLink customState;
     volatile Hooks hooks;
 
     private final String name;
-    private final List<Listener> listeners = new CopyOnWriteArrayList<>();
+    /** Null until the first, as most breakers have none. */
+    private List<Listener> listeners;
     /** Held only so that they last as long as this does. Either may be null. */
     private final StorageLink storage;
     private final Registry registry;
@@ -53,7 +57,7 @@ public final class Breaker implements Executor, AutoCloseable {
             return Native.made(out -> maker.make(Native.utf8(name), options, out));
         });
         handle = made;
-        Native.CLEANER.register(this, () -> Native.abi().breaker_free(made));
+        cleanable = Native.CLEANER.register(this, () -> Native.abi().breaker_free(made));
         if (builder.monitor != null) {
             Listener.monitor(this, builder.monitor);
         }
@@ -184,7 +188,7 @@ public final class Breaker implements Executor, AutoCloseable {
             throw new ConfigException("a clock, a monitor, a state or a storage can be given only to a new breaker");
         }
         Visit.read(this, () -> builder.options.use(null, options -> Native.check(Native.abi().breaker_configure(handle, options), this)));
-        synchronized (listeners) {
+        synchronized (cleanable) {
             hooks = hooks.with(builder.hooks);
         }
     }
@@ -211,14 +215,23 @@ public final class Breaker implements Executor, AutoCloseable {
 
     /** Calls the listener for each event of this kind, on the thread that caused it. What it throws is only logged. */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
-        return new Listener(listeners, kind, listener, (kinds, context, out) ->
+        return new Listener(listeners(), kind, listener, (kinds, context, out) ->
                 Native.check(Native.abi().breaker_events_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out), this));
+    }
+
+    private List<Listener> listeners() {
+        synchronized (cleanable) {
+            if (listeners == null) {
+                listeners = new CopyOnWriteArrayList<>();
+            }
+            return listeners;
+        }
     }
 
     /** Unsubscribes the listeners and the monitor. Calls, in flight or later, are still protected. */
     @Override
     public void close() {
-        listeners.forEach(Listener::close);
+        listeners().forEach(Listener::close);
     }
 
     @Override

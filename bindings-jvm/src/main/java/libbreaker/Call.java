@@ -61,7 +61,7 @@ abstract class Call<T> {
                 return;
             }
         }
-        move(true, (out, next) -> Native.abi().breaker_call_begin(breaker.handle, command, Native.millis(timeout), flags(), out, next));
+        move(true, (out, next) -> Native.backend().breaker_call_begin(breaker.handle, command, Native.millis(timeout), flags(), out, next));
     }
 
     /** Calls the target, which can ask how long it has. */
@@ -165,8 +165,8 @@ abstract class Call<T> {
         long[] entered = permit;
         permit = null;
         move(false, (out, next) -> entered == null
-                ? Native.abi().breaker_call_report(handle, outcome, Native.millis(asked), next)
-                : Native.abi().breaker_lane_report(breaker.handle, entered, flags(), outcome, Native.millis(asked), out, next));
+                ? Native.backend().breaker_call_report(handle, outcome, Native.millis(asked), next)
+                : Native.backend().breaker_lane_report(breaker.handle, entered, flags(), outcome, Native.millis(asked), out, next));
     }
 
     /** Has {@code wake} run when a wait ends early. Only the first time counts. */
@@ -232,8 +232,10 @@ abstract class Call<T> {
     /** Gives back what is native, and so cancels a call that is not done. */
     final void free() {
         if (handle != 0) {
-            Upcalls.remove(wakeContext);
-            Native.abi().breaker_call_free(handle);
+            if (wakeContext != 0) {
+                Upcalls.remove(wakeContext);
+            }
+            Native.backend().breaker_call_free(handle);
             handle = 0;
         }
     }

@@ -6,11 +6,11 @@ import java.util.Optional;
 
 /** Something that happened to a breaker. */
 public final class Event {
-    static final int WORDS = 11;
+    static final int WORDS = 16;
 
     private static final int DRY_RUN = 1;
     private static final int TIMED_OUT = 8;
-    private static final int REOPENED = 16;
+    private static final Kind[] KINDS = Kind.values();
 
     /** What happened. Later releases may add members. */
     public enum Kind {
@@ -41,15 +41,20 @@ public final class Event {
     private final String breaker;
     private final String command;
     private final String bulkhead;
-    private final String rule;
+    private final Rule rule;
     private final String message;
     private final Duration duration;
     private final Duration targetDuration;
     private final Duration retryAfter;
+    private final State previous;
+    private final long windowCalls;
+    private final long windowFailures;
+    private final long windowSlow;
+    private final long consecutiveFailures;
     private Exception error;
 
     Event(Struct fields) {
-        kind = Kind.values()[Integer.numberOfTrailingZeros(fields.int32())];
+        kind = KINDS[Integer.numberOfTrailingZeros(fields.int32())];
         flags = fields.int32();
         reason = fields.reason();
         status = Status.values()[fields.int32()];
@@ -57,11 +62,17 @@ public final class Event {
         breaker = fields.text();
         command = fields.text();
         bulkhead = fields.text();
-        rule = fields.text();
+        String word = fields.text();
+        rule = word == null ? null : Rule.valueOf(word.toUpperCase(Locale.ROOT));
         message = fields.text();
         duration = fields.duration();
         targetDuration = fields.duration();
         retryAfter = fields.duration();
+        previous = State.values()[fields.int32()];
+        windowCalls = fields.int64();
+        windowFailures = fields.int64();
+        windowSlow = fields.int64();
+        consecutiveFailures = fields.int64();
     }
 
     /** Completes the event, before anyone sees it, given the error of the call that caused it. */
@@ -103,9 +114,14 @@ public final class Event {
         return Optional.ofNullable(bulkhead);
     }
 
-    /** Of the attempt; of the whole call for {@code COMPLETED}; of the delay for {@code RETRY}. */
+    /** Of the attempt, or for {@code COMPLETED} of the whole call. */
     public Optional<Duration> duration() {
-        return Optional.ofNullable(duration);
+        return Optional.ofNullable(kind == Kind.RETRY ? null : duration);
+    }
+
+    /** Of {@code RETRY}: how long it was put off. */
+    public Optional<Duration> delay() {
+        return Optional.ofNullable(kind == Kind.RETRY ? duration : null);
     }
 
     /** Of {@code COMPLETED}: the time spent in the target. */
@@ -137,24 +153,46 @@ public final class Event {
         return (flags & TIMED_OUT) != 0;
     }
 
-    /** Of {@code OPENED}: the circuit was half-open. */
-    public boolean reopened() {
-        return (flags & REOPENED) != 0;
+    /** Of {@code OPENED}: the state before. */
+    public Optional<State> previous() {
+        return Optional.ofNullable(kind == Kind.OPENED ? previous : null);
     }
 
-    /** Of {@code OPENED}: what opened the circuit, such as {@code failure_rate}. */
-    public Optional<String> rule() {
+    /** Of {@code OPENED}: what opened the circuit. */
+    public Optional<Rule> rule() {
         return Optional.ofNullable(rule);
     }
 
-    /** Of {@code OPENED}, with the rule's figures, and of {@code REJECTED} and {@code STORE_ERROR}: a line for people. */
+    /** Of {@code OPENED}, like the next three: a figure that the rule saw. Otherwise 0. */
+    public long windowCalls() {
+        return windowCalls;
+    }
+
+    public long windowFailures() {
+        return windowFailures;
+    }
+
+    public long windowSlow() {
+        return windowSlow;
+    }
+
+    public long consecutiveFailures() {
+        return consecutiveFailures;
+    }
+
+    /** Of {@code OPENED}, {@code REJECTED} and {@code STORE_ERROR}: a line for people. */
     public Optional<String> message() {
         return Optional.ofNullable(message);
     }
 
-    /** Of {@code RETRY} and {@code COMPLETED}: the attempts started so far. Otherwise 0. */
+    /** Of {@code RETRY}: the number of the attempt that starts, from 2. Otherwise 0. */
+    public int attempt() {
+        return kind == Kind.RETRY ? attempts : 0;
+    }
+
+    /** Of {@code COMPLETED}: how many times the target ran. Otherwise 0. */
     public int attempts() {
-        return attempts;
+        return kind == Kind.COMPLETED ? attempts : 0;
     }
 
     /** Of {@code COMPLETED}. */

@@ -4,6 +4,7 @@ import java.lang.ref.Cleaner;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 
@@ -59,7 +60,7 @@ final class Listener implements Subscription, LongConsumer {
         breaker.on(Event.Kind.CLOSED, event -> monitor.logClosed());
         breaker.on(Event.Kind.FALLBACK, event -> monitor.logError(event.error().orElse(null)));
         breaker.on(Event.Kind.OPENED, event -> {
-            if (!event.reopened()) {
+            if (event.previous().equals(Optional.of(State.CLOSED))) {
                 monitor.logOpened();
             }
         });

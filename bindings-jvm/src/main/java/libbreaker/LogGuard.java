@@ -93,7 +93,7 @@ public final class LogGuard {
 
         /** Guards these types only. Others are counted and always log. */
         public Builder errorTypes(String... types) {
-            errorTypes = Stream.of(types).map(Native::withoutNul).toArray(String[]::new);
+            errorTypes = Stream.of(types).map(Native::whole).toArray(String[]::new);
             return this;
         }
 

@@ -62,7 +62,7 @@ final class Native {
 
     /** Explains the status that this thread has just got. */
     static String message() {
-        return BACKEND.text(abi().breaker_error_message());
+        return BACKEND.text(backend().breaker_error_message());
     }
 
     /** Runs a function that makes something, and gives its out parameter. */
@@ -83,12 +83,13 @@ final class Native {
     }
 
     static byte[] utf8(String text) {
-        return (withoutNul(text) + '\0').getBytes(StandardCharsets.UTF_8);
+        return (whole(text) + '\0').getBytes(StandardCharsets.UTF_8);
     }
 
-    static String withoutNul(String text) {
-        if (text.indexOf('\0') >= 0) {
-            throw new ConfigException("the text \"" + text.replace("\0", "\\0") + "\" holds a NUL; leave that out");
+    /** Refuses what would cross as another text, and so give two names one breaker. */
+    static String whole(String text) {
+        if (text.codePoints().anyMatch(letter -> letter == 0 || Character.getType(letter) == Character.SURROGATE)) {
+            throw new ConfigException("the text \"" + text.replace("\0", "\\0") + "\" holds a NUL or half a surrogate pair");
         }
         return text;
     }
@@ -99,6 +100,7 @@ final class Native {
     }
 
     static Duration duration(double millis) {
-        return millis < 0 ? null : Duration.ofMillis((long) millis).plusNanos(Math.round(millis % 1 * 1e6));
+        long whole = (long) millis;
+        return millis < 0 ? null : Duration.ofNanos(whole * 1_000_000 + Math.round((millis - whole) * 1e6));
     }
 }

@@ -1,5 +1,6 @@
 package libbreaker;
 
+import java.lang.ref.Cleaner;
 import java.lang.ref.WeakReference;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -37,7 +38,7 @@ public final class Registry implements AutoCloseable {
     private final long handle;
     private final List<Listener> listeners = new CopyOnWriteArrayList<>();
     /** Every breaker that may be alive, so that a name never has two. Also the lock for the next two fields. */
-    private final Map<String, WeakReference<Breaker>> known = new HashMap<>();
+    private final Map<String, Known> known = new HashMap<>();
     /** Those that the core lists, and those that it has let go of since the last sweep. */
     private final Map<String, Breaker> kept = new HashMap<>();
     private int sweepAt = FIRST_SWEEP;
@@ -106,7 +107,7 @@ public final class Registry implements AutoCloseable {
             found = find(name);
             if (found == null) {
                 found = new Breaker(builder, this, (text, given, out) -> Native.abi().breaker_registry_get(handle, text, given, out));
-                known.put(name, new WeakReference<>(found));
+                known.put(name, new Known(found));
                 keep(found);
             }
         }
@@ -115,7 +116,7 @@ public final class Registry implements AutoCloseable {
 
     private Breaker find(String name) {
         synchronized (known) {
-            Breaker breaker = known.containsKey(name) ? known.get(name).get() : null;
+            Breaker breaker = known.containsKey(name) ? known.get(name).recall() : null;
             if (breaker != null) {
                 // The core goes by use in choosing whom to evict, and lists an evicted breaker again.
                 Native.abi().breaker_free(Native.made(out -> Native.abi().breaker_registry_get(handle, Native.utf8(name), 0, out)));
@@ -139,7 +140,7 @@ public final class Registry implements AutoCloseable {
             Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_breakers(handle, Upcalls.CALLBACK, context),
                     address -> names.add(Struct.at(address, 1).text()));
             kept.keySet().retainAll(names);
-            known.values().removeIf(breaker -> breaker.get() == null);
+            known.values().removeIf(breaker -> breaker.recall() == null);
             sweepAt = Math.max(FIRST_SWEEP, 2 * kept.size());
             return names.stream().map(kept::get).filter(Objects::nonNull).collect(Collectors.toList());
         }
@@ -225,6 +226,24 @@ public final class Registry implements AutoCloseable {
         StringBuilder quoted = new StringBuilder("\"");
         text.chars().forEach(c -> quoted.append(c < ' ' || c == '"' || c == '\\' ? String.format("\\u%04x", c) : (char) c));
         return quoted.append('"').toString();
+    }
+
+    private static final class Known extends WeakReference<Breaker> {
+        private final Cleaner.Cleanable cleanable;
+
+        Known(Breaker breaker) {
+            super(breaker);
+            cleanable = breaker.cleanable;
+        }
+
+        /** One that is gone is freed now, or the core would give its remains to the next breaker of that name. */
+        Breaker recall() {
+            Breaker breaker = get();
+            if (breaker == null) {
+                cleanable.clean();
+            }
+            return breaker;
+        }
     }
 
     private static final class Default {

@@ -13,10 +13,12 @@ final class Step {
 
     static final int FALLBACK = 2;
     static final int RETURNING = 4;
-    static final int MAY_RETRY = 32;
-    static final int JUDGED = 64;
-    static final int COUNTED_SUCCESS = 128;
-    static final int COUNTED_FAILURE = 256;
+    static final int MAY_RETRY = 16;
+    static final int JUDGED = 32;
+    static final int COUNTED_SUCCESS = 64;
+    static final int COUNTED_FAILURE = 128;
+
+    private static final Status[] STATUSES = Status.values();
 
     /** The two steps of a call that stays on the fast lane. */
     static final Step ENTERED = new Step(RUN, null, null, new Struct(new long[] {0, 1 | (long) MAY_RETRY << 32, 0}));
@@ -35,7 +37,7 @@ final class Step {
         this.action = action;
         this.time = time;
         this.overrun = overrun;
-        status = Status.values()[result.int32()];
+        status = STATUSES[result.int32()];
         reason = result.reason();
         attempts = result.int32();
         flags = result.int32();

@@ -1,5 +1,6 @@
 package libbreaker;
 
+import java.nio.charset.StandardCharsets;
 import java.util.Objects;
 import java.util.function.LongConsumer;
 
@@ -36,7 +37,7 @@ final class StorageLink implements LongConsumer {
                 last = storage.lastFailureTime().orElse(-1);
             }
         } catch (Exception thrown) {
-            error = Native.utf8(thrown.toString().replace('\0', ' '));
+            error = (thrown + "\0").getBytes(StandardCharsets.UTF_8);
             if (thrown instanceof InterruptedException) {
                 Thread.currentThread().interrupt();
             }

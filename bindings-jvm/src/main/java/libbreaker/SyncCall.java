@@ -18,7 +18,12 @@ final class SyncCall<T> extends Call<T> {
     @SuppressWarnings("unchecked")
     static <T> T execute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target, Fallback<?> fallback)
             throws Exception {
-        return (T) new SyncCall<T>(breaker, fallback, false).run(command, timeout, target).answer();
+        SyncCall<T> call = new SyncCall<T>(breaker, fallback, false).run(command, timeout, target);
+        Object answer = call.answer();
+        if (call.error != null && answer instanceof CompletionStage) {
+            throw misuse("fallback");
+        }
+        return (T) answer;
     }
 
     static <T> Result<T> tryExecute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target) {
@@ -55,11 +60,15 @@ final class SyncCall<T> extends Call<T> {
             return;
         }
         if (result instanceof CompletionStage) {
-            escaping = new IllegalArgumentException("the target returned a CompletionStage; run it with executeAsync");
+            escaping = misuse("target");
             abandon(escaping);
         } else {
             returned(result);
         }
+    }
+
+    private static IllegalArgumentException misuse(String culprit) {
+        return new IllegalArgumentException("the " + culprit + " returned a CompletionStage; use executeAsync");
     }
 
     private void pause() {

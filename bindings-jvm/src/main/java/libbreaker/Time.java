@@ -1,7 +1,8 @@
 package libbreaker;
 
 import java.time.Duration;
-import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -39,20 +40,21 @@ class Time {
         }
     }
 
-    /** Daemons, made on first use, that end when idle. The common pool may be full of hung calls just when we need it. */
+    /** Daemons, made on first use, that end when idle. Unbounded, so that no user's code delays a timeout. */
     private static final class Threads {
-        static final ForkJoinPool WORKERS = new ForkJoinPool(Math.max(2, Runtime.getRuntime().availableProcessors()),
-                ForkJoinPool.defaultForkJoinWorkerThreadFactory, null, true);
-        static final ScheduledThreadPoolExecutor TIMER = new ScheduledThreadPoolExecutor(1, task -> {
-            Thread thread = new Thread(task, "libbreaker-timer");
-            thread.setDaemon(true);
-            return thread;
-        });
+        static final ExecutorService WORKERS = Executors.newCachedThreadPool(Threads::daemon);
+        static final ScheduledThreadPoolExecutor TIMER = new ScheduledThreadPoolExecutor(1, Threads::daemon);
 
         static {
             TIMER.setRemoveOnCancelPolicy(true);
             TIMER.setKeepAliveTime(1, TimeUnit.MINUTES);
             TIMER.allowCoreThreadTimeOut(true);
+        }
+
+        private static Thread daemon(Runnable task) {
+            Thread thread = new Thread(null, task, "libbreaker", 0, false);
+            thread.setDaemon(true);
+            return thread;
         }
     }
 }

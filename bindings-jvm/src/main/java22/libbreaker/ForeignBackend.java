@@ -33,17 +33,44 @@ final class ForeignBackend implements Backend {
     /** A critical call skips the change of thread state, and writes to the permit where it lies in the heap. */
     private static final MethodHandle LANE =
             LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, ADDRESS), Linker.Option.critical(true));
+    private static final MethodHandle LANE_REPORT = LINKER.downcallHandle(
+            FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_DOUBLE, JAVA_LONG, JAVA_LONG));
+    private static final MethodHandle CALL_BEGIN = LINKER.downcallHandle(
+            FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_DOUBLE, JAVA_INT, JAVA_LONG, JAVA_LONG));
+    private static final MethodHandle CALL_REPORT =
+            LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_DOUBLE, JAVA_LONG));
+    private static final MethodHandle CALL_FREE = LINKER.downcallHandle(FunctionDescriptor.ofVoid(JAVA_LONG));
+    private static final MethodHandle ERROR_MESSAGE = LINKER.downcallHandle(FunctionDescriptor.of(JAVA_LONG));
+
+    /**
+     * Room for a permit, a handle and a step. A storage may start another call in the midst of one, which does no harm:
+     * the library reads the permit before it calls back, and writes the rest after.
+     */
+    private static final int OUT = Permit.WORDS * Long.BYTES;
+    private static final int STEP = OUT + Long.BYTES;
+    private static final ThreadLocal<MemorySegment> SCRATCH =
+            ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(STEP + Step.WORDS * Long.BYTES, Long.BYTES));
 
     private final Map<Method, MethodHandle> linked = new ConcurrentHashMap<>();
     private final SymbolLookup library;
     private final MemorySegment laneEnter;
     private final MemorySegment laneLeave;
+    private final MemorySegment laneReport;
+    private final MemorySegment callBegin;
+    private final MemorySegment callReport;
+    private final MemorySegment callFree;
+    private final MemorySegment errorMessage;
     private final Abi abi;
 
     ForeignBackend(Path path) {
         library = SymbolLookup.libraryLookup(path, Arena.global());
         laneEnter = symbol("breaker_lane_enter");
         laneLeave = symbol("breaker_lane_leave");
+        laneReport = symbol("breaker_lane_report");
+        callBegin = symbol("breaker_call_begin");
+        callReport = symbol("breaker_call_report");
+        callFree = symbol("breaker_call_free");
+        errorMessage = symbol("breaker_error_message");
         abi = (Abi) Proxy.newProxyInstance(Abi.class.getClassLoader(), new Class<?>[] {Abi.class},
                 (_, method, arguments) -> call(method, arguments == null ? new Object[0] : arguments));
     }
@@ -75,6 +102,65 @@ final class ForeignBackend implements Backend {
         }
     }
 
+    @Override
+    public int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step) {
+        long at = SCRATCH.get().address();
+        MemorySegment.copy(permit, 0, MEMORY, JAVA_LONG, at, Permit.WORDS);
+        try {
+            return collect((int) LANE_REPORT.invokeExact(laneReport, breaker, at, flags, outcome, retryAfterMs, at + OUT, at + STEP), at, out, step);
+        } catch (Throwable error) {
+            throw Call.<RuntimeException>rethrow(error);
+        }
+    }
+
+    @Override
+    public int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out, long[] step) {
+        long at = SCRATCH.get().address();
+        try (Arena arena = command == null ? null : Arena.ofConfined()) {
+            long text = command == null ? 0 : arena.allocateFrom(JAVA_BYTE, command).address();
+            return collect((int) CALL_BEGIN.invokeExact(callBegin, breaker, text, timeoutMs, flags, at + OUT, at + STEP), at, out, step);
+        } catch (Throwable error) {
+            throw Call.<RuntimeException>rethrow(error);
+        }
+    }
+
+    @Override
+    public int breaker_call_report(long call, int outcome, double retryAfterMs, long[] step) {
+        long at = SCRATCH.get().address();
+        try {
+            return collect((int) CALL_REPORT.invokeExact(callReport, call, outcome, retryAfterMs, at + STEP), at, null, step);
+        } catch (Throwable error) {
+            throw Call.<RuntimeException>rethrow(error);
+        }
+    }
+
+    private static int collect(int status, long at, long[] out, long[] step) {
+        if (out != null) {
+            out[0] = MEMORY.get(JAVA_LONG, at + OUT);
+        }
+        MemorySegment.copy(MEMORY, JAVA_LONG, at + STEP, step, 0, Step.WORDS);
+        return status;
+    }
+
+    @Override
+    public void breaker_call_free(long call) {
+        try {
+            CALL_FREE.invokeExact(callFree, call);
+        } catch (Throwable error) {
+            throw Call.<RuntimeException>rethrow(error);
+        }
+    }
+
+    @Override
+    public long breaker_error_message() {
+        try {
+            return (long) ERROR_MESSAGE.invokeExact(errorMessage);
+        } catch (Throwable error) {
+            throw Call.<RuntimeException>rethrow(error);
+        }
+    }
+
+    /** Any other function, linked from its signature. */
     private Object call(Method method, Object[] arguments) throws Throwable {
         MethodHandle function = linked.computeIfAbsent(method, this::link);
         try (Arena arena = Arena.ofConfined()) {

@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -21,6 +22,7 @@ import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.CallTimeoutException;
 import libbreaker.ManualClock;
+import libbreaker.Mode;
 import libbreaker.Permit;
 import libbreaker.Reason;
 import libbreaker.RejectedException;
@@ -126,5 +128,27 @@ class AsyncTest {
             CompletableFuture.allOf(calls).get();
             assertEquals(IntStream.range(0, 5000).boxed().collect(Collectors.toList()), order);
         }
+    }
+
+    @Test
+    void aStageThatTheDependencyCancelsHasFailed() {
+        Breaker breaker = builder.fallback(error -> "fallback").build();
+        hung.cancel(true);
+        assertEquals("fallback", breaker.executeAsync(() -> hung).getNow(null));
+        assertEquals(1, breaker.snapshot().failures());
+    }
+
+    @Test
+    void fallbacksThatBlockDelayNobodysTimeout() throws Exception {
+        Breaker breaker = Breaker.builder("real").timeout(Duration.ofMillis(1)).mode(Mode.FORCE_CLOSED).build();
+        CountDownLatch together = new CountDownLatch(Runtime.getRuntime().availableProcessors() + 4);
+        for (long left = together.getCount(); left > 0; left--) {
+            breaker.executeAsync(CompletableFuture::new, error -> {
+                together.countDown();
+                together.await();
+                return null;
+            });
+        }
+        assertTrue(together.await(1, TimeUnit.MINUTES));
     }
 }

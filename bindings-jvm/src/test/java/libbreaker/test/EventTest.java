@@ -20,6 +20,8 @@ import libbreaker.Mode;
 import libbreaker.Monitor;
 import libbreaker.Permit;
 import libbreaker.Reason;
+import libbreaker.Rule;
+import libbreaker.State;
 import libbreaker.Status;
 import libbreaker.Subscription;
 import org.junit.jupiter.api.Test;
@@ -59,7 +61,9 @@ class EventTest {
     void anOpeningNamesItsRuleAndADryRunItsRejections() {
         Breaker breaker = heard(builder.mode(Mode.DRY_RUN).build());
         breaker.tryExecute(Busy::fail);
-        assertTrue(events.get(2).message().get().contains("consecutive_failures"), events.get(2).toString());
+        Event opened = events.get(2);
+        assertEquals(List.of(Rule.CONSECUTIVE_FAILURES, State.CLOSED, 1L, 1L, 0L, 1L), List.of(opened.rule().get(), opened.previous().get(),
+                opened.windowCalls(), opened.windowFailures(), opened.windowSlow(), opened.consecutiveFailures()));
         events.clear();
         assertTrue(breaker.tryExecute(() -> 1).ok());
         assertEquals(List.of(true, Reason.OPEN), List.of(events.get(0).dryRun(), events.get(0).reason().get()));
@@ -123,5 +127,13 @@ class EventTest {
         assertEquals("started failure opened fallback", kinds());
         assertEquals(List.of(error, error), List.of(events.get(1).error().get(), events.get(3).error().get()));
         assertEquals(Optional.of(Duration.ofMinutes(2)), breaker.snapshot().retryAfter());
+    }
+
+    @Test
+    void aRetryTellsItsNumberDelayAndCause() {
+        heard(builder.mode(Mode.FORCE_CLOSED).retries(1).retryJitter(0).build()).tryExecute(Busy::fail);
+        assertEquals("started failure retry started failure completed", kinds());
+        assertEquals(List.of(2, Duration.ofMillis(100), events.get(1).error(), 2),
+                List.of(events.get(2).attempt(), events.get(2).delay().get(), events.get(2).error(), events.get(5).attempts()));
     }
 }

@@ -206,6 +206,7 @@ class ExecuteTest {
                 "java.lang.Object", Breaker.builder("a").option("retries", new Object()),
                 "256", Breaker.builder("é".repeat(129)),
                 "NUL", Breaker.builder("a\0b"),
+                "surrogate", Breaker.builder("a\uD800"),
                 "storage", Breaker.builder("a").failureCount(1).storage(new MemoryStorage()).state(new ExtensionTest.Switch()))
                 .forEach((cause, bad) -> {
                     String message = assertThrows(ConfigException.class, bad::build, cause).getMessage();
@@ -216,5 +217,7 @@ class ExecuteTest {
         assertThrows(ConfigException.class, () -> breaker.configure(options -> options.clock(clock)));
         assertThrows(NullPointerException.class, () -> breaker.execute(null));
         assertEquals(0, breaker.snapshot().failures());
+        breaker.configure(options -> options.fallback(CompletableFuture::completedFuture));
+        assertThrows(IllegalArgumentException.class, () -> breaker.execute(Busy::fail));
     }
 }

@@ -99,4 +99,14 @@ class RegistryTest {
         registry.get("b").tryExecute(Busy::fail);
         assertEquals(1, ((MemoryStorage) storages.get("a")).allSince(0).length);
     }
+
+    @Test
+    void aNameWhoseBreakerWasCollectedStartsAfresh() throws Exception {
+        Registry registry = new Registry(Map.of("maxBreakers", 1));
+        WeakReference<Breaker> old = new WeakReference<>(registry.get("a", options -> options.retries(1)));
+        registry.get("b");
+        registry.snapshot();
+        Threads.collectUntil(() -> old.get() == null);
+        assertEquals(2L, registry.get("a", options -> options.retries(2)).snapshot().options().get("retries"));
+    }
 }
