@@ -61,5 +61,6 @@ test("workerd, bundled with the conditions that Wrangler uses", async () => {
     assetNames: "libbreaker",
     outdir: "out",
   });
-  assert.equal(await run("npx", "workerd", "test", "workerd.capnp"), EXPECTED);
+  const lines = (await run("npx", "workerd", "test", "workerd.capnp")).split("\n");
+  assert.deepEqual(lines, [EXPECTED, "timed_out timed_out timed_out timed_out", "ok ok ok ok"]);
 });

@@ -11,7 +11,8 @@ export async function use({ CircuitOpenError, wrapFetch }, api) {
   for (const request of [`${api}/status/200`, new Request(`${api}/status/503`)]) {
     seen.push(await (await guardedFetch(request)).text());
   }
-  seen.push(await guardedFetch(`${api}/hang`, { signal: AbortSignal.timeout(20) }).catch((error) => error.name));
+  const signal = AbortSignal.timeout(20);
+  seen.push(await guardedFetch(`${api}/hang`, { signal }).catch((error) => error === signal.reason && error.name));
   seen.push(await guardedFetch(`${api}/status/200`).catch((error) => error instanceof CircuitOpenError && "open"));
   return seen.join(", ");
 }

@@ -8,7 +8,7 @@ const config :Workerd.Config = (
         (name = "worker.js", esModule = embed "out/worker.js"),
         (name = "libbreaker.wasm", wasm = embed "out/libbreaker.wasm"),
       ],
-      bindings = [(name = "API", fromEnvironment = "API")],
+      bindings = [(name = "API", fromEnvironment = "API"), (name = "SELF", service = "main")],
     )),
     (name = "internet", network = (allow = ["127.0.0.1/32"])),
   ],
