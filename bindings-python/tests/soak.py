@@ -57,7 +57,7 @@ class Worker:
         wrapped, stream = breaker.wrap(fallback=self.fallback)(self.target), breaker(self.stream)
         stop = self.meddle()
         for n in range(calls):
-            if n % 1000 == 100:
+            if n % 1000 == 20:
                 stop()
             elif n % 1000 == 0 and n:
                 stop = self.meddle()

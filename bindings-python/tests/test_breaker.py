@@ -38,6 +38,12 @@ def test_a_bad_object_names_its_key(key, value):
         Breaker("b", failure_count=1, **{key: value})
 
 
+@pytest.mark.parametrize("value", [KeyError, asyncio.sleep])
+def test_a_predicate_that_would_match_everything_is_refused(value):
+    with pytest.raises(ConfigError, match="fail_if"):
+        Breaker("b", fail_if=value)
+
+
 @pytest.mark.parametrize("name", ["", "x" * 257, None, 7, "\ud800"])
 def test_a_bad_name(name):
     with pytest.raises(ConfigError, match="name"):

@@ -39,7 +39,9 @@ def test_a_million_types_stay_bounded():
     assert len(guard.snapshot()) == 10_000
 
 
-@pytest.mark.parametrize("options", [{"max_count": 0}, {"quiet_for": "soon"}, {"error_types": "Down"}, {"clock": 1}])
+@pytest.mark.parametrize(
+    "options", [{"max_count": 0}, {"quiet_for": "soon"}, {"error_types": "Down"}, {"error_types": [5]}, {"clock": 1}]
+)
 def test_bad_options(options):
     with pytest.raises(ConfigError, match=next(iter(options))):
         LogGuard(**options)

@@ -139,6 +139,34 @@ def test_ctrl_c_ends_a_wait(options, waiting):
     assert run_script(script) == "0 1\n"
 
 
+def test_an_interruption_at_any_moment_leaks_no_slot():
+    script = """
+        import itertools, signal
+        from libbreaker import Breaker, remaining
+
+        breaker = Breaker("b", max_concurrent=1, retries=1, retry_delay=0, timeout="1h", mode="force_closed")
+        breaker.on("started", lambda event: None)
+        stream, numbers = breaker(lambda: (yield)), itertools.count()
+
+        def interrupt(*_):
+            raise KeyboardInterrupt
+
+        signal.signal(signal.SIGALRM, interrupt)
+        for n in range(2000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, (20 + n % 100) / 1e6)
+                for _ in range(20):
+                    breaker.try_execute(lambda: 1 / (next(numbers) % 3)), list(stream())
+                    with breaker.start():
+                        pass
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                pass
+        print(breaker.snapshot().in_flight, breaker.snapshot().rejected, remaining())
+    """
+    assert run_script(script) == "0 0 None\n"
+
+
 def test_the_library_starts_no_thread_and_keeps_nothing_alive():
     script = """
         import os, sys

@@ -166,7 +166,7 @@ class Breaker(Circuit):
         """Calls a method by its name, with positional or named `args`. For an async method, await the result."""
         method = require_callable(getattr(obj, name))
         if isinstance(args, str | bytes) or not isinstance(args, Sequence | Mapping):
-            raise TypeError(f"args must be a sequence or a mapping, but it is a {type(args).__name__}")
+            raise TypeError(f"args must be a sequence or a mapping, but its type is {type(args).__name__}")
         target = functools.partial(method, **args) if isinstance(args, Mapping) else functools.partial(method, *args)
         execute = self.execute_async if inspect.iscoroutinefunction(method) else self.execute
         return execute(target, fallback, timeout=timeout, command=command)

@@ -33,7 +33,7 @@ def require_callable(target: Any) -> Callable[..., Any]:
     if not callable(target):
         if inspect.iscoroutine(target):
             target.close()
-        raise TypeError(f"the target must be callable, but it is a {type(target).__name__}; pass `lambda: ...`")
+        raise TypeError(f"the target must be callable, but its type is {type(target).__name__}; pass `lambda: ...`")
     return target  # type: ignore[no-any-return]
 
 

@@ -1,9 +1,9 @@
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TypeAlias
 
 from ._errors import ConfigError
 from ._native import Guard, ManualClock
-from ._options import check_clock
+from ._options import check_clock, is_error_type
 from ._values import Duration, ErrorHistory
 
 ErrorType: TypeAlias = BaseException | type[BaseException] | str
@@ -24,11 +24,12 @@ class LogGuard:
         *,
         max_count: int | None = None,
         quiet_for: Duration | None = None,
-        error_types: Iterable[type[BaseException] | str] | None = None,
+        error_types: Collection[type[BaseException] | str] | None = None,
         max_timestamps: int | None = None,
         clock: ManualClock | None = None,
     ) -> None:
-        if isinstance(error_types, str) or not isinstance(error_types, Iterable | None):
+        types = error_types if isinstance(error_types, list | tuple | set | frozenset) else [None]
+        if error_types is not None and not all(isinstance(each, str) or is_error_type(each) for each in types):
             raise ConfigError(f"error_types: {error_types!r} must be a list of error types or of their names")
         self._names = None if error_types is None else [type_name(each) for each in error_types]
         options = {"max_count": max_count, "quiet_for": quiet_for, "max_timestamps": max_timestamps}

@@ -75,8 +75,12 @@ class Options(TypedDict, total=False):
     storage: FailureStorage | None
 
 
+def is_error_type(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, BaseException)
+
+
 def check_predicate(key: str, value: Any) -> Any:
-    if not callable(value) or inspect.iscoroutinefunction(value):
+    if not callable(value) or is_error_type(value) or inspect.iscoroutinefunction(value):
         raise ConfigError(f"{key}: {value!r} must be a function, and not an async one")
     return value
 
@@ -86,7 +90,7 @@ def check_errors(key: str, value: Any) -> Any:
     if callable(value) and not isinstance(value, type):
         return check_predicate(key, value)
     types = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
-    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in types):
+    if not all(map(is_error_type, types)):
         raise ConfigError(f"{key}: {value!r} must be a list of error types, or a function")
     return lambda error: isinstance(error, types)
 
