@@ -162,5 +162,6 @@ def test_cycles_through_native_objects_are_collected():
             yield self
 
     service = weakref.ref(Service())
+    gc.collect()  # Closes the generator, whose events are new objects that keep the cycle for one more round.
     gc.collect()
     assert service() is None
