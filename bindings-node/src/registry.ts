@@ -74,7 +74,7 @@ export class Registry {
 
   /** A registry configured by a TOML or JSON file, and then by the `BREAKER__` environment variables. */
   static load(path: string | URL, options?: RegistryOptions): Registry {
-    // biome-ignore lint/complexity/noThisInStatic: the class's own name here would make bundlers rename it
+    // The class's own name here would make bundlers rename it.
     return new this(new ConfigFile(requireNative("Registry.load").pathOf(path)) as RegistryConfig, options);
   }
 
