@@ -1,4 +1,4 @@
-//! The execute family: what a caller may ask of one call, and the forms of its answer.
+//! The execute family: what a caller may ask of one call.
 
 use std::fmt::{self, Debug};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use libbreaker_core::time::{NEVER, Nanos};
 
 use crate::host::Time;
 use crate::options::nanos;
-use crate::{Breaker, Error, Status};
+use crate::{Breaker, CallResult, Error};
 
 /// A box around a closure that captures nothing takes no allocation.
 type Classifier<'a, A, R> = Option<Box<dyn Fn(&A) -> R + Send + Sync + 'a>>;
@@ -173,42 +173,5 @@ impl Default for Attempt {
     #[inline]
     fn default() -> Self {
         Self { number: 1, until: NEVER, time: Time::System }
-    }
-}
-
-/// How a call ended, from the `try_` forms.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-#[non_exhaustive]
-pub struct CallResult<T, E> {
-    /// What [`Breaker::execute`] would have given.
-    pub result: Result<T, Error<E>>,
-    /// [`Status::Failed`] also where `result` is a value that [`Call::fail_if`] matched.
-    pub status: Status,
-    /// How often the target ran.
-    pub attempts: u32,
-    /// The time of the whole call.
-    pub elapsed: Duration,
-    /// The time that the last attempt was allowed.
-    pub timeout: Option<Duration>,
-}
-
-impl<T, E> CallResult<T, E> {
-    /// Whether the status is [`Status::Ok`].
-    pub fn is_ok(&self) -> bool {
-        self.status == Status::Ok
-    }
-}
-
-/// A call that ended so at once, for a fake [`Executor`](crate::Executor).
-impl<T, E> From<Result<T, Error<E>>> for CallResult<T, E> {
-    fn from(result: Result<T, Error<E>>) -> Self {
-        let (status, attempts) = match result {
-            Ok(_) => (Status::Ok, 1),
-            Err(Error::Rejected(_)) => (Status::Rejected, 0),
-            Err(Error::TimedOut(_)) => (Status::TimedOut, 1),
-            Err(_) => (Status::Failed, 1),
-        };
-        Self { result, status, attempts, elapsed: Duration::ZERO, timeout: None }
     }
 }

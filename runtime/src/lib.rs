@@ -24,6 +24,7 @@
 
 mod breaker;
 mod call;
+mod ending;
 mod error;
 mod event;
 mod executor;
@@ -47,7 +48,8 @@ mod trace;
 mod wait;
 
 pub use breaker::Breaker;
-pub use call::{Attempt, Call, CallResult};
+pub use call::{Attempt, Call};
+pub use ending::CallResult;
 pub use error::{Error, Rejected, TimedOut};
 pub use event::{Event, Monitor, Opening};
 pub use executor::Executor;

@@ -36,11 +36,11 @@ impl LogGuard {
 
     /// Counts an occurrence, and says whether to log it.
     pub fn should_log(&self, error_type: &str) -> bool {
-        self.admit(error_type).is_some()
+        self.check(error_type).is_some()
     }
 
     /// As [`Self::should_log`], but a yes says how many were suppressed since the last line.
-    pub fn admit(&self, error_type: &str) -> Option<u64> {
+    pub fn check(&self, error_type: &str) -> Option<u64> {
         let (now, unix_ms) = (self.time.now(), self.time.unix_ms());
         self.guard.with(|guard| guard.admit(error_type, now, unix_ms))
     }

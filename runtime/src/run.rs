@@ -5,19 +5,19 @@ use std::future::poll_fn;
 use std::mem::{self, ManuallyDrop};
 use std::pin::pin;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Answer, Call as CoreCall, Done, Event as CoreEvent, Permit, Report, Step};
+use libbreaker_core::{
+    Answer, Breaker as Core, Call as CoreCall, Done, Event as CoreEvent, Permit, Plan, Report,
+    Step, Turn,
+};
 
+use crate::ending::{Ending, Given};
 use crate::event::Subject;
 use crate::hooks::Errand;
 use crate::state::Token;
 use crate::wait::{Blocker, sleep_until, within};
-use crate::{Attempt, Call, CallResult, Error, Status, TimedOut};
-
-/// What an attempt gave, once `fail_if` has seen it.
-type Given<T, E> = Result<T, Error<E, T>>;
+use crate::{Attempt, Call, Error, Status, TimedOut};
 
 impl<T, E: Debug> Call<'_, T, E> {
     #[inline]
@@ -38,7 +38,9 @@ impl<T, E: Debug> Call<'_, T, E> {
         first: Option<(Pass<'_, T, E>, Given<T, E>)>,
         mut target: impl FnMut(Attempt) -> Result<T, E>,
     ) -> Ending<T, E> {
-        let (mut run, mut blocker) = (Run::start(self, first), None);
+        let mut run = Run::new(self, None);
+        let mut blocker = None;
+        run.begin(first);
         loop {
             match run.step {
                 Step::Run { until } => {
@@ -66,7 +68,9 @@ impl<T, E: Debug> Call<'_, T, E> {
                 given => Some((pass, given)),
             },
         };
-        let (mut run, time) = (Run::start(self, first), self.breaker.0.time());
+        let mut run = Run::new(self, None);
+        let time = self.breaker.0.time();
+        run.begin(first);
         loop {
             match run.step {
                 Step::Run { until } => {
@@ -134,8 +138,8 @@ struct Pass<'a, T, E: Debug> {
     started: Option<Nanos>,
 }
 
-impl<'a, T, E: Debug> Pass<'a, T, E> {
-    #[inline]
+impl<T, E: Debug> Pass<'_, T, E> {
+    #[inline(always)]
     fn succeed(&self) -> bool {
         self.call.breaker.0.succeed(&self.permit)
     }
@@ -155,25 +159,22 @@ impl<'a, T, E: Debug> Pass<'a, T, E> {
             allowed: None,
         }
     }
-
-    fn adopt(&self) -> Run<'a, T, E> {
-        let Call { breaker, plan, .. } = *self.call;
-        let (core, _) = breaker.0.visit(|core, turn| core.adopt(self.permit, NEVER, plan, turn));
-        Run { call: self.call, core, step: Step::Run { until: NEVER }, token: None, last: None }
-    }
 }
 
 impl<T, E: Debug> Drop for Pass<'_, T, E> {
     #[cold]
     fn drop(&mut self) {
-        drop(self.adopt());
+        drop(Run::new(self.call, Some(self.permit)));
     }
 }
 
 /// A call that the core drives. Dropping it early gives back its slot or its place in the queue.
 struct Run<'a, T, E: Debug> {
     call: &'a Call<'a, T, E>,
-    core: CoreCall,
+    /// Filled in by the first visit, in place, since it is large.
+    core: Option<CoreCall>,
+    /// The permit of a first attempt that began on the fast lane.
+    lane: Option<Permit>,
     step: Step,
     token: Option<Token>,
     /// Kept until the next attempt starts, since that may be rejected.
@@ -182,55 +183,65 @@ struct Run<'a, T, E: Debug> {
 
 impl<'a, T, E: Debug> Run<'a, T, E> {
     #[inline]
-    fn start(call: &'a Call<'a, T, E>, first: Option<(Pass<'a, T, E>, Given<T, E>)>) -> Self {
-        if let Some((pass, given)) = first {
-            let mut run = ManuallyDrop::new(pass).adopt();
-            run.report(given);
-            return run;
+    fn new(call: &'a Call<'a, T, E>, lane: Option<Permit>) -> Self {
+        Self { call, core: None, lane, step: Step::Run { until: NEVER }, token: None, last: None }
+    }
+
+    #[inline]
+    fn begin(&mut self, first: Option<(Pass<'a, T, E>, Given<T, E>)>) {
+        let Some((pass, given)) = first else { return self.resume(Waker::noop()) };
+        self.lane = Some(ManuallyDrop::new(pass).permit);
+        if self.call.retry_if.is_some() {
+            // Whether to ask it depends on the core's count of retries.
+            self.call.breaker.0.visit(|core, turn| {
+                _ = adopted(&mut self.core, self.lane, self.call.plan, core, turn)
+            });
         }
-        let mut token = None;
-        let ((core, step), events) = call.breaker.visit(Errand::Admit(&mut token), |core, turn| {
-            let (call, step) = core.begin(call.plan, turn);
-            ((call, step), call.permit())
-        });
-        let mut run = Self { call, core, step, token, last: None };
-        run.advance(step, &events);
-        run
+        self.report(given);
     }
 
     fn attempt(&mut self, until: Nanos) -> Attempt {
         self.last = None;
-        Attempt { number: self.core.attempts(), until, time: self.call.breaker.0.time().clone() }
+        let number = self.core.as_ref().map_or(0, CoreCall::attempts);
+        Attempt { number, until, time: self.call.breaker.0.time().clone() }
     }
 
+    /// Begins the call, or carries on after a wait.
     fn resume(&mut self, waker: &Waker) {
-        let (step, events) =
-            self.call.breaker.visit(Errand::Admit(&mut self.token), |core, turn| {
-                (core.resume(&mut self.core, waker, turn), self.core.permit())
-            });
-        self.advance(step, &events);
+        let ((), events) = self.call.breaker.visit(Errand::Admit(&mut self.token), |core, turn| {
+            match &mut self.core {
+                Some(call) => self.step = core.resume(call, waker, turn),
+                None => {
+                    let (call, step) = core.begin(self.call.plan, turn);
+                    (self.core, self.step) = (Some(call), step);
+                }
+            }
+            ((), self.core.as_ref().and_then(CoreCall::permit))
+        });
+        self.advance(&events);
     }
 
     fn report(&mut self, given: Given<T, E>) {
-        let report = self.call.classify(&given, self.core.may_retry());
+        let report = self.call.classify(&given, self.core.as_ref().is_none_or(CoreCall::may_retry));
         self.last = Some(given);
         self.settle(report);
     }
 
     fn settle(&mut self, report: Report) {
         let errand = Errand::Settle(self.token.take(), subject(self.call, &self.last));
-        let (step, events) = self
-            .call
-            .breaker
-            .visit(errand, |core, turn| (core.report(&mut self.core, report, turn), None));
-        self.advance(step, &events);
+        let ((), events) = self.call.breaker.visit(errand, |core, turn| {
+            if let Some(call) = adopted(&mut self.core, self.lane, self.call.plan, core, turn) {
+                self.step = core.report(call, report, turn);
+            }
+            ((), None)
+        });
+        self.advance(&events);
     }
 
     #[inline]
-    fn advance(&mut self, step: Step, events: &[CoreEvent]) {
-        self.step = step;
-        if let Step::Done(Done { answer, fallback, .. }) = step {
-            match (answer, self.core.rejection()) {
+    fn advance(&mut self, events: &[CoreEvent]) {
+        if let Step::Done(Done { answer, fallback, .. }) = self.step {
+            match (answer, self.core.as_ref().and_then(CoreCall::rejection)) {
                 (Answer::Rejection, Some(rejection)) => {
                     self.last = Some(Err(self.call.breaker.rejected(rejection).into()))
                 }
@@ -248,14 +259,18 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
 
     fn timed_out(&self) -> Error<E, T> {
         let breaker = self.call.breaker.0.name().clone();
-        Error::TimedOut(TimedOut { breaker, allowed: self.core.allowed().unwrap_or(0) })
+        Error::TimedOut(TimedOut {
+            breaker,
+            allowed: self.core.as_ref().and_then(CoreCall::allowed).unwrap_or(0),
+        })
     }
 
     #[inline]
     fn end(&mut self, Done { status, fallback, .. }: Done) -> Ending<T, E> {
-        let given = self.last.take().expect("only a dropped call ends with nothing");
-        let (attempts, elapsed, allowed) =
-            (self.core.attempts(), self.core.elapsed(), self.core.allowed());
+        let (Some(given), Some(core)) = (self.last.take(), &self.core) else {
+            unreachable!("only a dropped call ends with nothing")
+        };
+        let (attempts, elapsed, allowed) = (core.attempts(), core.elapsed(), core.allowed());
         Ending { given, status, fallback, attempts, elapsed, allowed }
     }
 }
@@ -276,47 +291,23 @@ impl<T, E: Debug> Drop for Run<'_, T, E> {
 }
 
 #[inline]
+fn adopted<'a>(
+    call: &'a mut Option<CoreCall>,
+    lane: Option<Permit>,
+    plan: Plan<'_>,
+    core: &mut Core,
+    turn: &Turn,
+) -> Option<&'a mut CoreCall> {
+    if call.is_none() {
+        *call = Some(core.adopt(lane?, NEVER, plan, turn));
+    }
+    call.as_mut()
+}
+
+#[inline]
 fn subject<'a, T, E: Debug>(call: &Call<'a, T, E>, last: &'a Option<Given<T, E>>) -> Subject<'a> {
     let error = last.as_ref().and_then(|given| given.as_ref().err());
     Subject { command: call.plan.command, error: error.map(Error::shown) }
-}
-
-/// How a call ended, before it takes the form that the caller chose.
-pub(crate) struct Ending<T, E> {
-    given: Given<T, E>,
-    status: Status,
-    fallback: bool,
-    attempts: u32,
-    elapsed: Nanos,
-    allowed: Option<Nanos>,
-}
-
-impl<T, E> Ending<T, E> {
-    #[inline]
-    pub fn into_result(self) -> Result<T, Error<E>> {
-        match self.given {
-            Ok(value) | Err(Error::FailedResult(value)) => Ok(value),
-            Err(Error::Failed(error)) => Err(Error::Failed(error)),
-            Err(Error::Rejected(error)) => Err(Error::Rejected(error)),
-            Err(Error::TimedOut(error)) => Err(Error::TimedOut(error)),
-        }
-    }
-
-    /// What the caller gets, or else what the fallback does.
-    #[inline]
-    pub fn unless_falling_back(self) -> Result<Result<T, E>, Error<E, T>> {
-        match (self.given, self.fallback) {
-            (Ok(value), _) | (Err(Error::FailedResult(value)), false) => Ok(Ok(value)),
-            (Err(Error::Failed(error)), false) => Ok(Err(error)),
-            (Err(error), _) => Err(error),
-        }
-    }
-
-    pub fn into_details(self) -> CallResult<T, E> {
-        let Self { status, attempts, elapsed, allowed, .. } = self;
-        let (elapsed, timeout) = (Duration::from_nanos(elapsed), allowed.map(Duration::from_nanos));
-        CallResult { result: self.into_result(), status, attempts, elapsed, timeout }
-    }
 }
 
 #[cfg(test)]

@@ -153,7 +153,7 @@ fn the_log_guard_says_what_it_suppressed() {
     let guard = LogGuard::new(options.error_types(["Io"]).clock(&clock)).unwrap();
     for suppressed in [0, 2] {
         clock.advance(ms(100));
-        assert_eq!([(); 3].map(|()| guard.admit("Io")), [Some(suppressed), None, None]);
+        assert_eq!([(); 3].map(|()| guard.check("Io")), [Some(suppressed), None, None]);
         assert!(guard.should_log("Other") && guard.should_log("Other"));
     }
     let seen = &guard.snapshot()["Io"];

@@ -1,17 +1,22 @@
 //! Every interleaving of the real fast lane and the real core. The lock around them stands in for
 //! `Engine`'s, whose static stripes loom cannot model.
 
+// `lane.rs` takes its atomics from `loom::sync::atomic`, which so becomes our module of that name.
+extern crate self as loom;
+
+mod sync;
+
 #[path = "../../src/host/lane.rs"]
 mod lane;
 
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 
+use checker::sync::{Mutex, Notify};
+use checker::thread::{self, JoinHandle};
 use lane::{FastLane, Opening};
 use libbreaker_core::options::{Layer, Unit, Value};
 use libbreaker_core::{Breaker, Call, Permit, Plan, Report, Snapshot, State, Status, Step, Turn};
-use loom::sync::{Mutex, Notify};
-use loom::thread::{self, JoinHandle};
 
 const FAILURE: Report = Report::Failure { retry_after: None, retry: false };
 
@@ -109,7 +114,7 @@ impl Wake for Bell {
 
 /// With three threads, only runs that switch away from a running thread at most this often.
 fn bounded(model: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
+    let mut builder = checker::model::Builder::new();
     builder.preemption_bound.get_or_insert(2);
     builder.check(model);
 }
@@ -129,7 +134,7 @@ fn counts_are_exact_while_a_reader_closes_the_lane() {
 
 #[test]
 fn a_success_from_before_a_reset_touches_no_rule() {
-    loom::model(|| {
+    checker::model(|| {
         let shell = Shell::new(&[]);
         let permit = shell.start().unwrap();
         let late = shell.spawn(move |shell| shell.settle(permit, Report::Success));
@@ -144,7 +149,7 @@ fn a_success_from_before_a_reset_touches_no_rule() {
 
 #[test]
 fn a_call_that_races_an_opening_is_counted_once() {
-    loom::model(|| {
+    checker::model(|| {
         let shell = Shell::new(&[("consecutive_failures", "1")]);
         let racer = shell.spawn(|shell| shell.call(Report::Success));
         shell.call(FAILURE);
