@@ -42,9 +42,9 @@ SHELLCHECK := $(tools)/lint/bin/shellcheck
 $(ACTIONLINT) $(SHELLCHECK):
 	$(call conda,lint,actionlint shellcheck)
 
-PYTHON_NEWEST := $(tools)/python-newest/bin/python
+PYTHON_NEWEST := $(tools)/python3.15/bin/python
 $(PYTHON_NEWEST):
-	$(call conda,python-newest,python=3.14 python-gil pip)
+	$(call conda,python3.15,'python=3.15.*=*_cp315' pip)
 
 PYTHON_FREE_THREADED := $(tools)/python-free-threaded/bin/python
 $(PYTHON_FREE_THREADED):
