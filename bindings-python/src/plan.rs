@@ -93,11 +93,10 @@ fn run<'py>(
         None => Call::begin(plan)?,
     };
     if let step @ (RUN | RUN_LIMITED) = running.step() {
-        let limit = (step == RUN_LIMITED).then(|| Bound::new(py, running.limit())).transpose()?;
-        limit.iter().try_for_each(Limit::enter)?;
-        let result = call_with(target, args, kwargs);
-        limit.iter().try_for_each(Limit::exit)?;
-        match result {
+        if step == RUN_LIMITED {
+            Limit::enter(&running.limit(py)?)?;
+        }
+        match call_with(target, args, kwargs) {
             Ok(value) if running.returned(&value)? => return Ok(value),
             Ok(_) => {}
             Err(error) => running.raised(error.into_value(py).bind(py))?,

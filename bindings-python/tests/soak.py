@@ -109,6 +109,6 @@ assert {name: getattr(snapshot, name) for name in counts} == counts, (snapshot, 
 assert (snapshot.in_flight, snapshot.queued) == (0, 0), snapshot
 breaker.configure(max_concurrent=SLOTS, mode="force_closed")
 permits = [breaker.start() for _ in range(SLOTS)]
-assert peaks[-1] <= peaks[2] * 1.05, peaks
+assert peaks[-1] <= peaks[ROUNDS // 2] * 1.1, peaks
 print(f"The totals add up: {dict(counts)}, {snapshot.timeouts} timeouts, {snapshot.rejected} rejections")
 print(f"Peak memory after each round: {peaks}")

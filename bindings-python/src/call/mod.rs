@@ -39,6 +39,7 @@ pub struct Call {
     own_fault: bool,
     fallback: Option<Py<PyAny>>,
     token: Token,
+    limit: Option<Py<Limit>>,
     signal: Option<Arc<Signal>>,
     alarm: Option<Box<Alarm>>,
 }
@@ -62,6 +63,7 @@ impl Call {
             own_fault: false,
             fallback: None,
             token: None,
+            limit: None,
             signal: None,
             alarm: None,
         }
@@ -129,6 +131,7 @@ impl Call {
     ) -> PyResult<()> {
         self.leave_lane(py);
         self.alarm = None;
+        self.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))?;
         let Stage::Driven(call, step) = &mut self.stage else { return Ok(()) };
         let (circuit, news) = (self.plan.get().circuit.bind(py), &mut News::default());
         Circuit::settle(
@@ -183,8 +186,11 @@ impl Call {
         }
     }
 
-    pub fn limit(&self) -> Limit {
-        Limit::new(self.time().clone(), self.until())
+    /// The running attempt's time limit. It ends with the attempt, even if it is never exited.
+    pub fn limit<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, Limit>> {
+        let limit = Bound::new(py, Limit::new(self.time().clone(), self.until()))?;
+        self.limit = Some(limit.clone().unbind());
+        Ok(limit)
     }
 
     fn falls_back(&self) -> bool {
