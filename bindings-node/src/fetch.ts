@@ -28,7 +28,7 @@ const RESPONSE_RULES: Omit<CallRules<Response>, "retry"> = {
   dropped: (response) => void response.body?.cancel?.().catch(() => {}),
 };
 
-const CREDENTIALS = /(?<=^[^/]*\/\/)[^/?#]*@/;
+const CREDENTIALS = /^([^/]*\/\/)[^/?#]*@/;
 
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
@@ -46,7 +46,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const sent = { ...(request && inherited(request)), ...defined(rest) };
 
     // A malformed request throws here, where it cannot count against the server. Another fetch may allow credentials.
-    const head = new Request(ownFetch ? url.replace(CREDENTIALS, "") : url, {
+    const head = new Request(ownFetch ? url.replace(CREDENTIALS, "$1") : url, {
       ...sent,
       body: body == null ? null : new Uint8Array(),
     });
