@@ -48,4 +48,4 @@ fuzz_flags := -Clinker=c++ -Cdebug-assertions -Cpasses=sancov-module \
 fuzz-rust:
 	mkdir -p target/fuzz/corpus
 	RUSTFLAGS='$(fuzz_flags)' cargo run --quiet --release --target host-tuple --package libbreaker-fuzz --features linked -- \
-	  target/fuzz/corpus runtime/tests/fuzz/seeds -max_total_time=$(FUZZ_SECONDS) -max_len=400 -timeout=20 -artifact_prefix=target/fuzz/ -verbosity=0 -print_final_stats=1
+	  target/fuzz/corpus runtime/tests/fuzz/seeds -max_total_time=$(FUZZ_SECONDS) -max_len=400 -timeout=20 -artifact_prefix=target/fuzz/ -verbosity=0 -print_funcs=0 -print_final_stats=1

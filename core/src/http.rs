@@ -51,7 +51,8 @@ fn origin(url: &str) -> Option<String> {
     let port = cut(after_ipv6, b':').map_or("", |(_, port)| port);
     // What follows the colon, if not a port, may be the start of a badly escaped password.
     let has_bad_port = !port.bytes().all(|b| b.is_ascii_digit());
-    if has_bad_port || address.is_empty() || cut(scheme, b'/').is_some() {
+    let has_bad_scheme = !scheme.bytes().all(|b| b.is_ascii_alphanumeric() || b"+-.".contains(&b));
+    if has_bad_scheme || has_bad_port || address.is_empty() {
         return None;
     }
     let mut origin = [scheme, "://", address].concat();

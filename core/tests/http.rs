@@ -97,6 +97,7 @@ fn a_name_is_the_origin_without_credentials() {
         ("http://u:p@[::80]/", "http://[::80]"),
         ("http://user:pass/word@example.com/", "no-origin"),
         ("/login?next=https://example.com", "no-origin"),
+        ("token@example.com?next=https://other.example", "no-origin"),
         ("data:text/plain,secret", "no-origin"),
         ("file:///notes.txt", "no-origin"),
         ("", "no-origin"),

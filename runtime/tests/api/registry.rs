@@ -53,6 +53,8 @@ fn reload_keeps_the_state_and_a_bad_file_changes_nothing() {
         ["reload.toml", "mail", "open_for", "30ms"].iter().all(|part| error.contains(part)),
         "{error}"
     );
+    saved("reload.toml", "");
+    assert!(registry.reload().unwrap_err().to_string().contains("empty"));
     assert_eq!((option(&mail, "retries"), mail.state()), (Setting::Count(2), State::Open));
 }
 
