@@ -34,7 +34,8 @@ public final class Main {
         compare("healthy call, two threads", "healthy", 2, 1.5);
         compare("failing call", "failing", 1, 1.0);
         compare("rejected call", "rejected", 1, 1.0);
-        compare("call with a bulkhead, against the peer's breaker alone", nanos("ours", "bulkhead", 1, "foreign"), healthy, null);
+        compare("call with a bulkhead, against the peer's breaker alone", nanos("ours", "bulkhead", 1, "foreign"),
+                healthy, null);
         compare("call with a listener", "heard", 1, null);
         compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), healthy, null);
         System.out.println("[\n" + String.join(",\n", ROWS) + "\n]");
@@ -45,7 +46,8 @@ public final class Main {
     }
 
     private static void compare(String name, double ours, double peer, Double target) {
-        row(name, "\"peer\": \"resilience4j 2.4\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", ours, peer, target);
+        row(name, "\"peer\": \"resilience4j 2.4\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", ours, peer,
+                target);
     }
 
     private static void value(String name, double value, String unit) {
@@ -53,13 +55,15 @@ public final class Main {
     }
 
     private static void row(String name, String format, Object... values) {
-        ROWS.add("{\"host\": \"" + HOST + "\", \"case\": \"" + name + "\", " + String.format(Locale.ROOT, format, values) + "}");
+        ROWS.add("{\"host\": \"" + HOST + "\", \"case\": \"" + name + "\", "
+                + String.format(Locale.ROOT, format, values) + "}");
     }
 
     /** The median of a fresh JVM's iterations. */
     private static double nanos(String who, String kind, int threads, String backend) throws RunnerException {
         return new Runner(new OptionsBuilder().include("Calls." + who).param("kind", kind).threads(threads)
-                .jvmArgs("--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow", "-Dlibbreaker.backend=" + backend)
+                .jvmArgs("--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
+                        "-Dlibbreaker.backend=" + backend)
                 .mode(Mode.AverageTime).timeUnit(TimeUnit.NANOSECONDS).forks(1)
                 .warmupIterations(3).warmupTime(TimeValue.milliseconds(500))
                 .measurementIterations(5).measurementTime(TimeValue.milliseconds(150))

@@ -22,7 +22,8 @@ final class AsyncCall<T> extends Call<T> {
     private Future<?> timer;
     private volatile boolean over;
 
-    private AsyncCall(Breaker breaker, Callable<? extends CompletionStage<T>> target, Fallback<?> fallback, boolean returning) {
+    private AsyncCall(Breaker breaker, Callable<? extends CompletionStage<T>> target, Fallback<?> fallback,
+            boolean returning) {
         super(breaker, fallback, returning);
         this.target = Objects.requireNonNull(target, "target");
     }

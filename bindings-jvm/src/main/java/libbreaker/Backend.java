@@ -11,7 +11,8 @@ interface Backend {
 
     long breaker_error_message();
 
-    int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step);
+    int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out,
+            long[] step);
 
     int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out, long[] step);
 

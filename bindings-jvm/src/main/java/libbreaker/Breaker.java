@@ -187,7 +187,8 @@ public final class Breaker implements Executor, AutoCloseable {
         if (builder.clock != null || builder.monitor != null || builder.state != null || builder.storage != null) {
             throw new ConfigException("a clock, a monitor, a state or a storage can be given only to a new breaker");
         }
-        Visit.read(this, () -> builder.options.use(null, options -> Native.check(Native.abi().breaker_configure(handle, options), this)));
+        Visit.read(this, () -> builder.options.use(null,
+                options -> Native.check(Native.abi().breaker_configure(handle, options), this)));
         synchronized (cleanable) {
             hooks = hooks.with(builder.hooks);
         }
@@ -216,7 +217,8 @@ public final class Breaker implements Executor, AutoCloseable {
     /** Calls the listener for each event of this kind, on the thread that caused it. What it throws is only logged. */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
         return new Listener(listeners(), kind, listener, (kinds, context, out) ->
-                Native.check(Native.abi().breaker_events_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out), this));
+                Native.check(Native.abi().breaker_events_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out),
+                        this));
     }
 
     private List<Listener> listeners() {

@@ -6,7 +6,9 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 
-/** One whole call. The core decides each step; this reports to it, and holds what only Java can. One thread at a time. */
+/**
+ * One whole call. The core decides each step; this reports to it, and holds what only Java can. One thread at a time.
+ */
 abstract class Call<T> {
     static final int SUCCESS = 0;
     static final int FAILURE = 1;
@@ -61,7 +63,8 @@ abstract class Call<T> {
                 return;
             }
         }
-        move(true, (out, next) -> Native.backend().breaker_call_begin(breaker.handle, command, Native.millis(timeout), flags(), out, next));
+        move(true, (out, next) -> Native.backend()
+                .breaker_call_begin(breaker.handle, command, Native.millis(timeout), flags(), out, next));
     }
 
     /** Calls the target, which can ask how long it has. */
@@ -95,7 +98,8 @@ abstract class Call<T> {
         }
         if (badValue) {
             failed(new FailedResultException(result), FAILURE, FINAL_FAILURE);
-        } else if (permit != null && Native.check(Native.backend().breaker_lane_leave(breaker.handle, permit), breaker) == Native.OK) {
+        } else if (permit != null
+                && Native.check(Native.backend().breaker_lane_leave(breaker.handle, permit), breaker) == Native.OK) {
             step = Step.SUCCEEDED;
         } else {
             report(SUCCESS, null);
@@ -166,7 +170,8 @@ abstract class Call<T> {
         permit = null;
         move(false, (out, next) -> entered == null
                 ? Native.backend().breaker_call_report(handle, outcome, Native.millis(asked), next)
-                : Native.backend().breaker_lane_report(breaker.handle, entered, flags(), outcome, Native.millis(asked), out, next));
+                : Native.backend().breaker_lane_report(breaker.handle, entered, flags(), outcome, Native.millis(asked),
+                        out, next));
     }
 
     /** Has {@code wake} run when a wait ends early. Only the first time counts. */

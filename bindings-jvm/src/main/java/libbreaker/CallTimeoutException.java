@@ -7,6 +7,7 @@ public final class CallTimeoutException extends BreakerException {
     private static final long serialVersionUID = 1;
 
     CallTimeoutException(String breaker, Duration allowed) {
-        super("the call through breaker \"" + breaker + "\" timed out after " + Math.round(Native.millis(allowed)) + "ms");
+        super("the call through breaker \"" + breaker + "\" timed out after " + Math.round(Native.millis(allowed))
+                + "ms");
     }
 }

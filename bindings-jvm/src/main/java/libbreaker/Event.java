@@ -14,7 +14,8 @@ public final class Event {
 
     /** What happened. Later releases may add members. */
     public enum Kind {
-        STARTED, SUCCESS, FAILURE, IGNORED, REJECTED, RETRY, FALLBACK, COMPLETED, OPENED, HALF_OPENED, CLOSED, STORE_ERROR;
+        STARTED, SUCCESS, FAILURE, IGNORED, REJECTED, RETRY, FALLBACK, COMPLETED, OPENED, HALF_OPENED, CLOSED,
+                STORE_ERROR;
 
         /** The word that every other host uses, such as {@code half_opened}. */
         @Override
@@ -86,7 +87,8 @@ public final class Event {
                 error = cause;
                 break;
             case REJECTED:
-                error = cause instanceof RejectedException ? cause : RejectedException.of(message, reason, retryAfter, message);
+                error = cause instanceof RejectedException
+                        ? cause : RejectedException.of(message, reason, retryAfter, message);
                 break;
             case STORE_ERROR:
                 error = new BreakerException(message);

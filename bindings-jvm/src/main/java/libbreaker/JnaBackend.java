@@ -60,7 +60,8 @@ final class JnaBackend implements Backend, Abi {
     /** Direct mapping takes no array of texts. */
     @Override
     public int breaker_log_guard_create(long options, String[] errorTypes, long count, long[] out) {
-        return breaker_log_guard_create(options, errorTypes == null ? null : new StringArray(errorTypes, "UTF-8"), count, out);
+        return breaker_log_guard_create(options, errorTypes == null ? null : new StringArray(errorTypes, "UTF-8"),
+                count, out);
     }
 
     private native int breaker_log_guard_create(long options, Pointer errorTypes, long count, long[] out);
@@ -95,14 +96,17 @@ final class JnaBackend implements Backend, Abi {
     public native int breaker_permit_failure(long breaker, long[] permit, double retryAfterMs);
     public native int breaker_permit_ignore(long breaker, long[] permit);
     public native int breaker_fallback_record(long breaker);
-    public native int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step);
-    public native int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out, long[] step);
+    public native int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs,
+            long[] out, long[] step);
+    public native int breaker_call_begin(long breaker, byte[] command, double timeoutMs, int flags, long[] out,
+            long[] step);
     public native int breaker_call_watch(long call, long wake, long release, long context);
     public native int breaker_call_resume(long call, long[] step);
     public native int breaker_call_report(long call, int outcome, double retryAfterMs, long[] step);
     public native void breaker_call_free(long call);
     public native int breaker_overrun_end(long breaker);
-    public native int breaker_events_subscribe(long breaker, int kinds, long listener, long release, long context, long[] out);
+    public native int breaker_events_subscribe(long breaker, int kinds, long listener, long release, long context,
+            long[] out);
     public native void breaker_subscription_free(long subscription);
     public native int breaker_storage_reply(long job, byte[] error, long[] failuresMs, long count, long lastMs);
     public native void breaker_background_mute();
@@ -112,7 +116,8 @@ final class JnaBackend implements Backend, Abi {
     public native int breaker_registry_configure(long registry, byte[] config, int format);
     public native int breaker_registry_reload(long registry);
     public native int breaker_registry_clear(long registry);
-    public native int breaker_registry_subscribe(long registry, int kinds, long listener, long release, long context, long[] out);
+    public native int breaker_registry_subscribe(long registry, int kinds, long listener, long release, long context,
+            long[] out);
     public native int breaker_registry_visit_breakers(long registry, long visitor, long context);
     public native int breaker_registry_visit_bulkheads(long registry, long visitor, long context);
     public native int breaker_registry_prometheus(long registry, long[] out);

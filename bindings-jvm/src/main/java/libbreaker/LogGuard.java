@@ -23,7 +23,8 @@ public final class LogGuard {
     private LogGuard(Builder builder) {
         String[] types = builder.errorTypes;
         long made = builder.options.use(builder.clock, options ->
-                Native.made(out -> Native.abi().breaker_log_guard_create(options, types, types == null ? 0 : types.length, out)));
+                Native.made(out ->
+                        Native.abi().breaker_log_guard_create(options, types, types == null ? 0 : types.length, out)));
         handle = made;
         Native.CLEANER.register(this, () -> Native.abi().breaker_log_guard_free(made));
     }
@@ -58,7 +59,8 @@ public final class LogGuard {
     /** The history of each type, the stalest first. */
     public Map<String, Entry> snapshot() {
         Map<String, Entry> entries = new LinkedHashMap<>();
-        Upcalls.visit(this, context -> Native.abi().breaker_log_guard_visit(handle, Upcalls.CALLBACK, context), address -> {
+        Upcalls.visit(this, context -> Native.abi().breaker_log_guard_visit(handle, Upcalls.CALLBACK, context),
+                address -> {
             Struct fields = Struct.at(address, Entry.WORDS);
             entries.put(fields.text(), new Entry(fields));
         });

@@ -4,6 +4,7 @@ import java.lang.invoke.MethodType;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,7 +32,7 @@ final class Methods {
     /** A class that its module hides, such as that of {@code List.of()}, is reached through a type above it. */
     private static void collect(Class<?> type, String name, Object[] arguments, List<Method> matches) {
         for (Method method : type.getMethods()) {
-            if (method.getName().equals(name) && takes(method, arguments) && method.trySetAccessible()) {
+            if (method.getName().equals(name) && takes(method, arguments) && reaches(method)) {
                 matches.add(method);
             }
         }
@@ -46,6 +47,12 @@ final class Methods {
         if (matches.isEmpty() && type.getSuperclass() != null) {
             collect(type.getSuperclass(), name, arguments, matches);
         }
+    }
+
+    /** Java 11 would open its own hidden classes too, with a warning. */
+    private static boolean reaches(Method method) {
+        Class<?> owner = method.getDeclaringClass();
+        return (owner.getClassLoader() != null || Modifier.isPublic(owner.getModifiers())) && method.trySetAccessible();
     }
 
     private static boolean takes(Method method, Object[] arguments) {

@@ -89,7 +89,8 @@ final class Native {
     /** Refuses what would cross as another text, and so give two names one breaker. */
     static String whole(String text) {
         if (text.codePoints().anyMatch(letter -> letter == 0 || Character.getType(letter) == Character.SURROGATE)) {
-            throw new ConfigException("the text \"" + text.replace("\0", "\\0") + "\" holds a NUL or half a surrogate pair");
+            throw new ConfigException("the text \"" + text.replace("\0", "\\0")
+                    + "\" holds a NUL or half a surrogate pair");
         }
         return text;
     }

@@ -15,7 +15,8 @@ final class Options {
     void add(String key, Object value) {
         Objects.requireNonNull(key, "key");
         if (value != null) {
-            setters.add(options -> Native.abi().breaker_options_set(options, Native.utf8(key), Native.utf8(spell(key, value))));
+            setters.add(options ->
+                    Native.abi().breaker_options_set(options, Native.utf8(key), Native.utf8(spell(key, value))));
         }
     }
 
@@ -45,9 +46,11 @@ final class Options {
             BigDecimal seconds = BigDecimal.valueOf(time.getSeconds()).add(BigDecimal.valueOf(time.getNano(), 9));
             return seconds.stripTrailingZeros().toPlainString() + "s";
         }
-        if (value instanceof CharSequence || value instanceof Number || value instanceof Boolean || value instanceof Mode) {
+        if (value instanceof CharSequence || value instanceof Number || value instanceof Boolean
+                || value instanceof Mode) {
             return value.toString();
         }
-        throw new ConfigException(key + ": a " + value.getClass().getName() + " is not text, a number, a boolean or a Duration");
+        throw new ConfigException(key + ": a " + value.getClass()
+                .getName() + " is not text, a number, a boolean or a Duration");
     }
 }

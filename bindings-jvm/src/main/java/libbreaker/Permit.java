@@ -57,7 +57,8 @@ public final class Permit implements AutoCloseable {
 
     /** The dependency failed and asked for this wait. Either argument may be null. */
     public void failure(Exception error, Duration retryAfter) {
-        held.settle(error, (breaker, words) -> Native.abi().breaker_permit_failure(breaker, words, Native.millis(retryAfter)),
+        held.settle(error,
+                (breaker, words) -> Native.abi().breaker_permit_failure(breaker, words, Native.millis(retryAfter)),
                 (state, token) -> state.trackRequestFailure(token, error));
         close();
     }

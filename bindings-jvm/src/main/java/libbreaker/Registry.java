@@ -57,7 +57,8 @@ public final class Registry implements AutoCloseable {
     /** The same, with a clock for all its breakers. */
     public Registry(Map<String, ?> config, ManualClock clock) {
         this(clock, Native.made(out -> Native.check(Native.abi().breaker_registry_create(
-                Native.utf8(json("config", config, 0)), Format.JSON.ordinal(), clock == null ? 0 : clock.handle, out), clock)));
+                Native.utf8(json("config", config, 0)), Format.JSON.ordinal(), clock == null ? 0 : clock.handle, out),
+                        clock)));
     }
 
     private Registry(ManualClock clock, long made) {
@@ -68,7 +69,8 @@ public final class Registry implements AutoCloseable {
 
     /** Reads a TOML or JSON file, and the {@code BREAKER__} variables of the environment. */
     public static Registry load(Path path) {
-        return new Registry(null, Native.made(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
+        return new Registry(null,
+                Native.made(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
     }
 
     /** The registry of {@link #circuitFor}. */
@@ -106,7 +108,8 @@ public final class Registry implements AutoCloseable {
         synchronized (known) {
             found = find(name);
             if (found == null) {
-                found = new Breaker(builder, this, (text, given, out) -> Native.abi().breaker_registry_get(handle, text, given, out));
+                found = new Breaker(builder, this,
+                        (text, given, out) -> Native.abi().breaker_registry_get(handle, text, given, out));
                 known.put(name, new Known(found));
                 keep(found);
             }
@@ -119,7 +122,8 @@ public final class Registry implements AutoCloseable {
             Breaker breaker = known.containsKey(name) ? known.get(name).recall() : null;
             if (breaker != null) {
                 // The core goes by use in choosing whom to evict, and lists an evicted breaker again.
-                Native.abi().breaker_free(Native.made(out -> Native.abi().breaker_registry_get(handle, Native.utf8(name), 0, out)));
+                Native.abi().breaker_free(
+                        Native.made(out -> Native.abi().breaker_registry_get(handle, Native.utf8(name), 0, out)));
                 keep(breaker);
             }
             return breaker;
@@ -137,7 +141,8 @@ public final class Registry implements AutoCloseable {
     private List<Breaker> sweep() {
         synchronized (known) {
             Set<String> names = new LinkedHashSet<>();
-            Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_breakers(handle, Upcalls.CALLBACK, context),
+            Upcalls.visit(this,
+                    context -> Native.abi().breaker_registry_visit_breakers(handle, Upcalls.CALLBACK, context),
                     address -> names.add(Struct.at(address, 1).text()));
             kept.keySet().retainAll(names);
             known.values().removeIf(breaker -> breaker.recall() == null);
@@ -170,7 +175,8 @@ public final class Registry implements AutoCloseable {
         Map<String, Snapshot> breakers = new LinkedHashMap<>();
         sweep().forEach(breaker -> breakers.put(breaker.name(), breaker.snapshot()));
         Map<String, RegistrySnapshot.Bulkhead> bulkheads = new LinkedHashMap<>();
-        Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_bulkheads(handle, Upcalls.CALLBACK, context), address -> {
+        Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_bulkheads(handle, Upcalls.CALLBACK, context),
+                address -> {
             Struct fields = Struct.at(address, RegistrySnapshot.Bulkhead.WORDS);
             bulkheads.put(fields.text(), new RegistrySnapshot.Bulkhead(fields));
         });
@@ -187,7 +193,8 @@ public final class Registry implements AutoCloseable {
     /** As {@link Breaker#on}, for all its breakers, present and future. */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
         return new Listener(listeners, kind, listener, (kinds, context, out) ->
-                Native.check(Native.abi().breaker_registry_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out), this));
+                Native.check(Native.abi().breaker_registry_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out),
+                        this));
     }
 
     /** Forgets every breaker. Those that you hold go on working. */
@@ -204,7 +211,9 @@ public final class Registry implements AutoCloseable {
         return Native.check(Native.abi().breaker_registry_ready(handle), this) == Native.OK;
     }
 
-    /** Waits, for a bounded time, for a last exchange with the store, and leaves the fleet. The breakers go on working. */
+    /**
+     * Waits, for a bounded time, for a last exchange with the store, and leaves the fleet. The breakers go on working.
+     */
     @Override
     public void close() {
         Native.check(Native.abi().breaker_registry_close(handle), this);
@@ -217,14 +226,16 @@ public final class Registry implements AutoCloseable {
         }
         StringJoiner table = new StringJoiner(",", "{", "}");
         if (depth < DEEPEST) {
-            ((Map<?, ?>) value).forEach((name, inner) -> table.add(quoted("" + name) + ":" + json("" + name, inner, depth + 1)));
+            ((Map<?, ?>) value)
+                    .forEach((name, inner) -> table.add(quoted("" + name) + ":" + json("" + name, inner, depth + 1)));
         }
         return table.toString();
     }
 
     private static String quoted(String text) {
         StringBuilder quoted = new StringBuilder("\"");
-        text.chars().forEach(c -> quoted.append(c < ' ' || c == '"' || c == '\\' ? String.format("\\u%04x", c) : (char) c));
+        text.chars()
+                .forEach(c -> quoted.append(c < ' ' || c == '"' || c == '\\' ? String.format("\\u%04x", c) : (char) c));
         return quoted.append('"').toString();
     }
 

@@ -85,7 +85,8 @@ public final class Snapshot {
     }
 
     /**
-     * The effective options, by the names of the builder's methods. A value is a {@link Duration}, a {@link Long} count,
+     * The effective options, by the names of the builder's methods. A value is a {@link Duration}, a {@link Long}
+     * count,
      * a {@link Double} share, a {@link Boolean}, a {@link Mode} or text, or null for off.
      */
     public Map<String, Object> options() {
@@ -156,8 +157,10 @@ public final class Snapshot {
 
     @Override
     public String toString() {
-        return "Snapshot[" + name + ", " + state + ", inFlight=" + inFlight + ", queued=" + queued + ", successes=" + successes
-                + ", failures=" + failures + ", timeouts=" + timeouts + ", ignored=" + ignored + ", rejected=" + rejected
+        return "Snapshot[" + name + ", " + state + ", inFlight=" + inFlight + ", queued=" + queued + ", successes="
+                + successes
+                + ", failures=" + failures + ", timeouts=" + timeouts + ", ignored=" + ignored + ", rejected="
+                        + rejected
                 + ", retries=" + retries + ", fallbacks=" + fallbacks + "]";
     }
 }

@@ -31,7 +31,8 @@ final class StateLink {
     private void observe(boolean admits) {
         boolean opened = ask(CustomState::isOpened, false);
         boolean refusing = opened && admits && !ask(CustomState::canPerformHealthCheck, true);
-        Native.check(Native.abi().breaker_state_observe(breaker.handle, (byte) (opened ? 1 : 0), (byte) (refusing ? 1 : 0)), breaker);
+        Native.check(Native.abi()
+                .breaker_state_observe(breaker.handle, (byte) (opened ? 1 : 0), (byte) (refusing ? 1 : 0)), breaker);
     }
 
     /** A state that throws must not take calls down with it. */

@@ -34,7 +34,8 @@ final class ForeignBackend implements Backend {
     private static final MethodHandle LANE =
             LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, ADDRESS), Linker.Option.critical(true));
     private static final MethodHandle LANE_REPORT = LINKER.downcallHandle(
-            FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_DOUBLE, JAVA_LONG, JAVA_LONG));
+            FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_DOUBLE, JAVA_LONG,
+                    JAVA_LONG));
     private static final MethodHandle CALL_BEGIN = LINKER.downcallHandle(
             FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_DOUBLE, JAVA_INT, JAVA_LONG, JAVA_LONG));
     private static final MethodHandle CALL_REPORT =
@@ -103,11 +104,13 @@ final class ForeignBackend implements Backend {
     }
 
     @Override
-    public int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out, long[] step) {
+    public int breaker_lane_report(long breaker, long[] permit, int flags, int outcome, double retryAfterMs, long[] out,
+            long[] step) {
         long at = SCRATCH.get().address();
         MemorySegment.copy(permit, 0, MEMORY, JAVA_LONG, at, Permit.WORDS);
         try {
-            return collect((int) LANE_REPORT.invokeExact(laneReport, breaker, at, flags, outcome, retryAfterMs, at + OUT, at + STEP), at, out, step);
+            return collect((int) LANE_REPORT.invokeExact(laneReport, breaker, at, flags, outcome, retryAfterMs,
+                    at + OUT, at + STEP), at, out, step);
         } catch (Throwable error) {
             throw Call.<RuntimeException>rethrow(error);
         }
@@ -118,7 +121,8 @@ final class ForeignBackend implements Backend {
         long at = SCRATCH.get().address();
         try (Arena arena = command == null ? null : Arena.ofConfined()) {
             long text = command == null ? 0 : arena.allocateFrom(JAVA_BYTE, command).address();
-            return collect((int) CALL_BEGIN.invokeExact(callBegin, breaker, text, timeoutMs, flags, at + OUT, at + STEP), at, out, step);
+            return collect((int) CALL_BEGIN.invokeExact(callBegin, breaker, text, timeoutMs, flags, at + OUT,
+                    at + STEP), at, out, step);
         } catch (Throwable error) {
             throw Call.<RuntimeException>rethrow(error);
         }
@@ -128,7 +132,8 @@ final class ForeignBackend implements Backend {
     public int breaker_call_report(long call, int outcome, double retryAfterMs, long[] step) {
         long at = SCRATCH.get().address();
         try {
-            return collect((int) CALL_REPORT.invokeExact(callReport, call, outcome, retryAfterMs, at + STEP), at, null, step);
+            return collect((int) CALL_REPORT.invokeExact(callReport, call, outcome, retryAfterMs, at + STEP), at, null,
+                    step);
         } catch (Throwable error) {
             throw Call.<RuntimeException>rethrow(error);
         }

@@ -75,7 +75,8 @@ class AsyncTest {
         assertEquals(Reason.BULKHEAD, assertThrows(RejectedException.class, breaker::start).reason());
         hung.completeExceptionally(new Busy(null));
         breaker.start().success();
-        assertEquals(List.of(0L, 1L, 1L), List.of(before.inFlight(), breaker.snapshot().failures(), breaker.snapshot().fallbacks()));
+        assertEquals(List.of(0L, 1L, 1L),
+                List.of(before.inFlight(), breaker.snapshot().failures(), breaker.snapshot().fallbacks()));
     }
 
     @Test
@@ -96,7 +97,8 @@ class AsyncTest {
         breaker.executeAsync(() -> quick).cancel(true);
         assertTrue(quick.isCancelled());
         assertEquals(State.CLOSED, breaker.state());
-        assertInstanceOf(TimeoutException.class, errorOf(breaker.executeAsync(() -> hung).orTimeout(1, TimeUnit.MILLISECONDS)));
+        assertInstanceOf(TimeoutException.class,
+                errorOf(breaker.executeAsync(() -> hung).orTimeout(1, TimeUnit.MILLISECONDS)));
         Threads.until(() -> breaker.state() == State.OPEN && hung.isCancelled());
     }
 
@@ -110,7 +112,8 @@ class AsyncTest {
 
     @Test
     void theRealClockTimesOutAndRetries() throws Exception {
-        Breaker breaker = Breaker.builder("real").timeout(Duration.ofMillis(2)).retries(2).retryDelay(Duration.ofMillis(1)).build();
+        Breaker breaker = Breaker.builder("real").timeout(Duration.ofMillis(2)).retries(2)
+                .retryDelay(Duration.ofMillis(1)).build();
         Result<Object> result = breaker.tryExecuteAsync(CompletableFuture::new).get();
         assertEquals(List.of(Status.TIMED_OUT, 3), List.of(result.status(), result.attempts()));
     }

@@ -54,7 +54,8 @@ class EventTest {
         Event failure = events.get(2);
         assertEquals(List.of(breaker.name(), "charge", Duration.ofMillis(7), error),
                 List.of(failure.breaker(), failure.command().get(), failure.duration().get(), failure.error().get()));
-        assertEquals(List.of(Status.FAILED, Event.Form.THROW), List.of(events.get(5).status().get(), events.get(5).form().get()));
+        assertEquals(List.of(Status.FAILED, Event.Form.THROW),
+                List.of(events.get(5).status().get(), events.get(5).form().get()));
     }
 
     @Test
@@ -62,7 +63,8 @@ class EventTest {
         Breaker breaker = heard(builder.mode(Mode.DRY_RUN).build());
         breaker.tryExecute(Busy::fail);
         Event opened = events.get(2);
-        assertEquals(List.of(Rule.CONSECUTIVE_FAILURES, State.CLOSED, 1L, 1L, 0L, 1L), List.of(opened.rule().get(), opened.previous().get(),
+        assertEquals(List.of(Rule.CONSECUTIVE_FAILURES, State.CLOSED, 1L, 1L, 0L, 1L),
+                List.of(opened.rule().get(), opened.previous().get(),
                 opened.windowCalls(), opened.windowFailures(), opened.windowSlow(), opened.consecutiveFailures()));
         events.clear();
         assertTrue(breaker.tryExecute(() -> 1).ok());
@@ -134,6 +136,7 @@ class EventTest {
         heard(builder.mode(Mode.FORCE_CLOSED).retries(1).retryJitter(0).build()).tryExecute(Busy::fail);
         assertEquals("started failure retry started failure completed", kinds());
         assertEquals(List.of(2, Duration.ofMillis(100), events.get(1).error(), 2),
-                List.of(events.get(2).attempt(), events.get(2).delay().get(), events.get(2).error(), events.get(5).attempts()));
+                List.of(events.get(2).attempt(), events.get(2).delay().get(), events.get(2).error(),
+                        events.get(5).attempts()));
     }
 }

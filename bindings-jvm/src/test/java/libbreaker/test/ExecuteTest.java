@@ -69,7 +69,8 @@ class ExecuteTest {
     void aBadValueReachesTheCallerOrItsFallback() throws Exception {
         Breaker breaker = builder.failIf("503"::equals).build();
         assertEquals("503", breaker.execute(() -> "503"));
-        assertEquals("after 503", breaker.execute(() -> "503", error -> "after " + ((FailedResultException) error).value()));
+        assertEquals("after 503",
+                breaker.execute(() -> "503", error -> "after " + ((FailedResultException) error).value()));
         assertEquals("503", breaker.tryExecute(() -> "503").value());
         assertEquals(3, breaker.snapshot().failures());
     }
@@ -207,7 +208,8 @@ class ExecuteTest {
                 "256", Breaker.builder("é".repeat(129)),
                 "NUL", Breaker.builder("a\0b"),
                 "surrogate", Breaker.builder("a\uD800"),
-                "storage", Breaker.builder("a").failureCount(1).storage(new MemoryStorage()).state(new ExtensionTest.Switch()))
+                "storage", Breaker.builder("a").failureCount(1).storage(new MemoryStorage())
+                        .state(new ExtensionTest.Switch()))
                 .forEach((cause, bad) -> {
                     String message = assertThrows(ConfigException.class, bad::build, cause).getMessage();
                     assertTrue(message.contains(cause), message);

@@ -93,10 +93,12 @@ class ExtensionTest {
         clock.advance(Duration.ofSeconds(1));
         state.open = true;
         clock.advance(Duration.ofSeconds(1));
-        assertEquals(List.of("failure 1 Busy", "failure 2 Busy", "fallback Busy", "success 3", "failure 4 CallTimeoutException"),
+        assertEquals(List.of("failure 1 Busy", "failure 2 Busy", "fallback Busy", "success 3",
+                "failure 4 CallTimeoutException"),
                 state.told);
         assertEquals(State.OPEN, breaker.state());
-        assertEquals("switched off", assertThrows(CircuitOpenException.class, () -> breaker.execute(() -> 1)).summary());
+        assertEquals("switched off",
+                assertThrows(CircuitOpenException.class, () -> breaker.execute(() -> 1)).summary());
         breaker.reset();
         assertEquals(1, breaker.execute(() -> 1));
     }
@@ -113,7 +115,8 @@ class ExtensionTest {
 
     @Test
     void aCustomStateThatThrowsChangesNoResultAndLeaksNoSlot() throws Exception {
-        Breaker breaker = builder.maxConcurrent(1).state((CustomState) Proxy.newProxyInstance(getClass().getClassLoader(),
+        Breaker breaker = builder.maxConcurrent(1)
+                .state((CustomState) Proxy.newProxyInstance(getClass().getClassLoader(),
                 new Class<?>[] {CustomState.class}, (proxy, method, arguments) -> {
                     throw new ArithmeticException();
                 })).build();

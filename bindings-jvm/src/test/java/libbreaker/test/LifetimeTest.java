@@ -54,7 +54,8 @@ class LifetimeTest {
             for (ClassLoader loader : List.of(first, second)) {
                 Object breaker = newBreaker(loader);
                 assertSame(loader, breaker.getClass().getClassLoader());
-                assertEquals(7, breaker.getClass().getMethod("execute", Callable.class).invoke(breaker, (Callable<?>) () -> 7));
+                assertEquals(7, breaker.getClass().getMethod("execute", Callable.class)
+                        .invoke(breaker, (Callable<?>) () -> 7));
             }
         }
     }
@@ -62,13 +63,16 @@ class LifetimeTest {
     @Test
     void aLibraryThatCannotLoadSaysWhatToDoEveryTime() throws Exception {
         Breaker.builder("loads this class loader's library first").build();
-        for (var fault : List.of(List.of("os.arch", "vax", "cargo build"), List.of("libbreaker.library", "missing.so", "missing.so"),
+        for (var fault : List.of(List.of("os.arch", "vax", "cargo build"),
+                List.of("libbreaker.library", "missing.so", "missing.so"),
                 List.of("libbreaker.tmpdir", "missing", "libbreaker.tmpdir"))) {
             String before = System.setProperty(fault.get(0), fault.get(1));
             try (URLClassLoader loader = anotherLoader()) {
                 for (int time = 0; time < 2; time++) {
-                    Throwable error = assertThrows(InvocationTargetException.class, () -> newBreaker(loader)).getCause();
-                    assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains(fault.get(2)), error.toString());
+                    Throwable error = assertThrows(InvocationTargetException.class, () -> newBreaker(loader))
+                            .getCause();
+                    assertTrue(error instanceof UnsatisfiedLinkError && error.getMessage().contains(fault.get(2)),
+                            error.toString());
                 }
             } finally {
                 System.getProperties().compute(fault.get(0), (key, value) -> before);

@@ -1,12 +1,16 @@
 package libbreaker.test;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
 import java.lang.ref.WeakReference;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -15,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import libbreaker.Breaker;
 import libbreaker.ConfigException;
@@ -32,12 +37,14 @@ import org.junit.jupiter.api.io.TempDir;
 class RegistryTest {
     @Test
     void aNameHasOneBreakerAndLaterLayersWin() {
-        Registry registry = new Registry(Map.of("defaults", Map.of("retries", 1, "probes", 2, "openFor", Duration.ofSeconds(9)),
+        Registry registry =
+                new Registry(Map.of("defaults", Map.of("retries", 1, "probes", 2, "openFor", Duration.ofSeconds(9)),
                 "breakers", Map.of("a \"\\\n", Map.of("retries", 3))));
         Breaker breaker = registry.get("a \"\\\n", options -> options.retries(2).probes(4));
         assertSame(breaker, registry.get(breaker.name()));
         Map<String, Object> options = registry.snapshot().breakers().get(breaker.name()).options();
-        assertEquals(List.of(3L, 4L, Duration.ofSeconds(9)), List.of(options.get("retries"), options.get("probes"), options.get("openFor")));
+        assertEquals(List.of(3L, 4L, Duration.ofSeconds(9)),
+                List.of(options.get("retries"), options.get("probes"), options.get("openFor")));
         assertSame(Registry.circuitFor("a"), Registry.defaultRegistry().get("a"));
     }
 
@@ -71,9 +78,11 @@ class RegistryTest {
 
     @Test
     void aCommandHasItsOwnTimeout() throws Exception {
-        Registry registry = new Registry(Map.of("breakers", Map.of("a", Map.of("commands", Map.of("slow", Map.of("timeout", "9s"))))),
+        Registry registry = new Registry(
+                Map.of("breakers", Map.of("a", Map.of("commands", Map.of("slow", Map.of("timeout", "9s"))))),
                 new ManualClock());
-        assertEquals(Optional.of(Duration.ofSeconds(9)), registry.get("a").withCommand("slow").execute(Breaker::remaining));
+        assertEquals(Optional.of(Duration.ofSeconds(9)),
+                registry.get("a").withCommand("slow").execute(Breaker::remaining));
     }
 
     @Test
@@ -108,5 +117,17 @@ class RegistryTest {
         registry.snapshot();
         Threads.collectUntil(() -> old.get() == null);
         assertEquals(2L, registry.get("a", options -> options.retries(2)).snapshot().options().get("retries"));
+    }
+
+    @Test
+    void aSilentStoreIsAnEventFromTheBackgroundAndNoErrorForCallers() throws Exception {
+        try (ServerSocket silent = new ServerSocket(0, 50, InetAddress.getByName("127.0.0.1"));
+                Registry registry = new Registry(Map.of("store", "redis://127.0.0.1:" + silent.getLocalPort()))) {
+            CompletableFuture<Thread> heardOn = new CompletableFuture<>();
+            registry.on(Event.Kind.STORE_ERROR, event -> heardOn.complete(Thread.currentThread()));
+            assertEquals("ok", registry.get("a").execute(() -> "ok"));
+            assertFalse(registry.ready());
+            assertNotSame(Thread.currentThread(), heardOn.get());
+        }
     }
 }

@@ -59,7 +59,8 @@ final class Replay {
         options.entrySet().forEach(option -> {
             var value = option.getValue().getAsJsonPrimitive();
             builder.option(option.getKey(),
-                    value.isNumber() ? value.getAsNumber() : value.isBoolean() ? value.getAsBoolean() : value.getAsString());
+                    value.isNumber() ? value.getAsNumber() : value.isBoolean()
+                            ? value.getAsBoolean() : value.getAsString());
         });
         return builder;
     }
@@ -138,7 +139,8 @@ final class Replay {
 
     private static void compare(JsonObject expected, Snapshot snapshot) throws ReflectiveOperationException {
         for (var field : expected.entrySet()) {
-            String name = Pattern.compile("_(.)").matcher(field.getKey()).replaceAll(match -> match.group(1).toUpperCase());
+            String name = Pattern.compile("_(.)").matcher(field.getKey())
+                    .replaceAll(match -> match.group(1).toUpperCase());
             Object actual = Snapshot.class.getMethod(name).invoke(snapshot);
             if (actual instanceof Optional) {
                 assertEquals(Optional.ofNullable(duration(field.getValue())), actual, name);

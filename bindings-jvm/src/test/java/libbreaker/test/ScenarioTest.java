@@ -43,7 +43,8 @@ class ScenarioTest {
 
     @Test
     void theRunnerFailsOnAWrongOrUnknownStep() {
-        for (String step : List.of("{state: open}", "{rejected: open}", "{events: [opened]}", "{snapshot: {failures: 1}}",
+        for (String step : List.of("{state: open}", "{rejected: open}", "{events: [opened]}",
+                "{snapshot: {failures: 1}}",
                 "{execute: a, attempts: [hang]}, {expect: a, status: ok}", "{dance: 1}")) {
             JsonObject scenario = JsonParser.parseString("{options: {}, steps: [" + step + "]}").getAsJsonObject();
             assertThrows(AssertionError.class, () -> Replay.run(scenario, false), step);

@@ -31,7 +31,8 @@ final class Soak {
     private static final Exception FAILURE = new Busy(null);
 
     private final Breaker breaker = Breaker.builder("soak").maxQueue(2).maxWait(Duration.ofMillis(2))
-            .openFor(Duration.ofMillis(1)).retryDelay(Duration.ZERO).ignore(List.of(IllegalStateException.class)).build();
+            .openFor(Duration.ofMillis(1)).retryDelay(Duration.ZERO).ignore(List.of(IllegalStateException.class))
+                    .build();
     private final LongAdder attempts = new LongAdder();
     private final LongAdder fallbacks = new LongAdder();
     private final AtomicLong seeds = new AtomicLong();
@@ -73,7 +74,8 @@ final class Soak {
     private void call(SplittableRandom random) throws Exception {
         int dice = random.nextInt(10_000);
         if (dice < 2) {
-            breaker.configure(options -> options.retries(random.nextInt(2)).option("maxConcurrent", random.nextBoolean() ? SLOTS : "off"));
+            breaker.configure(options ->
+                    options.retries(random.nextInt(2)).option("maxConcurrent", random.nextBoolean() ? SLOTS : "off"));
         }
         if (dice < 20) {
             breaker.withTimeout(Duration.ofMillis(1)).tryExecuteAsync(() -> counted(new CompletableFuture<>())).get();
