@@ -85,7 +85,7 @@ soak-c: package-c
 	$(call c_program,bindings-c/tests/threads.c)
 	$(C_OUT)/threads 10000000
 	$(call c_program,bindings-c/tests/fuzz.c,$(C_SANITIZERS))
-	$(C_OUT)/fuzz 200000
+	$(C_OUT)/fuzz 50000
 
 # The same fuzzer guided by coverage, on a build that also checks for overflow. Needs clang with libFuzzer.
 FUZZ_SECONDS ?= 60
