@@ -1,6 +1,7 @@
 CFML := bindings-jvm/cfml
 CFML_OUT := target/cfml
 CFML_ZIP := $(CFML_OUT)/libbreaker-cfml-$(VERSION).zip
+# This Lucee does not start on Java 25, so the `java` on the PATH must be older.
 LUCEE := 6.2.9.4
 LUCEE_PREVIOUS := 5.4.8.2
 
@@ -42,6 +43,6 @@ lucee = site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
 test-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) | $(REDIS_SERVER)
 	$(call lucee,java,$(LUCEE))
 
-soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | $(REDIS_SERVER) $(jvm_java11) $(JDK22)
+soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | $(REDIS_SERVER) $(jvm_java11)
 	$(call lucee,$(jvm_java11),$(LUCEE_PREVIOUS))
-	$(call lucee,$(jvm_java22),$(LUCEE),tests/soak.cfm)
+	$(call lucee,java,$(LUCEE),tests/soak.cfm)

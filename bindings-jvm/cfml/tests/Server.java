@@ -25,7 +25,8 @@ public final class Server {
               .build();
       var response = HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.ofString());
       System.out.println(args[i] + ": " + response.statusCode() + "\n" + response.body().strip());
-      passed &= response.statusCode() == 200;
+      // A Lucee that failed to start answers every request with an empty 200.
+      passed &= response.statusCode() == 200 && !response.body().isBlank();
     }
     // Lucee's own threads would keep the JVM alive.
     Runtime.getRuntime().halt(passed ? 0 : 1);

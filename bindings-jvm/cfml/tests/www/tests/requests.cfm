@@ -6,7 +6,9 @@ if ( url.step == "make" ) {
 	server.breaker = new lib.CircuitBreaker( new lib.state.DefaultState( 1, 1, 60000, server.monitor ) );
 	server.state = new CountingState();
 	server.custom = new lib.CircuitBreaker( server.state );
+	writeOutput( "made" );
 } else if ( url.step == "abort" ) {
+	writeOutput( "aborting" );
 	server.breaker.execute( function() {
 		server.custom.execute( function() {
 			abort;

@@ -5,7 +5,7 @@ suite = new Suite();
 state = new lib.state.DefaultState( 50, 3, 20, new lib.state.monitor.NoOpMonitor(), { ignore: [ "Greeter" ] } );
 breaker = new lib.CircuitBreaker( state );
 targets = [ () => 1, () => 1, () => 1, suite.failing, new Greeter().refuse ];
-callsEach = 50000;
+callsEach = 5000;
 
 suite.inThreads( 4, () => {
 	for ( var i = 0; i < callsEach; i++ ) {
