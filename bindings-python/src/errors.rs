@@ -25,21 +25,22 @@ pub fn rejection<'py>(
     rejection: &Rejection,
     summary: Option<Object<'py>>,
 ) -> PyResult<Object<'py>> {
-    let message = rejection.message(name).into_pyobject(py)?.into_any();
-    let (class, own_summary) = match rejection.reason {
-        Reason::Open => (imported!(py, "libbreaker._errors", "CircuitOpenError")?, message.clone()),
-        _ => (
-            imported!(py, "libbreaker._errors", "RejectedError")?,
-            rejection.summary.text(name).into_pyobject(py)?.into_any(),
-        ),
+    let open = rejection.reason == Reason::Open;
+    let class = match open {
+        true => imported!(py, "libbreaker._errors", "CircuitOpenError")?,
+        false => imported!(py, "libbreaker._errors", "RejectedError")?,
     };
-    let error = convert::blank(class, &(message,).into_pyobject(py)?)?;
-    // `open` is the class's own default.
-    if rejection.reason != Reason::Open {
-        error.setattr(intern!(py, "reason"), rejection.reason.name())?;
-    }
+    let error = convert::blank(class, &(rejection.message(name),).into_pyobject(py)?)?;
     error.setattr(intern!(py, "retry_after"), rejection.retry_after.map(seconds))?;
-    error.setattr(intern!(py, "summary"), summary.unwrap_or(own_summary))?;
+    error.setattr(intern!(py, "breaker_info"), py.None())?;
+    // The class's defaults are those of an open circuit, whose message is its summary.
+    if !open {
+        error.setattr(intern!(py, "reason"), rejection.reason.name())?;
+        error.setattr(intern!(py, "summary"), rejection.summary.text(name))?;
+    }
+    if let Some(summary) = summary {
+        error.setattr(intern!(py, "summary"), summary)?;
+    }
     Ok(error)
 }
 

@@ -1,5 +1,6 @@
-"""The library's errors. The native module makes a rejection without `__init__`, so the defaults are on the class."""
+"""The library's errors."""
 
+import functools
 from typing import Any
 
 from ._native import CallInfo
@@ -24,17 +25,30 @@ class RejectedError(BreakerError):
     """The call was refused, and its target did not run."""
 
     __module__ = "libbreaker"
+    # An open circuit makes one for every call. The native module skips `__init__` and sets only these two, so that it
+    # needs no `__dict__`.
+    __slots__ = ("breaker_info", "retry_after")
     reason: Reason = "open"
-    retry_after: float | None = None
+    retry_after: float | None
     """Seconds until a call may be admitted, where that is known."""
-    summary: str = ""
-    """The breaker's `summary()` at that moment."""
 
     def __init__(
         self, message: str = "", *, reason: Reason = "open", retry_after: float | None = None, summary: str = ""
     ) -> None:
         super().__init__(message)
-        self.reason, self.retry_after, self.summary = reason, retry_after, summary
+        self.reason, self.retry_after, self.summary, self.breaker_info = reason, retry_after, summary, None
+
+    @functools.cached_property
+    def summary(self) -> str:
+        """The breaker's `summary()` at that moment."""
+        return str(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return (
+            type(self),
+            self.args,
+            vars(self) | {name: getattr(self, name) for name in (*RejectedError.__slots__, "summary")},
+        )
 
 
 class CircuitOpenError(RejectedError):

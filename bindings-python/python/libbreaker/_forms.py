@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, 
 from typing import Any
 
 from ._native import RUN, WAIT, Call, Function, Plan
-from ._timing import NO_VALUE, block, limited, wait
+from ._timing import TIMED_OUT, block, limited, wait
 
 
 def protect(plan: Callable[..., Plan], target: Any) -> Any:
@@ -58,30 +58,37 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
     return call.finish(args, kwargs)
 
 
+async def drive_async(
+    call: Call, target: Callable[..., Awaitable[Any]], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    while step := call.step():
+        try:
+            if step == WAIT:
+                await wait(call)
+                continue
+            value = await (target(*args, **kwargs) if step == RUN else limited(call, target, *args, **kwargs))
+        except BaseException as error:
+            call.raised(error)
+        else:
+            if value is not TIMED_OUT and call.returned(value):
+                return value
+    value = call.finish(args, kwargs)
+    return await resolved(value) if call.falls_back() else value
+
+
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> Any:
-        # Asking a call on the fast lane for its first step would add a tenth to its cost.
-        call, step = plan.admit(), RUN
-        if call is None:
-            call = plan.begin()
-            step = call.step()
-        while step:
-            try:
-                if step == RUN:
-                    # Unpacking even an empty dict copies it.
-                    value = await (target(*args, **kwargs) if kwargs else target(*args))
-                elif step == WAIT:
-                    value = await wait(call)
-                else:
-                    value = await limited(call, target, *args, **kwargs)
-            except BaseException as error:
-                call.raised(error)
-            else:
-                if value is not NO_VALUE and call.returned(value):
-                    return value
-            step = call.step()
-        value = call.finish(args, kwargs)
-        return await resolved(value) if call.falls_back() else value
+        if (call := plan.admit()) is None:
+            return await drive_async(plan.begin(), target, args, kwargs)
+        # The fast lane, where a second coroutine would add a third to the cost, and unpacking an empty dict a tenth.
+        try:
+            value = await (target(*args, **kwargs) if kwargs else target(*args))
+        except BaseException as error:
+            call.raised(error)
+        else:
+            if call.returned(value):
+                return value
+        return await drive_async(call, target, args, kwargs)
 
     return protected
 
@@ -142,7 +149,7 @@ def async_generator(
                 stream = target(*args, **kwargs)
                 try:
                     item = await (anext(stream) if step == RUN else limited(call, anext, stream))
-                    if item is NO_VALUE:
+                    if item is TIMED_OUT:
                         continue
                     call.streaming()
                     while True:

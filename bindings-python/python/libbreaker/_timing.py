@@ -11,8 +11,8 @@ from typing import Any
 
 from ._native import Call, Limit
 
-NO_VALUE = object()
-"""What an async step gives when it has already moved its call on."""
+TIMED_OUT = object()
+"""What `limited` gives once it has reported a timeout."""
 
 innermost: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
 # For the native module.
@@ -40,7 +40,7 @@ def on_this_loop(callback: Callable[[], None]) -> Callable[[], None]:
     return schedule
 
 
-async def wait(call: Call) -> object:
+async def wait(call: Call) -> None:
     import asyncio
 
     woken = asyncio.Event()
@@ -52,7 +52,6 @@ async def wait(call: Call) -> object:
         if timer:
             timer.cancel()
     call.resume()
-    return NO_VALUE
 
 
 async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
@@ -75,4 +74,4 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
     if not scope.expired():
         return value
     call.timed_out()
-    return NO_VALUE
+    return TIMED_OUT

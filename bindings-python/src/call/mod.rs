@@ -242,6 +242,7 @@ impl Call {
     }
 
     /// The target gave `value`. True if that is all, and the caller gets it as it is.
+    #[pyo3(signature = (value, /))]
     #[inline]
     pub fn returned(&mut self, value: &Object<'_>) -> PyResult<bool> {
         self.take_value(value)
