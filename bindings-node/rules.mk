@@ -37,17 +37,19 @@ lint-node: build-node
 # $(call on_both_engines,COMMAND)
 on_both_engines = for engine in napi wasm; do PROMTOOL=$(PROMTOOL) LIBBREAKER_ENGINE=$$engine $1; done
 node_tests := --test --test-reporter=dot --test-concurrency=2 bindings-node/test/*.test.js
+# A fixed young generation keeps the collector's own growth out of the measurement.
+node_soak := node --expose-gc --max-semi-space-size=4 bindings-node/test/soak.js
 
 test-node: build-node | $(PROMTOOL)
 	$(call on_both_engines,node $(node_tests))
-	$(call on_both_engines,node --expose-gc bindings-node/test/soak.js 100000)
+	$(call on_both_engines,$(node_soak) 100000)
 	npx tsc --ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --module nodenext --target es2022 bindings-node/test/types.ts
 	node bindings-node/size.js
 	for example in $$(scripts/doc-examples js mjs target/examples/javascript docs/javascript.md); do node $$example >/dev/null; done
 
 soak-node: build-node | $(PROMTOOL) $(NODE24)
 	$(call on_both_engines,MEMORY_RUNS=1000000 $(NODE24) $(node_tests))
-	$(call on_both_engines,node --expose-gc bindings-node/test/soak.js)
+	$(call on_both_engines,$(node_soak))
 
 dist-node: build-node
 	mkdir -p dist

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inProcess } from "./helpers.js";
 
-const flags = ["--expose-gc"];
+const flags = ["--expose-gc", "--max-semi-space-size=4"];
 
 /** The bytes by which a process grows for each run of `step`, once the first half of the runs has warmed it up. */
 async function growth(prepare, runs) {
