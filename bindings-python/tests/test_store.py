@@ -37,10 +37,9 @@ async def test_an_idle_breaker_hears_the_fleet_and_an_async_call_claims_the_prob
     idle, other, heard = member(redis), member(redis), []
     gc.collect()
     idle.on("opened", lambda event: heard.append((event.rule, threading.current_thread() is threading.main_thread())))
-    other.trip("1h")
+    other.trip("100ms")
     until(lambda: heard)
     assert heard == [("fleet", False)]
-    other.trip("1ms")
     until(lambda: idle.state == "half_open")
     while not (await idle.try_execute_async(ok)).ok:
         await asyncio.sleep(0.01)
