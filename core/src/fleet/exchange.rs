@@ -33,7 +33,7 @@ impl Member {
         if self.sent.is_some() {
             return None;
         }
-        self.intents.order.take_if(|order| order.until <= now);
+        self.intents.order.take_if(|order| order.stale_at <= now);
         let mut request = Request {
             member: self.id,
             epoch: self.record.epoch,
@@ -82,7 +82,7 @@ impl Member {
             now.saturating_add(length)
         };
         if let Some(order) = intents.order {
-            return record.next(time, if order.opens { self.store_time(order.until) } else { 0 });
+            return record.next(time, order.trip.map_or(0, |until| self.store_time(until)));
         }
         if !record.is_open() {
             if !intents.open {

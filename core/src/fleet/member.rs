@@ -19,6 +19,8 @@ pub(super) const HEARTBEAT: Nanos = SECOND;
 pub(super) const CLAIM_WAIT: Nanos = 45 * MILLISECOND;
 /// After this much silence the store is taken to be down, and the member probes for itself.
 const PATIENCE: Nanos = SECOND;
+/// How long a `reset`, or a shorter `trip`, waits for a store that is down before it is dropped.
+const ORDER_LIFE: Nanos = 5 * SECOND;
 /// The longest head start that a member gives the others after its probe has failed.
 const LONGEST_YIELD: Nanos = SECOND;
 
@@ -75,11 +77,12 @@ pub(super) struct Intents {
     pub claim: Option<Nanos>,
 }
 
-/// A `trip` or `reset`, which overrides any epoch but goes stale at `until`.
+/// A `trip` or `reset`, which overrides any epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Order {
-    pub opens: bool,
-    pub until: Nanos,
+    /// The end of a trip's period.
+    pub trip: Option<Nanos>,
+    pub stale_at: Nanos,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -199,8 +202,8 @@ impl Member {
     /// Notes a `trip` until then, or a `reset`.
     pub fn note_order(&mut self, trip: Option<Nanos>, now: Nanos, settings: &Settings) {
         if takes_part(settings) {
-            let until = trip.unwrap_or(now.saturating_add(settings[Key::OpenFor]));
-            let order = Some(Order { opens: trip.is_some(), until });
+            let stale_at = now.saturating_add(ORDER_LIFE).max(trip.unwrap_or(0));
+            let order = Some(Order { trip, stale_at });
             (self.intents, self.urgent) = (Intents { order, ..Intents::default() }, true);
             self.log = Log::default();
             self.leases.clear();

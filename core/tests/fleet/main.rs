@@ -323,3 +323,15 @@ fn evidence_does_not_outlast_an_outage_of_the_store() {
     world.run(SECOND);
     assert_eq!(world.count(Closed), 2);
 }
+
+#[test]
+fn a_trip_shorter_than_an_exchange_still_replaces_the_period() {
+    let mut world = World::new(1, 2, QUICK);
+    world.delay = 20 * MS;
+    for period in [3600 * SECOND, MS] {
+        world.visit(0, |breaker, turn| breaker.trip(Some(period), turn));
+        world.run(0);
+    }
+    world.run(SECOND);
+    assert_eq!(world.count(HalfOpen), 2);
+}
