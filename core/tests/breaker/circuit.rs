@@ -36,6 +36,14 @@ fn an_outcome_counts_for_most_of_the_window_and_a_counted_failure_for_all() {
 }
 
 #[test]
+fn failure_count_sees_a_failure_whose_bucket_has_gone() {
+    for (gap, state) in [(9_999, State::Open), (10_000, State::Closed)] {
+        let rig = &mut Rig::new("failure_count=2");
+        assert_eq!(rig.pass(999).calls(1, FAIL).pass(gap).calls(1, FAIL).state(), state);
+    }
+}
+
+#[test]
 fn a_clock_that_steps_back_stands_still() {
     let rig = &mut Rig::new("");
     rig.pass(9_000).trip(None).now = 0;
@@ -122,6 +130,16 @@ fn only_probes_start_a_ramp() {
     forced.configure("mode=force_closed").unwrap();
     forced.calls(100, OK).configure("mode=enforce").unwrap();
     assert!(admitted(forced) < 200);
+}
+
+#[test]
+fn a_seed_gives_the_same_jitter_everywhere() {
+    let rig = &mut Rig::new("consecutive_failures=1 open_jitter=100% seed=0");
+    // The first numbers of SplitMix64 from 0.
+    for roll in [0xe220_a839_7b1d_cdaf, 0x6e78_9e6a_a1b9_65f4, 0x06c4_5d18_8009_454f] {
+        let period = rig.pass(10_000).calls(1, FAIL).snapshot().retry_after;
+        assert_eq!(period, Some(5 * SECOND + roll % (5 * SECOND)));
+    }
 }
 
 #[test]

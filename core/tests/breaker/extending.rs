@@ -203,6 +203,37 @@ fn reading_its_own_failure_back_leaves_an_opening_as_it_is() {
 }
 
 #[test]
+fn a_stored_failure_moves_the_period_unless_only_by_rounding() {
+    for (later, expected) in [(2, "retry_after=4.9s"), (3, "retry_after=4.903s")] {
+        let rig = &mut with_storage();
+        sync(rig.trip(None).pass(100), &mut vec![EPOCH + later]);
+        rig.shows(expected);
+    }
+}
+
+#[test]
+fn only_a_new_failure_is_news_even_in_the_same_millisecond() {
+    let (rig, stored) = (&mut with_storage(), &mut vec![EPOCH]);
+    sync(rig, stored);
+    stored.push(EPOCH);
+    sync(rig.pass(100), stored);
+    rig.shows("retry_after=4.9s").trip(Some(1_000));
+    sync(rig.pass(100), stored);
+    rig.shows("retry_after=900ms");
+}
+
+#[test]
+fn a_cleared_storage_closes_the_circuit_unless_the_breaker_cleared_it() {
+    let (rig, stored) = (&mut with_storage(), &mut Vec::new());
+    sync(rig.calls(2, FAIL), stored);
+    sync(rig.pass(5_000).calls(2, OK), stored);
+    sync(rig.shows("window_calls=1").calls(2, FAIL), stored);
+    rig.shows("state=open").fork();
+    sync(rig, &mut Vec::new());
+    rig.shows("state=closed");
+}
+
+#[test]
 fn a_slow_storage_gets_one_job_at_a_time_and_its_stale_answer_is_dropped() {
     let rig = &mut with_storage();
     let read = job(rig).unwrap();

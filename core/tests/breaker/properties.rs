@@ -1,7 +1,7 @@
 //! What must hold over any traffic.
 
 use libbreaker_core::options::Key;
-use libbreaker_core::{Breaker, Event, EventKind, Heard, Permit, Plan, State};
+use libbreaker_core::{Breaker, Event, EventKind, Heard, Permit, Plan, State, Tally};
 
 use crate::harness::*;
 use crate::traffic::{Host, Job};
@@ -79,6 +79,18 @@ fn the_lane_closes_only_for_what_needs_each_call() {
     for kind in EventKind::ALL {
         assert_eq!(has_lane("", Heard::default().with(*kind)), !EACH_CALL.contains(kind), "{kind}");
     }
+}
+
+#[test]
+fn a_tally_of_an_earlier_generation_counts_only_in_the_totals() {
+    let rig = &mut Rig::new("consecutive_failures=1");
+    rig.breaker().listen(Heard::default());
+    let lane = rig.calls(2, OK).breaker().lane().unwrap();
+    rig.visit(Breaker::reset);
+    rig.breaker().absorb(Tally { generation: lane.generation, admitted: 3, succeeded: 2 });
+    rig.shows("successes=4 in_flight=1 window_calls=0");
+    rig.settle(Permit::on_lane(lane.next_ticket + 2, 0, None), FAIL).shows("state=closed");
+    rig.calls(1, FAIL).shows("state=open");
 }
 
 #[test]
@@ -271,8 +283,10 @@ fn quick_failures_among_slow_successes_are_never_refused() {
 
 #[test]
 fn a_permit_survives_being_taken_apart() {
-    for mode in ["enforce", "dry_run", "force_closed", "disabled"] {
-        let rig = &mut Rig::new(&format!("mode={mode} max_concurrent=2 slow_call=1s histogram=on"));
+    for mode in
+        ["enforce", "enforce slow_call=1s", "dry_run rate_limit=1/s", "force_closed", "disabled"]
+    {
+        let rig = &mut Rig::new(&format!("mode={mode} histogram=on"));
         rig.calls(300, OK).pass(7);
         for command in [None, Some("charge")] {
             let permit = rig.begin(Plan { command, ..Plan::default() }).call.permit().unwrap();

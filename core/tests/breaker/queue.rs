@@ -72,6 +72,38 @@ fn nobody_jumps_the_queue() {
 }
 
 #[test]
+fn a_token_to_spare_does_not_let_a_call_pass_a_waiter() {
+    for (slots, reason) in [("off", Reason::RateLimit), ("9", Reason::Bulkhead)] {
+        let rig = &mut Rig::new(&format!("rate_limit=2/s max_queue=1 max_concurrent={slots}"));
+        calls::<3>(rig);
+        assert_eq!(rig.pass(1_000).refusal().0, reason);
+    }
+}
+
+#[test]
+fn a_waiter_for_a_token_that_loses_its_slot_is_woken_for_the_next() {
+    let rig = &mut Rig::new("rate_limit=1/s max_queue=1");
+    let [holder, waiter] = &mut calls(rig);
+    rig.configure("max_concurrent=1").unwrap();
+    assert_eq!(rig.pass(1_000).resume(waiter), Step::Wait { until: NEVER, delay: false });
+    rig.report(holder, OK);
+    assert!(waiter.woken());
+}
+
+#[test]
+fn a_waiter_that_finds_the_probes_taken_passes_its_turn_on() {
+    let rig = &mut Rig::new("max_concurrent=2 max_queue=3");
+    let holders = [rig.permit(), rig.permit()];
+    let waiters = &mut calls::<3>(rig.trip(None).pass(5_000));
+    holders.into_iter().for_each(|holder| _ = rig.settle(holder, OK));
+    for (waiter, fate) in waiters.iter_mut().zip(["runs", "open", "open"]) {
+        assert!(waiter.woken());
+        rig.resume(waiter);
+        assert_eq!(waiter.fate(), fate);
+    }
+}
+
+#[test]
 fn a_cancelled_waiter_passes_its_turn_on() {
     let rig = &mut Rig::new("max_concurrent=1 max_queue=3");
     let [holder, first, second, third] = &mut calls(rig);
@@ -175,6 +207,16 @@ fn a_shared_bulkhead_serves_its_breakers_in_one_order() {
 }
 
 #[test]
+fn a_breaker_tells_of_a_shared_bulkhead_that_another_has_filled() {
+    let rig = &mut Rig::registry(&format!("{POOL} breakers.b.open_at_capacity=on"), &["a", "b"]);
+    rig.on(0).permit();
+    assert_eq!(rig.on(1).refusal(), (Reason::Open, None));
+    assert_eq!(rig.heard(), "started rejected opened");
+    rig.configure("bulkhead=off").unwrap();
+    assert_eq!((&*rig.heard(), rig.breaker().shares_bulkhead()), ("closed", false));
+}
+
+#[test]
 fn one_breakers_rate_limit_does_not_hold_up_a_shared_queue() {
     let rig = &mut Rig::registry(&format!("{POOL} breakers.a.rate_limit=2/h"), &["a", "b"]);
     let [holder, waiter, extra, other] = &mut [0, 0, 0, 1].map(|on| rig.on(on).call());
@@ -183,4 +225,16 @@ fn one_breakers_rate_limit_does_not_hold_up_a_shared_queue() {
     rig.resume(waiter);
     rig.report(waiter, OK);
     assert_eq!((rig.call().fate(), other.woken()), ("rate_limit", true));
+}
+
+#[test]
+fn a_waiter_in_a_shared_queue_does_not_go_on_to_wait_for_a_token() {
+    let rig = &mut Rig::registry(POOL, &["a"]);
+    rig.configure("bulkhead=off rate_limit=1/h max_queue=1").unwrap();
+    let [holder, waiter] = &mut calls(rig);
+    rig.configure("bulkhead=db").unwrap();
+    rig.report(holder, OK);
+    assert!(waiter.woken());
+    rig.resume(waiter);
+    assert_eq!(waiter.fate(), "rate_limit");
 }
