@@ -63,19 +63,19 @@ def protection(rows: list[Row], count: str, out_of: str) -> str:
 
 def chart(rows: list[Row]) -> str:
     """A bar for each ratio, on a logarithmic axis from the line where the two are level."""
-    step, top, level, doubling = 22, 56, 590, 56
+    step, top, level, doubling = 22, 56, 640, 56
     height = top + step * len(rows) + 12
     parts = ['<text x="16" y="24" font-weight="bold">Speed of a healthy call, as a multiple of the peer\'s</text>']
-    for power in range(-1, 6):
+    for power in range(-2, 5):
         x = level + doubling * power
         parts.append(f'<path d="M{x} {top - 4}V{height - 12}" stroke="{"#d8dee4" if power else "#57606a"}"/>')
         parts.append(f'<text x="{x}" y="{top - 10}" text-anchor="middle" fill="#57606a">{2**power:g}x</text>')
     for index, row in enumerate(rows):
         y = top + step * index
-        length = round(doubling * min(max(math.log2(ratio(row)), -1), 5))
+        length = round(doubling * min(max(math.log2(ratio(row)), -2), 4))
         colour = "#1a7f64" if length >= 0 else "#c4432b"
         label = escape(f"{row['host']}: {row['case']}, against {row['peer']}")
-        parts.append(f'<text x="{level - doubling - 8}" y="{y + 14}" text-anchor="end">{label}</text>')
+        parts.append(f'<text x="{level - 2 * doubling - 8}" y="{y + 14}" text-anchor="end">{label}</text>')
         parts.append(
             f'<rect x="{level + min(length, 0)}" y="{y + 2}" width="{abs(length)}" height="16" fill="{colour}"/>'
         )
@@ -93,6 +93,7 @@ def hardware() -> str:
 
 def main(results: Path, score: Path, page: Path) -> None:
     rows = [row for path in sorted(results.glob("*.json")) for row in json.loads(path.read_text())]
+    rows.sort(key=lambda row: row["host"])
     compared = [row for row in rows if row.get("peer_ns")]
     scores = json.loads(score.read_text())
     parts = {
