@@ -23,8 +23,8 @@ api-rust:
 	RUSTDOCFLAGS='-D warnings' cargo doc --quiet --no-deps $(rust_crates) --all-features
 	runtime/list-api target/doc/libbreaker > $(rust_api)
 
-test-rust: package-rust | $(PROMTOOL)
-	PROMTOOL=$(PROMTOOL) cargo test --quiet $(rust_crates) --all-features
+test-rust: package-rust | $(PROMTOOL) $(REDIS_SERVER)
+	PROMTOOL=$(PROMTOOL) REDIS_SERVER=$(REDIS_SERVER) cargo test --quiet $(rust_crates) --all-features
 	tests/install/rust/check $(VERSION)
 
 package-rust:

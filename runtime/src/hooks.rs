@@ -29,6 +29,11 @@ impl Hooks {
 }
 
 impl Host for Hooks {
+    fn heard(&self) -> Heard {
+        let shared = self.registry.as_ref().map_or(0, |registry| registry.heard().0);
+        Heard(self.listeners.heard().0 | shared)
+    }
+
     fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<CoreEvent>) {
         Breaker(engine.clone()).tell(&events, Subject::default());
     }
@@ -55,12 +60,8 @@ impl Breaker {
 
     /// Tells the core which events are heard.
     pub(crate) fn listen(&self) {
-        let Hooks { listeners, registry, .. } = &self.0.host;
         // Asked inside the visit, so that an older answer cannot overwrite a newer one.
-        self.0.visit(|core, _| {
-            let shared = registry.as_ref().map_or(0, |registry| registry.heard().0);
-            core.listen(Heard(listeners.heard().0 | shared));
-        });
+        self.0.visit(|core, _| core.listen(self.0.host.heard()));
     }
 
     /// A visit that belongs to no call.

@@ -4,7 +4,7 @@ use super::{Backing, Breaker, Turn};
 use crate::event::Event;
 use crate::fleet::{Fault, Member, Reply, Request};
 use crate::time::{NEVER, Nanos};
-use crate::words::Mode;
+use crate::words::{EventKind, Mode};
 
 impl Backing {
     /// Without the feature this is never a fleet, so the linker leaves out its rules.
@@ -85,7 +85,8 @@ impl Breaker {
         let now = self.tick(turn);
         let Some(member) = self.backing.member_mut() else { return };
         member.release_waiters(&mut turn.effects);
-        if let Some(message) = member.reply(reply, &mut self.circuit, &self.settings, now) {
+        let heard = self.heard.has(EventKind::StoreError);
+        if let Some(message) = member.reply(reply, &mut self.circuit, &self.settings, now, heard) {
             self.emit(turn, Event::StoreError { message });
         }
         self.finish(turn);

@@ -125,6 +125,7 @@ impl Member {
         circuit: &mut Circuit,
         settings: &Settings,
         now: Nanos,
+        heard: bool,
     ) -> Option<String> {
         let sent = self.sent.take()?;
         let reply = match reply {
@@ -136,13 +137,14 @@ impl Member {
                 if !fault.timed_out {
                     self.down_at = Some(now);
                 }
-                // One event for an outage, however often we try.
-                return (!core::mem::replace(&mut self.faulted, true)).then_some(fault.message);
+                // One event for an outage, however often we try; but not before anyone listens.
+                self.faulted = true;
+                return (!core::mem::replace(&mut self.fault_told, heard)).then_some(fault.message);
             }
         };
         let time = reply.now.min(LARGEST);
         let first = self.anchor.replace((now, time)).is_none();
-        (self.down_at, self.faulted) = (None, false);
+        (self.down_at, self.faulted, self.fault_told) = (None, false, false);
         if reply.swapped {
             self.fulfil(sent, now);
         }

@@ -57,8 +57,9 @@ pub(crate) struct Member {
     pub(super) sent: Option<Sent>,
     /// When it is taken to be down, unless the store answers first.
     pub(super) down_at: Option<Nanos>,
-    /// The last exchange failed.
+    /// The last exchange failed, and listeners know of it.
     pub(super) faulted: bool,
+    pub(super) fault_told: bool,
     /// The process is on its way out, so a lease that arrives now is given back.
     pub(super) leaving: bool,
 }

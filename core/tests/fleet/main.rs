@@ -3,9 +3,9 @@
 mod world;
 
 use libbreaker_core::State::{Closed, HalfOpen, Open};
-use libbreaker_core::fleet::Reply;
+use libbreaker_core::fleet::{Fault, Reply};
 use libbreaker_core::time::{MILLISECOND as MS, SECOND};
-use libbreaker_core::{Breaker, Plan};
+use libbreaker_core::{Breaker, Heard, Plan};
 use world::World;
 
 const QUICK: &str = "consecutive_failures=3 open_for=1s";
@@ -334,4 +334,18 @@ fn a_trip_shorter_than_an_exchange_still_replaces_the_period() {
     }
     world.run(SECOND);
     assert_eq!(world.count(HalfOpen), 2);
+}
+
+#[test]
+fn a_listener_that_comes_during_an_outage_hears_of_it_once() {
+    let mut world = World::new(1, 1, "");
+    let events = [Heard::default(), Heard::ALL, Heard::ALL].map(|heard| {
+        world.visit(0, |breaker, turn| {
+            breaker.listen(heard);
+            breaker.begin_exchange(turn);
+            breaker.finish_exchange(Err(Fault { message: "down".into(), timed_out: false }), turn);
+            turn.effects.events.len()
+        })
+    });
+    assert_eq!(events, [0, 1, 0]);
 }

@@ -8,7 +8,7 @@ use std::task::Waker;
 use libbreaker_core::options::Layer;
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Breaker, ConfigError, Effects, Event, Permit, Turn};
+use libbreaker_core::{Breaker, ConfigError, Effects, Event, Heard, Permit, Turn};
 
 use super::hub::Commons;
 use super::lane::{FastLane, Opening};
@@ -20,6 +20,11 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// Whether the host runs the fast lane in its own memory, by [`Breaker::lane`] and
     /// [`Breaker::absorb`], rather than by [`Engine::admit`] and [`Engine::succeed`].
     const OWN_LANE: bool = false;
+
+    /// The kinds of event that a new breaker makes from the start, before other threads can find it.
+    fn heard(&self) -> Heard {
+        Heard::default()
+    }
 
     /// Takes the events, perhaps none, of an exchange with the store. It is called on the fleet's
     /// thread, under no lock, and should not block. A host with its own lane must soon hand in its
@@ -83,6 +88,7 @@ impl<H: Host> Engine<H> {
                 Breaker::registered(name, options, config, seed(), turn)
             }),
         }?;
+        breaker.listen(host.heard());
         if custom_state {
             breaker.use_custom_state()?;
         }

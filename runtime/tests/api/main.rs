@@ -9,5 +9,7 @@ mod http;
 mod memory;
 mod registry;
 mod scenarios;
+#[cfg(feature = "redis")]
+mod store;
 mod support;
 mod threads;
