@@ -1,6 +1,7 @@
 //! Recent outcomes, by time or by number. No operation grows with the traffic that a window holds.
 
 use alloc::{boxed::Box, collections::VecDeque};
+use core::ops::Range;
 
 use crate::options::{Key, OFF, Settings};
 use crate::time::{NEVER, Nanos};
@@ -34,17 +35,24 @@ pub(crate) struct Timed {
     length: Nanos,
     /// The number of the newest bucket, counted from time 0.
     head: u64,
-    calls: [u64; BUCKETS as usize],
+    calls: Ring,
     /// Made when first needed, so that a healthy breaker is small.
     trouble: Option<Box<Trouble>>,
 }
 
 #[derive(Debug, Default)]
 struct Trouble {
-    failures: [u64; BUCKETS as usize],
-    slow: [u64; BUCKETS as usize],
+    failures: Ring,
+    slow: Ring,
     /// When each failure happened. Kept only for `failure_count`, which also bounds it.
     failed_at: Option<VecDeque<Nanos>>,
+}
+
+/// A count for each bucket, by the bucket's number, and their total.
+#[derive(Debug, Default)]
+struct Ring {
+    buckets: [u64; BUCKETS as usize],
+    total: u64,
 }
 
 /// Keeps only the positions of failed and slow calls, so that any number of successes is one sum.
@@ -89,7 +97,7 @@ impl Window {
     /// Records quick successes that all ended before [`Self::steady_until`].
     pub fn add_successes(&mut self, calls: u64) {
         match self {
-            Self::Timed(timed) => timed.calls[place(timed.head)] += calls,
+            Self::Timed(timed) => timed.calls.add(timed.head, calls),
             Self::Counted(counted) => counted.record(calls, false, false),
         }
     }
@@ -97,7 +105,7 @@ impl Window {
     /// Until this time it makes no difference when a success is recorded.
     pub fn steady_until(&self) -> Nanos {
         match self {
-            Self::Timed(timed) => (timed.head + 1).saturating_mul(timed.width()),
+            Self::Timed(timed) => timed.head_ends(),
             Self::Counted(_) => NEVER,
         }
     }
@@ -119,25 +127,33 @@ impl Timed {
         self.length / BUCKETS
     }
 
+    fn head_ends(&self) -> Nanos {
+        (self.head + 1).saturating_mul(self.width())
+    }
+
+    /// The numbers of the buckets that have begun since the newest, and so take the places of old
+    /// ones. Nearly always there are none.
+    fn begun(&self, now: Nanos) -> Range<u64> {
+        let current = if now < self.head_ends() { self.head } else { now / self.width() };
+        (self.head + 1).max(current.saturating_sub(BUCKETS - 1))..current + 1
+    }
+
     fn record(&mut self, now: Nanos, failed: bool, slow: bool) {
-        let current = now / self.width();
-        for _ in 0..current.saturating_sub(self.head).min(BUCKETS) {
-            self.head += 1;
-            let stale = place(self.head);
-            self.calls[stale] = 0;
+        for number in self.begun(now) {
+            self.head = number;
+            self.calls.clear(number);
             if let Some(trouble) = &mut self.trouble {
-                (trouble.failures[stale], trouble.slow[stale]) = (0, 0);
+                trouble.failures.clear(number);
+                trouble.slow.clear(number);
             }
         }
-        self.head = self.head.max(current);
-        let newest = place(self.head);
-        self.calls[newest] += 1;
+        self.calls.add(self.head, 1);
         if !failed && !slow {
             return;
         }
         let trouble = self.trouble.get_or_insert_default();
-        trouble.failures[newest] += u64::from(failed);
-        trouble.slow[newest] += u64::from(slow);
+        trouble.failures.add(self.head, failed.into());
+        trouble.slow.add(self.head, slow.into());
         if let Some(times) = trouble.failed_at.as_mut().filter(|_| failed) {
             while times.front().is_some_and(|at| now - at >= self.length) {
                 times.pop_front();
@@ -147,9 +163,8 @@ impl Timed {
     }
 
     fn counts(&self, now: Nanos) -> Counts {
-        let current = (now / self.width()).max(self.head);
-        let live = current.saturating_sub(BUCKETS - 1)..self.head + 1;
-        let sum = |buckets: &[u64]| live.clone().map(|number| buckets[place(number)]).sum();
+        let begun = self.begun(now);
+        let sum = |ring: &Ring| ring.total_without(begun.clone());
         let mut counts = Counts { calls: sum(&self.calls), ..Counts::default() };
         let Some(trouble) = &self.trouble else { return counts };
         (counts.failures, counts.slow) = (sum(&trouble.failures), sum(&trouble.slow));
@@ -172,9 +187,19 @@ impl Timed {
     }
 }
 
-/// Where the bucket with this number lies.
-fn place(number: u64) -> usize {
-    (number % BUCKETS) as usize
+impl Ring {
+    fn add(&mut self, number: u64, count: u64) {
+        self.buckets[(number % BUCKETS) as usize] += count;
+        self.total += count;
+    }
+
+    fn clear(&mut self, number: u64) {
+        self.total -= core::mem::take(&mut self.buckets[(number % BUCKETS) as usize]);
+    }
+
+    fn total_without(&self, numbers: Range<u64>) -> u64 {
+        numbers.fold(self.total, |total, number| total - self.buckets[(number % BUCKETS) as usize])
+    }
 }
 
 impl Counted {
