@@ -5,7 +5,7 @@ mod world;
 use libbreaker_core::State::{Closed, HalfOpen, Open};
 use libbreaker_core::fleet::{Fault, Reply};
 use libbreaker_core::time::{MILLISECOND as MS, SECOND};
-use libbreaker_core::{Breaker, Heard, Plan};
+use libbreaker_core::{Breaker, Heard, Plan, Tally};
 use world::World;
 
 const QUICK: &str = "consecutive_failures=3 open_for=1s";
@@ -348,4 +348,24 @@ fn a_listener_that_comes_during_an_outage_hears_of_it_once() {
         })
     });
     assert_eq!(events, [0, 1, 0]);
+}
+
+#[test]
+fn calls_on_the_lane_reach_the_fleet() {
+    // Successes outvote two failing processes; so do calls that are still running.
+    for (admitted, succeeded, open) in [(0, 0, 4), (1, 0, 0), (9, 9, 0)] {
+        let mut world = World::new(1, 4, "failure_count=2");
+        for at in [2, 3] {
+            world.visit(at, |breaker, _| {
+                assert_eq!(breaker.lane(), None, "an idle member must see its first call");
+                breaker.absorb(Tally { generation: 0, admitted, succeeded });
+                assert_eq!(breaker.lane().is_some(), admitted > 0);
+            });
+        }
+        (0..2).for_each(|at| call(&mut world, at, true));
+        assert_eq!(world.count(Open), open);
+        let calls = |report: &String| report.split(' ').nth(6).unwrap().parse::<u64>().unwrap();
+        let most = world.store.reports.values().map(calls).max().unwrap_or(0);
+        assert_eq!(most == 9, succeeded == 9);
+    }
 }

@@ -66,7 +66,7 @@ fn endless_names_leave_memory_flat() {
     let registry = Registry::new();
     registry.configure_toml("max_breakers = 1000").unwrap();
     let before = BYTES.get();
-    let [warm, later] = [0..10_000, 10_000..100_000].map(|names| {
+    let [warm, later] = [0..10_000, 10_000..1_000_000].map(|names| {
         names.for_each(|name| {
             assert_eq!(registry.get(&format!("{name:07}")).unwrap().execute(up), Ok(1))
         });
