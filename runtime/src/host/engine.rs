@@ -116,7 +116,8 @@ impl<H: Host> Engine<H> {
     /// timeout or command of its own must not come this way. Pass the time if it can be cancelled.
     #[inline]
     pub fn admit(&self, started: Option<Nanos>) -> Option<Permit> {
-        self.is_own().then(|| self.lane.admit(started))?
+        // A ticket taken just after a fork is forgotten with the parent's calls.
+        self.lane.admit(started).filter(|_| self.is_own())
     }
 
     /// Settles a permit from [`Self::admit`] or [`Breaker::start`] as a success on the fast lane.

@@ -41,12 +41,10 @@ impl FastLane {
 
     #[inline]
     pub fn admit(&self, started: Option<Nanos>) -> Option<Permit> {
-        let successes = self.successes.load(Acquire);
-        if successes & CLOSED != 0 {
-            return None;
-        }
+        // Writing first takes the cache line from another core once, where a read would do so twice.
         // Adding to a closed lane does no harm: opening it overwrites the word.
         let ticket = self.tickets.fetch_add(1, AcqRel);
+        let successes = self.successes.load(Acquire);
         (ticket & CLOSED == 0).then(|| Permit::on_lane(ticket, successes as u32, started))
     }
 
@@ -75,15 +73,15 @@ impl FastLane {
         let Lane { generation, next_ticket, successes, .. } = *lane;
         self.first_ticket.store(lane.first_ticket, Release);
         self.until.store(lane.until, Release);
-        self.tickets.store(next_ticket, Release);
         self.successes.store((generation << 32 | u64::from(successes)) & !CLOSED, Release);
+        self.tickets.store(next_ticket, Release);
         Opening { generation, next_ticket, successes }
     }
 
     /// Successes close first, so that the tally holds the admission of each.
     #[inline]
     pub fn close(&self, opening: Opening) -> Tally {
-        let succeeded = self.successes.swap(CLOSED, AcqRel) as u32 - opening.successes;
+        let succeeded = self.successes.fetch_or(CLOSED, AcqRel) as u32 - opening.successes;
         let admitted = self.tickets.swap(CLOSED, AcqRel) - opening.next_ticket;
         Tally { generation: opening.generation, admitted, succeeded: succeeded.into() }
     }
