@@ -4,23 +4,24 @@ import { inProcess } from "./helpers.js";
 
 const flags = ["--expose-gc", "--max-semi-space-size=4"];
 
-/** The bytes by which a process grows for each run of `step`, once the first half of the runs has warmed it up. */
-async function growth(prepare, runs) {
+/** Once the first half of the runs has warmed it up, a process must grow by less than `limit` bytes for each. */
+async function assertFlat(prepare, runs, limit) {
   const main = `async (lib) => {
     const step = (${prepare})(lib);
     const sizes = [];
     for (let run = 1; run <= ${runs}; run++) {
       step(run);
-      if (run % 10_000 === 0) await new Promise(setImmediate);
-      if (run % ${runs / 10} === 0) {
+      // Left to the collector's own pace, the backlog of finalizers would set the peak, and the machine's load that.
+      if (run % 5000 === 0) {
         gc();
-        await new Promise((resolve) => setTimeout(resolve, 20));
-        sizes.push(process.memoryUsage.rss());
+        for (let turn = 0; turn < 5; turn++) await new Promise(setImmediate);
       }
+      if (run % ${runs / 10} === 0) sizes.push(process.memoryUsage.rss());
     }
     return Math.min(...sizes.slice(8)) - Math.max(...sizes.slice(0, 5));
   }`;
-  return (await inProcess(main, { flags })) / (runs / 2);
+  const growth = (await inProcess(main, { flags })) / (runs / 2);
+  assert.ok(growth < limit, `grew by ${growth} bytes a run`);
 }
 
 // A breaker that leaked would cost several hundred bytes, and a type about a hundred.
@@ -31,7 +32,7 @@ test("distinct names leave memory flat past maxBreakers", async () => {
     const registry = new Registry();
     return (run) => registry.get(`name ${run}`).executeSync(() => 1);
   };
-  assert.ok((await growth(prepare, RUNS)) < 150);
+  await assertFlat(prepare, RUNS, 60);
 });
 
 test("a dropped breaker frees its memory, even with a listener that refers to it", async () => {
@@ -42,7 +43,7 @@ test("a dropped breaker frees its memory, even with a listener that refers to it
       breaker.start();
     };
   };
-  assert.ok((await growth(prepare, RUNS)) < 150);
+  await assertFlat(prepare, RUNS, 60);
 });
 
 test("a log guard stays bounded under a million types", async () => {
@@ -50,7 +51,7 @@ test("a log guard stays bounded under a million types", async () => {
     const guard = new LogGuard();
     return (run) => guard.shouldLog(`Type${run}`);
   };
-  assert.ok((await growth(prepare, 1_000_000)) < 30);
+  await assertFlat(prepare, 1_000_000, 30);
 });
 
 test("a dropped permit gives its slot back", async () => {
