@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, format, vec::Vec};
 
-use super::table::{HOST_NAMES, KEYS, Kind, NAMES, PRESET_NAMES};
+use super::table::{HOST_NAMES, KEYS, Kind, NAMES, PEER_NAMES, PRESET_NAMES};
 use super::{ConfigError, Key, OFF, Unit, Value, check_name, parse, same_word};
 use crate::time::Nanos;
 use crate::words::Mode;
@@ -31,7 +31,7 @@ impl Layer {
         if self.0.iter().any(|(other, _)| *other == key) {
             return Err(ConfigError::given_twice(key.name()));
         }
-        let given = read(key, name, value, unit)?;
+        let given = read(key, name, value, unit).map_err(|error| suggest_off(error, key, value))?;
         if self.has_value(displaced_by(key, &given)) {
             return Err(ConfigError::new("window_calls replaces window; give only one of them"));
         }
@@ -87,9 +87,25 @@ fn find_key(name: &str) -> Result<Key, ConfigError> {
     if same_word(name, "store") {
         return Err(ConfigError::new("store belongs at the top of a registry's config"));
     }
+    for (key, theirs) in PEER_NAMES {
+        if theirs.split_ascii_whitespace().any(|their| same_word(their, name)) {
+            return Err(ConfigError::unknown_key(name, &[key.name()]));
+        }
+    }
     let mut known = NAMES.to_vec();
     known.extend_from_slice(HOST_NAMES);
     Err(ConfigError::unknown_key(name, &known))
+}
+
+/// Other libraries turn an option off with 0, `false` or infinity.
+fn suggest_off(mut error: ConfigError, key: Key, value: Value<'_>) -> ConfigError {
+    if let Value::Text(text) | Value::Number(text) = value
+        && key.may_be_off()
+        && ["0", "false", "inf", "infinity"].iter().any(|word| same_word(word, text))
+    {
+        error.0.push_str("; to turn it off write \"off\"");
+    }
+    error
 }
 
 fn read(key: Key, name: &str, value: Value<'_>, unit: Unit) -> Result<Given, ConfigError> {

@@ -96,6 +96,17 @@ table! {
 pub(super) const HOST_NAMES: &[&str] =
     &["fallback", "ignore", "fail_if", "retry_if", "clock", "monitor", "state", "storage"];
 
+/// What other breakers call some options. Spelling alone would send `resetTimeout` to `timeout`.
+pub(super) const PEER_NAMES: &[(Key, &str)] = &[
+    (Key::OpenFor, "resetTimeout recoveryTimeout halfOpenAfter waitDurationInOpenState"),
+    (Key::ConsecutiveFailures, "failMax failureThreshold"),
+    (Key::FailureRate, "errorThresholdPercentage"),
+    (Key::MinCalls, "volumeThreshold"),
+    (Key::Window, "rollingCountTimeout"),
+    (Key::CloseAfter, "successThreshold"),
+    (Key::MaxConcurrent, "capacity"),
+];
+
 pub(super) const PRESET_NAMES: &[&str] = &["coldfusion", "breaker_box", "mjolnir"];
 
 pub(super) const PRESETS: &[&[(Key, u64)]] = &[

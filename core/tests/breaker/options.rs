@@ -140,6 +140,10 @@ fn errors_name_the_key_the_value_and_the_mend() {
         ("timeuot=1", "did you mean timeout?"),
         ("maxRetries=1", "did you mean retries?"),
         ("concurrency=1", "did you mean max_concurrent?"),
+        ("resetTimeout=1", "did you mean open_for?"),
+        ("recovery_timeout=1", "did you mean open_for?"),
+        ("fail_max=1", "did you mean consecutive_failures?"),
+        ("errorThresholdPercentage=1", "did you mean failure_rate?"),
         ("failIf=1", "failIf can be given only in code, to a new breaker"),
         ("open_for=1s openFor=1s", "open_for is given twice; keep one"),
         ("window=1s window_calls=5", "window_calls replaces window; give only one of them"),
@@ -156,6 +160,13 @@ fn errors_name_the_key_the_value_and_the_mend() {
     ] {
         assert!(error(options).contains(expected), "{options}: {}", error(options));
     }
+}
+
+#[test]
+fn off_is_suggested_only_where_it_was_meant_and_is_taken() {
+    let suggests = |options| error(options).ends_with(r#"; to turn it off write "off""#);
+    assert!(["timeout=0", "timeout=false", "max_concurrent=Infinity"].into_iter().all(suggests));
+    assert!(!["timeout=soon", "open_for=0", "probes=false"].into_iter().any(suggests));
 }
 
 #[test]
