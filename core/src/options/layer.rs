@@ -99,7 +99,7 @@ fn find_key(name: &str) -> Result<Key, ConfigError> {
 
 /// Other libraries turn an option off with 0, `false` or infinity.
 fn suggest_off(mut error: ConfigError, key: Key, value: Value<'_>) -> ConfigError {
-    if let Value::Text(text) | Value::Number(text) = value
+    if let Some(text) = parse::text_of(value)
         && key.may_be_off()
         && ["0", "false", "inf", "infinity"].iter().any(|word| same_word(word, text))
     {

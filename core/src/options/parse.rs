@@ -155,7 +155,7 @@ pub(crate) fn refuse(key: &str, value: Value<'_>, why: fmt::Arguments<'_>) -> Co
     ConfigError(format!("{key}: {value} {why}"))
 }
 
-fn text_of(value: Value<'_>) -> Option<&str> {
+pub(super) fn text_of(value: Value<'_>) -> Option<&str> {
     match value {
         Value::Text(text) | Value::Number(text) => Some(text.trim_ascii()),
         _ => None,

@@ -166,6 +166,8 @@ fn errors_name_the_key_the_value_and_the_mend() {
 fn off_is_suggested_only_where_it_was_meant_and_is_taken() {
     let suggests = |options| error(options).ends_with(r#"; to turn it off write "off""#);
     assert!(["timeout=0", "timeout=false", "max_concurrent=Infinity"].into_iter().all(suggests));
+    let padded = Layer::default().set("timeout", Value::Text(" 0 "), Unit::Refused).unwrap_err();
+    assert!(padded.message().ends_with(r#"write "off""#), "{padded}");
     assert!(!["timeout=soon", "open_for=0", "probes=false"].into_iter().any(suggests));
 }
 
