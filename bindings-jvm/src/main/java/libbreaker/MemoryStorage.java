@@ -6,6 +6,9 @@ import java.util.OptionalLong;
 
 /** A {@link Storage} for breakers of one process, and a model for your own. */
 public final class MemoryStorage implements Storage {
+    /** The largest {@code failure_count}. */
+    private static final int KEPT = 100_000;
+
     private final Deque<Long> failures = new ArrayDeque<>();
 
     /** Starts empty. */
@@ -14,6 +17,9 @@ public final class MemoryStorage implements Storage {
     @Override
     public synchronized void fail(long at) {
         failures.add(at);
+        if (failures.size() > KEPT) {
+            failures.removeFirst();
+        }
     }
 
     @Override
@@ -21,12 +27,8 @@ public final class MemoryStorage implements Storage {
         failures.clear();
     }
 
-    /** Also forgets earlier failures, but for the latest, so that the storage does not grow without end. */
     @Override
     public synchronized long[] allSince(long at) {
-        while (failures.size() > 1 && failures.getFirst() < at) {
-            failures.removeFirst();
-        }
         return failures.stream().mapToLong(Long::longValue).filter(time -> time >= at).toArray();
     }
 

@@ -145,6 +145,32 @@ class ExtensionTest {
         assertEquals(State.CLOSED, second.state());
     }
 
+    private BreakerBuilder counting(int failures) {
+        return Breaker.builder("payments").clock(clock).failureCount(failures);
+    }
+
+    @Test
+    void aBreakerWithAShortWindowErasesNothingThatAnotherNeeds() {
+        MemoryStorage storage = new MemoryStorage();
+        Breaker brief = counting(3).storage(storage).window(Duration.ofSeconds(1)).build();
+        for (int failures = 0; failures < 3; failures++) {
+            clock.advance(Duration.ofMinutes(1));
+            brief.tryExecute(Busy::fail);
+        }
+        Breaker patient = counting(3).storage(storage).window(Duration.ofHours(1)).build();
+        assertEquals(List.of(State.CLOSED, State.OPEN), List.of(brief.state(), patient.state()));
+    }
+
+    @Test
+    void aMemoryStorageKeepsAsManyAsTheLargestFailureCount() {
+        MemoryStorage storage = new MemoryStorage();
+        IntStream.rangeClosed(0, 100_000).forEach(storage::fail);
+        long[] kept = storage.allSince(0);
+        assertEquals(List.of(100_000L, 1L), List.of((long) kept.length, kept[0]));
+        counting(kept.length).build();
+        assertThrows(ConfigException.class, () -> counting(kept.length + 1).build());
+    }
+
     @Test
     void aStoragesErrorIsAnEventAndNeverTheCallers() {
         ArithmeticException broken = new ArithmeticException("disk full");
