@@ -30,7 +30,7 @@ build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm
 lint-node: build-node
 	npx biome ci --error-on-warnings
 	cargo clippy --quiet --package=libbreaker-{bridge,node,bindgen} -- -D warnings
-	PATH=$(dir $(WASM_RUST)):$$PATH $(WASM_CARGO) clippy --quiet $(wasm_target) -- -D warnings
+	PATH=$(dir $(WASM_RUST)):$$PATH cargo-clippy clippy --quiet $(wasm_target) -- -D warnings
 	diff -u bindings-node/api.txt target/npm-api.txt || { echo 'If the change of API is meant: cp target/npm-api.txt bindings-node/api.txt'; exit 1; }
 	[ "$$(node -p 'require("./package.json").version')" = $(VERSION) ] || { echo 'Run: npm version --no-git-tag-version $(VERSION)'; exit 1; }
 
