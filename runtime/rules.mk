@@ -5,7 +5,7 @@ dist: dist-rust
 bench: bench-rust
 soak: soak-rust
 
-rust_crates := --package libbreaker-core --package libbreaker
+rust_crates := --package libbreaker-core --package libbreaker-host --package libbreaker
 rust_api := target/rust-api.txt
 FUZZ_SECONDS ?= 60
 
@@ -32,7 +32,7 @@ package-rust:
 
 dist-rust: package-rust
 	mkdir -p dist
-	cp target/package/libbreaker{,-core}-$(VERSION).crate dist/
+	cp target/package/libbreaker{,-core,-host}-$(VERSION).crate dist/
 
 bench-rust:
 	mkdir -p target/bench
@@ -48,4 +48,4 @@ fuzz_flags := -Clinker=c++ -Cdebug-assertions -Cpasses=sancov-module \
 fuzz-rust:
 	mkdir -p target/fuzz/corpus
 	RUSTFLAGS='$(fuzz_flags)' cargo run --quiet --release --target host-tuple --package libbreaker-fuzz --features linked -- \
-	  target/fuzz/corpus runtime/tests/fuzz/seeds -max_total_time=$(FUZZ_SECONDS) -max_len=400 -timeout=20 -artifact_prefix=target/fuzz/ -verbosity=0 -print_funcs=0 -print_final_stats=1
+	  target/fuzz/corpus host/tests/fuzz/seeds -max_total_time=$(FUZZ_SECONDS) -max_len=400 -timeout=20 -artifact_prefix=target/fuzz/ -verbosity=0 -print_funcs=0 -print_final_stats=1

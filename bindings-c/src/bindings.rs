@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use libbreaker::host::core::time::NEVER;
-use libbreaker::host::core::{Plan, StorageJob, StorageReply};
+use libbreaker_core::time::NEVER;
+use libbreaker_core::{Plan, StorageJob, StorageReply};
 
 use crate::breaker::{breaker_t, share, visit};
 use crate::call::{Moved, breaker_call_t, breaker_step_t, with_flags};

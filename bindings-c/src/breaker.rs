@@ -4,9 +4,9 @@ use std::ffi::c_char;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use libbreaker::host::core::options::{Unit, Value, parse};
-use libbreaker::host::core::{Breaker, ConfigError, Event, Turn};
-use libbreaker::host::{Engine, Host};
+use libbreaker_core::options::{Unit, Value, parse};
+use libbreaker_core::{Breaker, ConfigError, Event, Turn};
+use libbreaker_host::{Engine, Host};
 
 use crate::bindings::{Storage, is_muted};
 use crate::convert::{cleared, given, text};

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 
-use libbreaker::host::core::time::Nanos;
-use libbreaker::host::core::{Breaker, Call, Outcome, Plan, Report, Step, Turn};
-use libbreaker::host::{Guarded, Rank};
+use libbreaker_core::time::Nanos;
+use libbreaker_core::{Breaker, Call, Outcome, Plan, Report, Step, Turn};
+use libbreaker_host::{Guarded, Rank};
 
 use crate::breaker::{breaker_t, share, visit};
 use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis, millis_left};

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
 
-use libbreaker::host::core::time::{Clock, Nanos};
-use libbreaker::host::{ManualClock, Time};
+use libbreaker_core::time::{Clock, Nanos};
+use libbreaker_host::{ManualClock, Time};
 
 use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis, nanos};
 use crate::status::{Error, boundary, breaker_status_t, free};

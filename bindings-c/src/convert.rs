@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
-use libbreaker::host::core::options::{Unit, Value, check_name, parse};
-use libbreaker::host::core::time::{MILLISECOND, NEVER, Nanos};
+use libbreaker_core::options::{Unit, Value, check_name, parse};
+use libbreaker_core::time::{MILLISECOND, NEVER, Nanos};
 
 use crate::status::{BREAKER_ERROR_NULL, BREAKER_ERROR_UTF8, Error, Result};
 use crate::words::BREAKER_NONE;

@@ -4,8 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libbreaker::host::core::{Event, Form, Heard};
-use libbreaker::host::{Guarded, Rank};
+use libbreaker_core::{Event, Form, Heard};
+use libbreaker_host::{Guarded, Rank};
 
 use crate::breaker::{breaker_t, share};
 use crate::convert::{Context, boxed, breaker_context_fn, c_text, given, millis, pointer_to};

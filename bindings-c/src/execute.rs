@@ -6,9 +6,9 @@ use std::task::{Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use libbreaker::host::Time;
-use libbreaker::host::core::time::{NEVER, Nanos};
-use libbreaker::host::core::{Call, Plan, Rejection, Report, Status, Step};
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_core::{Call, Plan, Rejection, Report, Status, Step};
+use libbreaker_host::Time;
 
 use crate::breaker::{breaker_t, visit};
 use crate::convert::{self, given, millis, millis_left, optional_nanos};

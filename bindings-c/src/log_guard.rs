@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
-use libbreaker::host::core::log_guard::{GuardOptions, LogGuard};
-use libbreaker::host::{Guarded, Rank, Time};
+use libbreaker_core::log_guard::{GuardOptions, LogGuard};
+use libbreaker_host::{Guarded, Rank, Time};
 
 use crate::convert::{boxed, c_text, cleared, given, list, text};
 use crate::options::{Options, breaker_options_t};

@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use libbreaker::host::core::ConfigError;
-use libbreaker::host::core::options::{Layer, Unit, Value};
-use libbreaker::host::{Guarded, Rank, Setup, Time};
+use libbreaker_core::ConfigError;
+use libbreaker_core::options::{Layer, Unit, Value};
+use libbreaker_host::{Guarded, Rank, Setup, Time};
 
 use crate::bindings::Storage;
 use crate::clock::breaker_clock_t;

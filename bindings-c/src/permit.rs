@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use libbreaker::host::core::{Breaker, Permit, Report};
+use libbreaker_core::{Breaker, Permit, Report};
 
 use crate::breaker::{breaker_t, visit};
 use crate::convert::given;

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use libbreaker::host::core::{Breaker, Field, WHOLE};
+use libbreaker_core::{Breaker, Field, WHOLE};
 
 use crate::breaker::{breaker_t, visit};
 use crate::convert::{c_text, cleared, given, millis};

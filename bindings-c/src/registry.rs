@@ -3,10 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use libbreaker::host::core::options::Key;
-use libbreaker::host::core::registry::Draft;
-use libbreaker::host::core::{Breaker, Event, prometheus};
-use libbreaker::host::{Format, Hub, Time, parse_config};
+use libbreaker_core::options::Key;
+use libbreaker_core::registry::Draft;
+use libbreaker_core::{Breaker, Event, prometheus};
+use libbreaker_host::{Format, Hub, Time, parse_config};
 
 use crate::breaker::{Extras, breaker_t, visit};
 use crate::clock::breaker_clock_t;

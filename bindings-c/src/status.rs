@@ -6,8 +6,8 @@ use std::ffi::{CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use libbreaker::host::core::time::Nanos;
-use libbreaker::host::core::{ConfigError, Rejection, timeout_message};
+use libbreaker_core::time::Nanos;
+use libbreaker_core::{ConfigError, Rejection, timeout_message};
 
 use crate::convert::c_text;
 

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_char};
 use std::sync::LazyLock;
 
-use libbreaker::host::core::{EventKind, Reason, State, Status};
+use libbreaker_core::{EventKind, Reason, State, Status};
 
 use crate::convert::c_text;
 use crate::status::breaker_status_t;

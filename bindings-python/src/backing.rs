@@ -3,7 +3,7 @@
 //! Any call to Python may raise an interruption, so an action leaves its result where a destructor
 //! will find it, rather than returning it.
 
-use libbreaker::host::core::{Breaker, Permit, StorageJob, StorageReply, Turn};
+use libbreaker_core::{Breaker, Permit, StorageJob, StorageReply, Turn};
 use pyo3::types::{PyString, PyTuple};
 use pyo3::{intern, prelude::*};
 

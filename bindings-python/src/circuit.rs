@@ -4,9 +4,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libbreaker::host::core::options::{Unit, parse};
-use libbreaker::host::core::{Breaker, Event, EventKind, Heard, Rejection, Report, Turn};
-use libbreaker::host::{Engine, Setup};
+use libbreaker_core::options::{Unit, parse};
+use libbreaker_core::{Breaker, Event, EventKind, Heard, Rejection, Report, Turn};
+use libbreaker_host::{Engine, Setup};
 use pyo3::types::{PyDict, PyString};
 use pyo3::{intern, prelude::*};
 

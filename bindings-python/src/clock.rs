@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::task::Wake;
 use std::time::Duration;
 
-use libbreaker::host::core::options::{Unit, parse};
-use libbreaker::host::core::time::Nanos;
-use libbreaker::host::{self, Guarded, Rank, Time};
+use libbreaker_core::options::{Unit, parse};
+use libbreaker_core::time::Nanos;
+use libbreaker_host::{self as host, Guarded, Rank, Time};
 use pyo3::prelude::*;
 
 use crate::convert::{self, seconds};

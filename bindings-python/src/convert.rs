@@ -2,10 +2,10 @@
 
 use std::{mem, ptr};
 
-use libbreaker::host::core::options::{Layer, Unit, Value, check_name};
-use libbreaker::host::core::registry::Draft;
-use libbreaker::host::core::time::{Nanos, SECOND};
-use libbreaker::host::core::{ConfigError, Field, Fields, WHOLE};
+use libbreaker_core::options::{Layer, Unit, Value, check_name};
+use libbreaker_core::registry::Draft;
+use libbreaker_core::time::{Nanos, SECOND};
+use libbreaker_core::{ConfigError, Field, Fields, WHOLE};
 use pyo3::types::{PyBool, PyDelta, PyDict, PyMapping, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi, intern, prelude::*};
 

@@ -1,8 +1,8 @@
 //! Makes the errors of `_errors.py`, and reads the user's.
 
-use libbreaker::host::core::options::{Unit, parse};
-use libbreaker::host::core::time::Nanos;
-use libbreaker::host::core::{ConfigError, Reason, Rejection};
+use libbreaker_core::options::{Unit, parse};
+use libbreaker_core::time::Nanos;
+use libbreaker_core::{ConfigError, Reason, Rejection};
 use pyo3::exceptions::PyException;
 use pyo3::{intern, prelude::*};
 

@@ -1,8 +1,8 @@
 //! The core's HTTP rules.
 
-use libbreaker::host::Time;
-use libbreaker::host::core::http;
-use libbreaker::host::core::time::MILLISECOND;
+use libbreaker_core::http;
+use libbreaker_core::time::MILLISECOND;
+use libbreaker_host::Time;
 use pyo3::prelude::*;
 
 use crate::convert::seconds;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use libbreaker::host::core::{Breaker, Event, prometheus};
-use libbreaker::host::{self, Engine, Host, Obtained, Setup};
+use libbreaker_core::{Breaker, Event, prometheus};
+use libbreaker_host::{self as host, Engine, Host, Obtained, Setup};
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use libbreaker::host::core::time::{NEVER, Nanos};
-use libbreaker::host::{Guarded, Rank, Time};
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_host::{Guarded, Rank, Time};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 

@@ -1,8 +1,8 @@
 //! The native half of `LogGuard`.
 
-use libbreaker::host::core::log_guard::{GuardOptions, LogGuard};
-use libbreaker::host::core::options::Unit;
-use libbreaker::host::{Guarded, Rank, Time};
+use libbreaker_core::log_guard::{GuardOptions, LogGuard};
+use libbreaker_core::options::Unit;
+use libbreaker_host::{Guarded, Rank, Time};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 

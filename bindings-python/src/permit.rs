@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 
-use libbreaker::host::core::{self, Report};
+use libbreaker_core::{self as core, Report};
 use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 use crate::backing::Token;

@@ -1,7 +1,7 @@
 //! What a caller asks of its calls, and the native sync form.
 
-use libbreaker::host::core::options::{Unit, parse};
-use libbreaker::host::core::time::Nanos;
+use libbreaker_core::options::{Unit, parse};
+use libbreaker_core::time::Nanos;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 

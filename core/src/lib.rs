@@ -23,6 +23,7 @@
 
 extern crate alloc;
 
+mod audience;
 mod breaker;
 mod bucket;
 mod bulkhead;
@@ -44,13 +45,14 @@ pub mod time;
 mod window;
 mod words;
 
+pub use audience::Heard;
 pub use breaker::{
     Answer, Breaker, Call, Done, Effects, Lane, Permit, Plan, Report, Snapshot, Step, StorageJob,
     StorageReply, Tally, Turn,
 };
 pub use bulkhead::{BulkheadSnapshot, Bulkheads};
 pub use chance::{Share, WHOLE};
-pub use event::{Event, Heard};
+pub use event::Event;
 pub use field::{Field, Fields, Quoted};
 pub use histogram::Histogram;
 pub use options::ConfigError;

@@ -9,9 +9,9 @@ use libbreaker_core::options::{Unit, Value, parse};
 
 use crate::event::Subject;
 use crate::hooks::{Errand, Hooks};
-use crate::host::Engine;
 use crate::options::nanos;
 use crate::{ConfigError, Event, EventKind, Options, Snapshot, State, Subscription};
+use libbreaker_host::Engine;
 
 /// A circuit breaker. Clones are the same breaker, and any thread or task may use one.
 ///

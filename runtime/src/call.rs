@@ -6,9 +6,9 @@ use std::time::Duration;
 use libbreaker_core::Plan;
 use libbreaker_core::time::{NEVER, Nanos};
 
-use crate::host::Time;
 use crate::options::nanos;
 use crate::{Breaker, CallResult, Error};
+use libbreaker_host::Time;
 
 /// A box around a closure that captures nothing takes no allocation.
 type Classifier<'a, A, R> = Option<Box<dyn Fn(&A) -> R + Send + Sync + 'a>>;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use libbreaker_core::{Breaker as Core, Event as CoreEvent, Heard, Permit, Rejection, Turn};
 
 use crate::event::{self, Subject};
-use crate::host::{Engine, Host};
 use crate::listeners::Listeners;
 use crate::state::{Held, SharedState, Token};
 use crate::{Breaker, Event, Options, Rejected, Storage, storage};
+use libbreaker_host::{Engine, Host};
 
 /// The user's code that a breaker holds.
 pub(crate) struct Hooks {

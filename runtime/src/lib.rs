@@ -29,8 +29,6 @@ mod error;
 mod event;
 mod executor;
 mod hooks;
-#[doc(hidden)]
-pub mod host;
 mod listeners;
 mod log_guard;
 mod options;
@@ -54,11 +52,11 @@ pub use error::{Error, Rejected, TimedOut};
 pub use event::{Event, Monitor, Opening};
 pub use executor::Executor;
 #[doc(inline)]
-pub use host::ManualClock;
-#[doc(inline)]
 pub use libbreaker_core::{
     ConfigError, EventKind, Form, Mode, Reason, Rule, State, Status, log_guard::ErrorHistory,
 };
+#[doc(inline)]
+pub use libbreaker_host::ManualClock;
 pub use listeners::Subscription;
 pub use log_guard::{LogGuard, LogGuardOptions};
 pub use options::Options;

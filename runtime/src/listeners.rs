@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use libbreaker_core::Heard;
 
 use crate::Event;
-use crate::host::{Guarded, Rank};
+use libbreaker_host::{Guarded, Rank};
 
 pub(crate) struct Listener {
     heard: Heard,

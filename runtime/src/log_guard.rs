@@ -6,9 +6,9 @@ use std::time::Duration;
 use libbreaker_core::log_guard::{self, ErrorHistory, GuardOptions};
 use libbreaker_core::options::{Unit, Value};
 
-use crate::host::{Guarded, Rank, Time};
 use crate::options::nanos;
 use crate::{ConfigError, ManualClock, Setting, snapshot};
+use libbreaker_host::{Guarded, Rank, Time};
 
 /// Stops one type of error from flooding a log: after `max_count` lines, that type is quiet for
 /// `quiet_for`. A type is any name you choose, such as [`std::any::type_name_of_val`] of the error.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use libbreaker_core::options::{Layer, Unit, Value};
 use libbreaker_core::time::Nanos;
 
-use crate::host::{Setup, Time};
 use crate::state::SharedState;
 use crate::{ConfigError, CustomState, ManualClock, Mode, Monitor, Storage};
+use libbreaker_host::{Setup, Time};
 
 /// The options of a breaker. What is not given keeps its default.
 ///

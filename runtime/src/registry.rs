@@ -9,12 +9,12 @@ use libbreaker_core::{Event as CoreEvent, Heard, prometheus};
 
 use crate::event::Subject;
 use crate::hooks::Hooks;
-use crate::host::{Engine, Format, Guarded, Hub, Rank, Time, parse_config};
 use crate::listeners::Listeners;
 use crate::{
     Breaker, BulkheadSnapshot, ConfigError, Event, EventKind, ManualClock, Options,
     RegistrySnapshot, Snapshot, Storage, Subscription,
 };
+use libbreaker_host::{Engine, Format, Guarded, Hub, Rank, Time, parse_config};
 
 type StorageFor = Arc<dyn Fn(&str) -> Option<Arc<dyn Storage>> + Send + Sync>;
 

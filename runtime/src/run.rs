@@ -315,8 +315,8 @@ mod tests {
     use std::task::Context;
 
     use super::*;
-    use crate::host::TAKEN;
     use crate::{Breaker, EventKind, ManualClock, Options};
+    use libbreaker_host::TAKEN;
 
     #[test]
     fn a_healthy_call_takes_no_lock() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use libbreaker_core::{StorageJob, StorageReply};
 
-use crate::host::{Guarded, Rank};
 use crate::listeners::contained;
+use libbreaker_host::{Guarded, Rank};
 
 /// Any error, boxed.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use libbreaker_core::time::{NEVER, Nanos};
 
-use crate::host::{Guarded, Rank, forks, system_now};
 use crate::listeners::contained;
+use libbreaker_host::{Guarded, Rank, forks, system_now};
 
 static TIMER: LazyLock<Guarded<Timer>> =
     LazyLock::new(|| Guarded::new(Rank::Leaf, Timer::default()));

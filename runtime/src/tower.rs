@@ -19,8 +19,8 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::hooks::Hooks;
-use crate::host::{Engine, Time};
 use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry};
+use libbreaker_host::{Engine, Time};
 
 type Reader<A, R> = Arc<dyn Fn(&A) -> R + Send + Sync>;
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use libbreaker_core::time::{NEVER, Nanos};
 
-use crate::host::Time;
 use crate::timer;
+use libbreaker_host::Time;
 
 /// Blocks a thread until a time, or until its waker is woken.
 pub(crate) struct Blocker {

@@ -4,8 +4,8 @@ mod shell;
 
 use std::{ffi::c_void, path::Path, ptr, sync::Arc};
 
-use libbreaker::host::{Hub, Time};
 use libbreaker_bridge::{Bridge, Out};
+use libbreaker_host::{Hub, Time};
 use napi::bindgen_prelude::{AsyncTask, Float64ArraySlice, Function};
 use napi::{Env, Error, Result, Task, check_status, sys};
 use napi_derive::napi;

@@ -5,11 +5,11 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Wake, Waker};
 use std::thread::{self, ThreadId};
 
-use libbreaker::host::core::registry::Draft;
-use libbreaker::host::core::time::{Clock, ManualClock, Nanos};
-use libbreaker::host::core::{Breaker, BulkheadSnapshot, ConfigError, Effects, Event, Turn};
-use libbreaker::host::{self, Engine, Host, Hub, Obtained, Time, system_now};
 use libbreaker_bridge::{Found, Letter, Setup, Shell};
+use libbreaker_core::registry::Draft;
+use libbreaker_core::time::{Clock, ManualClock, Nanos};
+use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Effects, Event, Turn};
+use libbreaker_host::{self as host, Engine, Host, Hub, Obtained, Time, system_now};
 use napi::Status;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
 

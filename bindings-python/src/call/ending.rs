@@ -1,6 +1,6 @@
 //! What listeners and the caller get from a call.
 
-use libbreaker::host::core::{self, Answer, Done, Status, Step};
+use libbreaker_core::{self as core, Answer, Done, Status, Step};
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{intern, prelude::*};
 

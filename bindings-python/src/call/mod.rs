@@ -7,9 +7,9 @@ mod outcome;
 use std::sync::Arc;
 use std::task::Waker;
 
-use libbreaker::host::core::time::{NEVER, Nanos};
-use libbreaker::host::core::{self, Report, Step};
-use libbreaker::host::{Alarm, Time};
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_core::{self as core, Report, Step};
+use libbreaker_host::{Alarm, Time};
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use libbreaker::host::core::{Report, timeout_message};
+use libbreaker_core::{Report, timeout_message};
 use pyo3::exceptions::PyTypeError;
 use pyo3::{ffi, intern, prelude::*};
 

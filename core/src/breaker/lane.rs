@@ -2,7 +2,7 @@
 //! each call, a shell may admit calls and count their successes by itself.
 
 use super::{Backing, Breaker};
-use crate::event::Heard;
+use crate::audience::Heard;
 use crate::options::{Key, OFF};
 use crate::time::{NEVER, Nanos};
 use crate::window::Counts;

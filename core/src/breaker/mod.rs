@@ -17,11 +17,12 @@ pub use permit::{Permit, Report};
 pub use snapshot::Snapshot;
 pub use storage::{StorageJob, StorageReply};
 
+use crate::audience::Heard;
 use crate::bucket::Bucket;
 use crate::bulkhead::{Bulkhead, Bulkheads, Gate};
 use crate::chance::Dice;
 use crate::circuit::Circuit;
-use crate::event::{Event, Heard};
+use crate::event::Event;
 use crate::fleet::Member;
 use crate::histogram::Histogram;
 use crate::options::{ConfigError, Key, Layer, Settings, check_name};

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use libbreaker::host::core::options::{self as core, Unit, parse};
 use libbreaker::{Attempt, Breaker, Call, CallResult, Error, ManualClock, Permit};
+use libbreaker_core::options::{self as core, Unit, parse};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 

@@ -30,13 +30,16 @@ static LOCKS: [[Stripe; STRIPES]; RANKS] =
     [const { [const { Stripe(Mutex::new(())) }; STRIPES] }; RANKS];
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
-#[cfg(test)]
-thread_local!(pub(crate) static TAKEN: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+#[cfg(feature = "count-locks")]
+thread_local! {
+    /// How many locks this thread has taken.
+    pub static TAKEN: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
 
 impl Stripe {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, ()> {
-        #[cfg(test)]
+        #[cfg(feature = "count-locks")]
         TAKEN.set(TAKEN.get() + 1);
         // The library must outlive a bug in one of its calls.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use libbreaker_core::time::{self, Clock, Nanos};
 
-use super::{Guarded, Rank};
+use crate::{Guarded, Rank};
 
 /// A clock that starts at 0 and moves only when told to. Clones share one time.
 ///
@@ -63,7 +63,7 @@ impl ManualClock {
     }
 
     #[inline]
-    pub(super) fn core(&self) -> &time::ManualClock {
+    pub(crate) fn core(&self) -> &time::ManualClock {
         &self.0.time
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::Store;
-use crate::host::{Guarded, Rank, forks};
+use crate::{Guarded, Rank, forks};
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 

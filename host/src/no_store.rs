@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use libbreaker_core::{Breaker, ConfigError};
 
-use super::Engine;
+use crate::Engine;
 
 #[derive(Debug)]
-pub(super) enum Store {}
+pub(crate) enum Store {}
 
 impl Store {
     pub fn open(_: &str) -> Result<Arc<Self>, ConfigError> {
@@ -24,7 +24,7 @@ impl Store {
 }
 
 #[derive(Debug)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub store: Arc<Store>,
 }
 

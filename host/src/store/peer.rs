@@ -8,7 +8,7 @@ use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, Turn};
 
 use super::{Store, process};
-use crate::host::{Engine, Host, system_now};
+use crate::{Engine, Host, system_now};
 
 /// A breaker of any host, as its store sees it.
 pub(super) trait Peer: Send + Sync {
@@ -47,7 +47,7 @@ impl<H: Host> Peer for Engine<H> {
 
 /// A breaker's membership, which ends when this is dropped.
 #[derive(Debug)]
-pub(in crate::host) struct Link {
+pub(crate) struct Link {
     pub store: Arc<Store>,
     peer: Weak<dyn Peer>,
     key: (Arc<str>, usize),

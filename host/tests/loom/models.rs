@@ -6,7 +6,7 @@ extern crate self as loom;
 
 mod sync;
 
-#[path = "../../src/host/lane.rs"]
+#[path = "../../src/lane.rs"]
 mod lane;
 
 use std::sync::Arc;

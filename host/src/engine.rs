@@ -10,10 +10,10 @@ use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, ConfigError, Effects, Event, Heard, Permit, Turn};
 
-use super::hub::Commons;
-use super::lane::{FastLane, Opening};
-use super::store::{Link, Store};
-use super::{Guarded, Rank, Time, forks, system_now};
+use crate::hub::SharedBulkheads;
+use crate::lane::{FastLane, Opening};
+use crate::store::{Link, Store};
+use crate::{Guarded, Rank, Time, forks, system_now};
 
 /// What a binding keeps beside each breaker.
 pub trait Host: Send + Sync + Sized + 'static {
@@ -53,7 +53,7 @@ pub struct Engine<H> {
     forks: AtomicU32,
     time: Time,
     name: Arc<str>,
-    commons: Option<Arc<Commons>>,
+    shared: Option<Arc<SharedBulkheads>>,
     inside: Guarded<Inside>,
     /// The binding's own data.
     pub host: H,
@@ -72,18 +72,18 @@ impl<H: Host> Engine<H> {
         Self::build(name, setup, host, None)
     }
 
-    pub(super) fn build(
+    pub(crate) fn build(
         name: &str,
         setup: Setup,
         host: H,
-        registry: Option<(Arc<Config>, Arc<Commons>)>,
+        registry: Option<(Arc<Config>, Arc<SharedBulkheads>)>,
     ) -> Result<Arc<Self>, ConfigError> {
         let Setup { options, time, custom_state, storage } = setup;
         let time = time.unwrap_or_default();
-        let (now, (config, commons)) = (time.now(), registry.unzip());
-        let mut breaker = match config.zip(commons.as_ref()) {
+        let (now, (config, shared)) = (time.now(), registry.unzip());
+        let mut breaker = match config.zip(shared.as_ref()) {
             None => Breaker::new(name, options, seed(), &mut Turn::new(now, None)),
-            Some((config, commons)) => commons.with_bulkheads(|bulkheads| {
+            Some((config, shared)) => shared.with(|bulkheads| {
                 let turn = &mut Turn::new(now, Some(bulkheads));
                 Breaker::registered(name, options, config, seed(), turn)
             }),
@@ -98,7 +98,7 @@ impl<H: Host> Engine<H> {
         let (lane, name) = (FastLane::new(), breaker.name().clone());
         let opening = Self::open_lane(&lane, &breaker);
         let inside = Guarded::new(Rank::Breaker, Inside { breaker, opening, link: None });
-        Ok(Arc::new(Self { lane, forks: forks().into(), time, name, commons, inside, host }))
+        Ok(Arc::new(Self { lane, forks: forks().into(), time, name, shared, inside, host }))
     }
 
     /// The breaker's name.
@@ -161,7 +161,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// Joins the fleet of `store`, or with `None` leaves it, and gives the calls to wake.
-    pub(super) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>) -> Vec<Waker> {
+    pub(crate) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>) -> Vec<Waker> {
         let changed = self.inside.with(|Inside { link, .. }| {
             let changed =
                 link.as_ref().map(|link| Arc::as_ptr(&link.store)) != store.map(Arc::as_ptr);
@@ -179,12 +179,12 @@ impl<H: Host> Engine<H> {
     }
 
     /// Reads the breaker without a look at its clock, which may be user code.
-    pub(super) fn peek<R>(&self, action: impl FnOnce(&Breaker) -> R) -> R {
+    pub(crate) fn peek<R>(&self, action: impl FnOnce(&Breaker) -> R) -> R {
         self.enter(0, false, |breaker, _| action(breaker)).0
     }
 
     #[inline]
-    pub(super) fn enter<R>(
+    pub(crate) fn enter<R>(
         &self,
         now: Nanos,
         configures: bool,
@@ -199,14 +199,14 @@ impl<H: Host> Engine<H> {
                 link.iter_mut().for_each(|link| link.after_fork());
                 self.forks.store(forks(), Ordering::Release);
             }
-            let commons = self.commons.as_ref().filter(|_| configures || breaker.shares_bulkhead());
+            let shared = self.shared.as_ref().filter(|_| configures || breaker.shares_bulkhead());
             let run = |bulkheads: Option<&mut _>| {
                 let mut turn = Turn::new(now, bulkheads);
                 (action(breaker, &mut turn), turn.effects)
             };
-            let result = match commons {
+            let result = match shared {
                 None => run(None),
-                Some(commons) => commons.with_bulkheads(|bulkheads| run(Some(bulkheads))),
+                Some(shared) => shared.with(|bulkheads| run(Some(bulkheads))),
             };
             *opening = Self::open_lane(&self.lane, breaker);
             if let Some(link) = link {
@@ -237,6 +237,6 @@ fn woken<R>((result, mut effects): (R, Effects)) -> (R, Effects) {
 }
 
 /// The child of a fork inherits the hasher's keys, hence the rest.
-pub(super) fn seed() -> u64 {
+pub(crate) fn seed() -> u64 {
     RandomState::new().hash_one((std::process::id(), system_now()))
 }

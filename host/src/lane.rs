@@ -15,7 +15,7 @@ use loom::sync::atomic::AtomicU64;
 const CLOSED: u64 = 1 << 63;
 
 #[derive(Debug)]
-pub(super) struct FastLane {
+pub(crate) struct FastLane {
     /// [`CLOSED`], and the next ticket.
     tickets: AtomicU64,
     /// [`CLOSED`], 31 bits of the generation, and 32 of the total of successes. The generation makes
@@ -27,7 +27,7 @@ pub(super) struct FastLane {
 
 /// Where the counts stood when the lane was opened.
 #[derive(Debug)]
-pub(super) struct Opening {
+pub(crate) struct Opening {
     generation: u64,
     next_ticket: u64,
     successes: u32,

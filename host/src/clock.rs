@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use libbreaker_core::time::{Clock, NEVER, Nanos};
 
-use super::ManualClock;
+use crate::ManualClock;
 
 /// A breaker's clock.
 #[derive(Clone, Default)]
@@ -43,7 +43,7 @@ impl Time {
 
     /// Whether `time` is still to come, found out as cheaply as possible.
     #[inline]
-    pub(super) fn is_before(&self, time: Nanos) -> bool {
+    pub(crate) fn is_before(&self, time: Nanos) -> bool {
         time == NEVER
             || matches!(self, Self::System) && system::is_well_before(time)
             || self.now() < time

@@ -7,15 +7,15 @@ use std::task::Waker;
 use libbreaker_core::registry::{Config, Draft, Member, Roster};
 use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
 
-use super::store::Store;
-use super::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
+use crate::store::Store;
+use crate::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
 
 /// Named [`Engine`]s under one configuration.
 pub struct Hub<H: Host> {
     time: Time,
     /// The file that it was loaded from. Only then does the environment apply.
     path: Option<PathBuf>,
-    commons: Arc<Commons>,
+    shared: Arc<SharedBulkheads>,
     inside: Guarded<Inside<H>>,
 }
 
@@ -25,15 +25,15 @@ struct Inside<H: Host> {
     roster: Roster<Handle<H>>,
 }
 
-/// What a hub's breakers share.
+/// A hub's shared bulkheads, behind their lock.
 #[derive(Debug)]
-pub(super) struct Commons {
+pub(crate) struct SharedBulkheads {
     /// With [`forks`] as of their last use.
     bulkheads: Guarded<(Bulkheads, u32)>,
 }
 
-impl Commons {
-    pub fn with_bulkheads<R>(&self, action: impl FnOnce(&mut Bulkheads) -> R) -> R {
+impl SharedBulkheads {
+    pub fn with<R>(&self, action: impl FnOnce(&mut Bulkheads) -> R) -> R {
         self.bulkheads.with(|(bulkheads, seen)| {
             if std::mem::replace(seen, forks()) != forks() {
                 bulkheads.after_fork();
@@ -74,8 +74,9 @@ impl<H: Host> Hub<H> {
     fn empty(path: Option<PathBuf>, time: Time) -> Self {
         let bulkheads = Guarded::new(Rank::Bulkheads, (Bulkheads::default(), forks()));
         let inside = Inside { config: Arc::default(), store: None, roster: Roster::default() };
-        let (commons, inside) = (Arc::new(Commons { bulkheads }), Guarded::new(Rank::Hub, inside));
-        Self { time, path, commons, inside }
+        let (shared, inside) =
+            (Arc::new(SharedBulkheads { bulkheads }), Guarded::new(Rank::Hub, inside));
+        Self { time, path, shared, inside }
     }
 
     /// The clock of its breakers.
@@ -118,7 +119,7 @@ impl<H: Host> Hub<H> {
                 inside.store = opened;
             }
             inside.config = config.clone();
-            Ok(self.commons.with_bulkheads(|bulkheads| bulkheads.configure(&config)))
+            Ok(self.shared.with(|bulkheads| bulkheads.configure(&config)))
         })?;
         wakers.into_iter().for_each(Waker::wake);
         let reload = |(Handle(engine), _)| {
@@ -152,8 +153,7 @@ impl<H: Host> Hub<H> {
     pub fn add(&self, name: &str, mut setup: Setup, host: H) -> Result<Obtained<H>, ConfigError> {
         setup.time.get_or_insert_with(|| self.time.clone());
         let config = self.inside.with(|inside| inside.config.clone());
-        let engine =
-            Engine::build(name, setup, host, Some((config.clone(), self.commons.clone())))?;
+        let engine = Engine::build(name, setup, host, Some((config.clone(), self.shared.clone())))?;
         let (obtained, outdated) = self.inside.with(|inside| {
             let obtained = inside.find(name).unwrap_or_else(|| inside.keep(engine.clone()));
             (obtained, inside.store.is_some() || !Arc::ptr_eq(&config, &inside.config))
@@ -181,7 +181,7 @@ impl<H: Host> Hub<H> {
     /// A reading of each shared bulkhead, by name.
     pub fn bulkheads(&self) -> Vec<(String, BulkheadSnapshot)> {
         let config = self.inside.with(|inside| inside.config.clone());
-        let readings = self.commons.with_bulkheads(|bulkheads| bulkheads.snapshot(&config));
+        let readings = self.shared.with(|bulkheads| bulkheads.snapshot(&config));
         readings.into_iter().map(|(name, reading)| (name.into(), reading)).collect()
     }
 

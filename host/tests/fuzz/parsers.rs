@@ -1,9 +1,9 @@
 //! Feeds one text to every parser that reads what users and servers write.
 #![no_main]
 
-use libbreaker::host::core::options::{Unit, Value, check_name, parse};
-use libbreaker::host::core::{http, time::Spelled};
 use libbreaker::{Breaker, ManualClock, Options, Registry};
+use libbreaker_core::options::{Unit, Value, check_name, parse};
+use libbreaker_core::{http, time::Spelled};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     durations(text);

@@ -45,7 +45,7 @@ pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
     }
 }
 
-pub(super) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
+pub(crate) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
@@ -64,14 +64,14 @@ pub(super) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError
     parse_config(&text, if json { Format::Json } else { Format::Toml })
 }
 
-pub(super) fn with_environment(mut draft: Draft) -> Result<Draft, ConfigError> {
+pub(crate) fn with_environment(mut draft: Draft) -> Result<Draft, ConfigError> {
     for (variable, value) in std::env::vars_os() {
         draft.set_env(&variable.to_string_lossy(), &value.to_string_lossy())?;
     }
     Ok(draft)
 }
 
-pub(super) fn within(path: &Path, error: ConfigError) -> ConfigError {
+pub(crate) fn within(path: &Path, error: ConfigError) -> ConfigError {
     error.within(&path.display().to_string())
 }
 
