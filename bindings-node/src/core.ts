@@ -1,4 +1,4 @@
-// The other side of bridge/src, which says what each function does. The numbers here follow the order there.
+// The other side of bindings-js-bridge, which says what each function does. The numbers here follow the order there.
 
 export interface Core {
   events(id: number): string;
