@@ -14,6 +14,7 @@ help:
 	@echo '             (see also demo-browser and demo-fleet)'
 	@echo 'make test    run every linter and test suite'
 	@echo 'make lint    run the linters alone'
+	@echo 'make generate  rewrite the files that come from schema/'
 	@echo 'make dist    write the packages to dist/'
 	@echo 'make bench   measure beside other breakers and rewrite docs/performance.md'
 	@echo 'make soak    run the slow checks'

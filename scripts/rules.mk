@@ -1,5 +1,5 @@
 # Goals that span the hosts.
-.PHONY: lint-repo test-docs test-installs
+.PHONY: generate lint-repo test-docs test-installs
 lint: lint-repo
 test: test-docs demo dist
 soak: test-installs
@@ -11,9 +11,13 @@ demo: build-node build-python
 dist:
 	scripts/check-dist dist/*
 
+generate:
+	scripts/generate
+
 lint-repo: | $(ACTIONLINT) $(SHELLCHECK)
 	cargo fmt --all --check
 	scripts/version --check
+	scripts/generate --check
 	$(ACTIONLINT) -shellcheck $(SHELLCHECK)
 	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
 

@@ -1,6 +1,6 @@
 //! Snapshots, options and events as named values, so that a binding converts them all in one place.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{string::String, vec, vec::Vec};
 use core::fmt::{self, Write};
 
 use crate::chance::{Share, WHOLE};
@@ -31,8 +31,8 @@ pub enum Field {
 }
 
 impl Field {
-    pub(crate) fn duration(length: Option<Nanos>) -> Self {
-        length.map_or(Self::Null, Self::Duration)
+    pub(crate) fn duration(length: impl Into<Option<Nanos>>) -> Self {
+        length.into().map_or(Self::Null, Self::Duration)
     }
 
     /// Appends the value as JSON, with durations in milliseconds and shares from 0 to 1.
@@ -68,6 +68,67 @@ impl fmt::Display for Field {
             Self::Text(text) => f.write_str(text),
             Self::Table(_) => f.write_str("a table"),
         }
+    }
+}
+
+/// A value that crosses a language boundary with no allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    /// Off, or not applicable.
+    Absent,
+    /// A whole number, a flag as 0 or 1, or the index of a word in its enum.
+    Count(u64),
+    /// A length of time or a point in it, which a host converts to its own unit.
+    Time(Nanos),
+}
+
+impl Number {
+    /// The most numbers that an event or an instruction has.
+    pub const MOST: usize = 8;
+
+    pub(crate) fn count(count: impl Into<u64>) -> Self {
+        Self::Count(count.into())
+    }
+
+    pub(crate) fn time(time: impl Into<Option<Nanos>>) -> Self {
+        time.into().map_or(Self::Absent, Self::Time)
+    }
+}
+
+/// The type of an event's field.
+#[derive(Clone, Copy)]
+pub(crate) enum Type {
+    Count,
+    Duration,
+    Flag,
+    /// A member of the enum with these names.
+    Word(&'static [&'static str]),
+    Text,
+}
+
+impl Type {
+    /// Gives an event's values their names and types. Text takes no place among the numbers.
+    pub(crate) fn fields(
+        kind: &'static str,
+        types: &[(&'static str, Self)],
+        numbers: &[Number],
+        text: &str,
+    ) -> Fields {
+        let mut numbers = numbers.iter();
+        let mut fields = vec![("kind", Field::Word(kind))];
+        for &(name, of) in types {
+            let number = if matches!(of, Self::Text) { None } else { numbers.next() };
+            let field = match (of, number) {
+                (_, None) => Field::Text(text.into()),
+                (_, Some(Number::Absent)) => Field::Null,
+                (_, Some(&Number::Time(length))) => Field::Duration(length),
+                (Self::Flag, Some(&Number::Count(flag))) => Field::Flag(flag == 1),
+                (Self::Word(names), Some(&Number::Count(at))) => Field::Word(names[at as usize]),
+                (_, Some(&Number::Count(count))) => Field::Count(count),
+            };
+            fields.push((name, field));
+        }
+        fields
     }
 }
 

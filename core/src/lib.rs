@@ -30,6 +30,7 @@ mod bulkhead;
 mod chance;
 mod circuit;
 mod event;
+mod event_fields;
 mod field;
 pub mod fleet;
 mod histogram;
@@ -37,24 +38,29 @@ pub mod http;
 pub mod log_guard;
 pub mod options;
 pub mod prometheus;
+mod protocol_words;
 pub mod registry;
 mod retry;
 mod rules;
+mod snapshot;
 mod summary;
 pub mod time;
 mod window;
+mod word_enum;
 mod words;
 
 pub use audience::Heard;
 pub use breaker::{
-    Answer, Breaker, Call, Done, Effects, Lane, Permit, Plan, Report, Snapshot, Step, StorageJob,
+    Answer, Breaker, Call, Done, Effects, Lane, Permit, Plan, Report, Step, StorageJob,
     StorageReply, Tally, Turn,
 };
 pub use bulkhead::{BulkheadSnapshot, Bulkheads};
 pub use chance::{Share, WHOLE};
 pub use event::Event;
-pub use field::{Field, Fields, Quoted};
+pub use field::{Field, Fields, Number, Quoted};
 pub use histogram::Histogram;
 pub use options::ConfigError;
+pub use protocol_words::*;
+pub use snapshot::Snapshot;
 pub use summary::{Rejection, Summary, timeout_message};
 pub use words::{EventKind, Form, Mode, Outcome, Reason, Rule, State, Status};

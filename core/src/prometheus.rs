@@ -3,10 +3,10 @@
 use alloc::{format, string::String};
 use core::fmt::{self, Display, Write};
 
-use crate::breaker::Snapshot;
 use crate::bulkhead::BulkheadSnapshot;
 use crate::histogram::Histogram;
 use crate::options::Key;
+use crate::snapshot::Snapshot;
 use crate::time::{Decimal, SECOND};
 use crate::words::{Mode, Outcome, Reason, State};
 

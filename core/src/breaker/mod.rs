@@ -14,7 +14,6 @@ use core::task::Waker;
 pub use call::{Answer, Call, Done, Plan, Step};
 pub use lane::{Lane, Tally};
 pub use permit::{Permit, Report};
-pub use snapshot::Snapshot;
 pub use storage::{StorageJob, StorageReply};
 
 use crate::audience::Heard;

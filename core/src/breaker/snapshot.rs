@@ -1,17 +1,13 @@
 //! Reading a breaker, which changes nothing.
 
-use alloc::{boxed::Box, string::String, vec, vec::Vec};
+use alloc::{boxed::Box, string::String};
 
 use super::{Backing, Breaker, Turn};
-use crate::field::{Field, Fields};
-use crate::histogram::Histogram;
-use crate::options::{Key, Settings};
+use crate::options::Key;
+use crate::snapshot::{Rejections, Snapshot};
 use crate::summary::Summary;
 use crate::time::Nanos;
 use crate::words::{Mode, Reason, Rule, State};
-
-/// By reason, then enforced and dry run.
-type Rejections = [[u64; 2]; Reason::ALL.len()];
 
 #[derive(Debug, Default)]
 pub(super) struct Totals {
@@ -42,84 +38,10 @@ impl Totals {
     }
 }
 
-/// A reading of a breaker. Nothing lowers a total.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Snapshot {
-    /// The breaker's name.
-    pub name: String,
-    /// What its state reads.
-    pub state: State,
-    /// Its mode.
-    pub mode: Mode,
-    /// Its effective options.
-    pub options: Settings,
-    /// That of a rejection for being open, now.
-    pub retry_after: Option<Nanos>,
-    /// Unsettled permits.
-    pub in_flight: u64,
-    /// Calls that wait for a slot or the rate limit.
-    pub queued: u64,
-    /// Failures since the last success.
-    pub consecutive_failures: u64,
-    /// Calls in the window.
-    pub window_calls: u64,
-    /// Failures among them.
-    pub window_failures: u64,
-    /// Slow calls among them.
-    pub window_slow: u64,
-    /// The total of successful attempts.
-    pub successes: u64,
-    /// The total of failed attempts, timeouts included.
-    pub failures: u64,
-    /// The total of attempts that timed out.
-    pub timeouts: u64,
-    /// The total of attempts that counted for nothing.
-    pub ignored: u64,
-    /// The total of rejections, those of a dry run included.
-    pub rejected: u64,
-    /// The total of attempts after a call's first.
-    pub retries: u64,
-    /// The total of fallbacks used.
-    pub fallbacks: u64,
-    /// Durations by command, from while the `histogram` option was on.
-    pub histograms: Vec<Histogram>,
-    rejections: Rejections,
-}
-
 impl Snapshot {
     /// The part of [`Self::rejected`] that has this reason, and was or was not a dry run.
     pub fn rejected_for(&self, reason: Reason, dry_run: bool) -> u64 {
         self.rejections[reason as usize][usize::from(dry_run)]
-    }
-
-    /// The snapshot by name, as every host shows it.
-    pub fn fields(&self) -> Fields {
-        let mut fields = vec![
-            ("name", Field::Text(self.name.clone())),
-            ("state", Field::Word(self.state.name())),
-            ("mode", Field::Word(self.mode.name())),
-            ("options", Field::Table(self.options.fields())),
-            ("retry_after", Field::duration(self.retry_after)),
-        ];
-        for (name, count) in [
-            ("in_flight", self.in_flight),
-            ("queued", self.queued),
-            ("consecutive_failures", self.consecutive_failures),
-            ("window_calls", self.window_calls),
-            ("window_failures", self.window_failures),
-            ("window_slow", self.window_slow),
-            ("successes", self.successes),
-            ("failures", self.failures),
-            ("timeouts", self.timeouts),
-            ("ignored", self.ignored),
-            ("rejected", self.rejected),
-            ("retries", self.retries),
-            ("fallbacks", self.fallbacks),
-        ] {
-            fields.push((name, Field::Count(count)));
-        }
-        fields
     }
 }
 

@@ -2,10 +2,26 @@
 
 use alloc::{boxed::Box, format, vec::Vec};
 
-use super::table::{HOST_NAMES, KEYS, Kind, NAMES, PEER_NAMES, PRESET_NAMES};
+use super::kind::Kind;
+use super::table::{KEYS, NAMES, PRESET_NAMES};
 use super::{ConfigError, Key, OFF, Unit, Value, check_name, parse, same_word};
 use crate::time::Nanos;
 use crate::words::Mode;
+
+/// Options that hold host objects. Bindings take them out, so here they only improve messages.
+const HOST_NAMES: &[&str] =
+    &["fallback", "ignore", "fail_if", "retry_if", "clock", "monitor", "state", "storage"];
+
+/// What other breakers call some options. Spelling alone would send `resetTimeout` to `timeout`.
+const PEER_NAMES: &[(Key, &str)] = &[
+    (Key::OpenFor, "resetTimeout recoveryTimeout halfOpenAfter waitDurationInOpenState"),
+    (Key::ConsecutiveFailures, "failMax failureThreshold"),
+    (Key::FailureRate, "errorThresholdPercentage"),
+    (Key::MinCalls, "volumeThreshold"),
+    (Key::Window, "rollingCountTimeout"),
+    (Key::CloseAfter, "successThreshold"),
+    (Key::MaxConcurrent, "capacity"),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Given {

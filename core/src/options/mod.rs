@@ -3,6 +3,7 @@
 //! [`parse`] reads single values, a [`Layer`] holds one source's options, and [`Settings`] is what
 //! a stack of layers comes to.
 
+mod kind;
 mod layer;
 pub mod parse;
 mod settings;
@@ -11,9 +12,10 @@ mod table;
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
+pub use kind::OFF;
 pub use layer::Layer;
 pub use settings::Settings;
-pub use table::{Key, OFF};
+pub use table::Key;
 
 use crate::field::Quoted;
 use crate::time::{Nanos, Spelled};

@@ -3,8 +3,9 @@
 use alloc::{boxed::Box, format, string::ToString};
 use core::ops::Index;
 
+use super::kind::Kind;
 use super::layer::Given;
-use super::table::{DEFAULTS, KEYS, Kind, PRESET_NAMES, PRESETS, Values};
+use super::table::{DEFAULTS, KEYS, PRESET_NAMES, PRESETS, Values};
 use super::{ConfigError, Key, Layer, OFF};
 use crate::field::{Field, Fields};
 use crate::time::{Decimal, MINUTE, Nanos, Spelled};
@@ -18,11 +19,14 @@ pub struct Settings(
     Option<Box<Resolved>>,
 );
 
+type KeyBits = [u8; KEYS.len().div_ceil(8)];
+const NONE_GIVEN: KeyBits = [0; size_of::<KeyBits>()];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Resolved {
     values: Values,
     /// One bit for each key that some layer gives.
-    given: u64,
+    given: KeyBits,
     rate: (u64, Nanos),
     bulkhead: Option<Box<str>>,
 }
@@ -30,7 +34,8 @@ struct Resolved {
 impl Settings {
     /// Applies `layers` in order over the defaults, and checks the options against each other.
     pub(crate) fn resolve(layers: &[&Layer]) -> Result<Self, ConfigError> {
-        let mut resolved = Resolved { values: *DEFAULTS, given: 0, rate: (0, 0), bulkhead: None };
+        let mut resolved =
+            Resolved { values: *DEFAULTS, given: NONE_GIVEN, rate: (0, 0), bulkhead: None };
         let preset_layer = layers.iter().rposition(|layer| layer.number(Key::Preset).is_some());
         for (index, layer) in layers.iter().enumerate() {
             let preset = layer.number(Key::Preset).filter(|_| preset_layer == Some(index));
@@ -42,7 +47,7 @@ impl Settings {
                 resolved.apply(*key, given);
             }
         }
-        if resolved.given == 0 {
+        if resolved.given == NONE_GIVEN {
             return Ok(Self(None));
         }
         resolved.derive_defaults();
@@ -146,7 +151,7 @@ impl Resolved {
                 0
             }
         };
-        self.given |= 1 << key as u8;
+        self.given[key as usize / 8] |= 1 << (key as usize % 8);
         if key == Key::Window {
             self.values[Key::WindowCalls as usize] = OFF;
         }
@@ -167,7 +172,7 @@ impl Resolved {
             (RetryDelayMax, of(RetryDelayMax).max(of(RetryDelay))),
             (Burst, if of(RateLimit) == OFF { OFF } else { (self.rate.0 / 1000).max(1) }),
         ] {
-            if self.given & (1 << key as u8) == 0 {
+            if self.given[key as usize / 8] & (1 << (key as usize % 8)) == 0 {
                 self.values[key as usize] = default;
             }
         }

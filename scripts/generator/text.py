@@ -1,0 +1,35 @@
+"""What the languages' modules share."""
+
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    sources: str
+    """The files of schema/ that it comes from, with spaces between and no extension."""
+    text: str
+
+
+def pascal(name: str) -> str:
+    return name.title().replace("_", "")
+
+
+def camel(name: str) -> str:
+    return name[0] + pascal(name)[1:]
+
+
+def quoted(words: Iterable[str]) -> list[str]:
+    return [f'"{word}"' for word in words]
+
+
+def lines(items: Iterable[str], depth: int = 0, gap: bool = False) -> str:
+    """The items one under the other, indented by `depth` spaces, and with `gap` a blank line apart."""
+    return textwrap.indent(("\n\n" if gap else "\n").join(items), " " * depth)
+
+
+def rust_doc(doc: str, item: str) -> str:
+    """The item under its doc comment, which leaves room for two levels of indentation."""
+    return lines([*(f"/// {line}" for line in textwrap.wrap(doc, 88)), item])
