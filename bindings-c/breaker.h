@@ -45,13 +45,13 @@ typedef struct breaker_subscription_t breaker_subscription_t;
 // `BREAKER_OK`; above it, how a protected call ended; below it, a `BREAKER_ERROR_`.
 typedef int32_t breaker_status_t;
 
-// A `BREAKER_STATE_` constant.
+// What a breaker's state reads. A `BREAKER_STATE_` constant.
 typedef int32_t breaker_state_t;
 
-// Why a call was rejected: a `BREAKER_REASON_` constant.
+// Why a call was rejected. A `BREAKER_REASON_` constant.
 typedef int32_t breaker_reason_t;
 
-// One `BREAKER_EVENT_` bit, or several joined by `|`.
+// The kinds of event. One `BREAKER_EVENT_` bit, or several joined by `|`.
 typedef uint32_t breaker_event_kind_t;
 
 // How an attempt ended: a `BREAKER_OUTCOME_` constant.
@@ -100,30 +100,44 @@ typedef struct {
   uint64_t opaque[4];
 } breaker_permit_t;
 
-// A `BREAKER_MODE_` constant.
+// How far a breaker acts on its circuit. A `BREAKER_MODE_` constant.
 typedef int32_t breaker_mode_t;
 
-// A reading of a breaker. Nothing lowers the totals, from `successes` on.
+// A reading of a breaker. Nothing lowers a total.
 typedef struct {
   // Set this first: `breaker_snapshot_t snapshot = {.size = sizeof snapshot};`
   size_t size;
+  // The breaker's state.
   breaker_state_t state;
+  // The breaker's mode.
   breaker_mode_t mode;
-  // That of a rejection for being open, now.
+  // How long the open circuit would tell a call to wait, if it rejected one now.
   double retry_after_ms;
+  // Attempts that have started and are not settled.
   uint64_t in_flight;
+  // Calls that wait for a slot or for the rate limit.
   uint64_t queued;
+  // Failures since the last success.
   uint64_t consecutive_failures;
+  // Calls in the window.
   uint64_t window_calls;
+  // Failures in the window.
   uint64_t window_failures;
+  // Slow calls in the window.
   uint64_t window_slow;
+  // The total of successful attempts.
   uint64_t successes;
-  // Timeouts included.
+  // The total of failed attempts, timeouts included.
   uint64_t failures;
+  // The total of attempts that timed out.
   uint64_t timeouts;
+  // The total of attempts that counted for nothing.
   uint64_t ignored;
+  // The total of rejections, those of a dry run included.
   uint64_t rejected;
+  // The total of attempts after a call's first.
   uint64_t retries;
+  // The total of fallbacks used.
   uint64_t fallbacks;
 } breaker_snapshot_t;
 
@@ -295,58 +309,85 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 // A bug in the library. Please report it.
 #define BREAKER_ERROR_PANIC -6
 
+// Calls go through.
 #define BREAKER_STATE_CLOSED 0
 
+// Calls are rejected.
 #define BREAKER_STATE_OPEN 1
 
+// Only probes go through.
 #define BREAKER_STATE_HALF_OPEN 2
 
+// Everything applies.
 #define BREAKER_MODE_ENFORCE 0
 
+// Rejections are counted and reported, and the calls run all the same.
 #define BREAKER_MODE_DRY_RUN 1
 
+// Every call is rejected.
 #define BREAKER_MODE_FORCE_OPEN 2
 
+// The circuit is left out; limits, timeouts and retries apply.
 #define BREAKER_MODE_FORCE_CLOSED 3
 
+// Only fallbacks apply.
 #define BREAKER_MODE_DISABLED 4
 
+// It was not rejected.
 #define BREAKER_REASON_NONE 0
 
+// The circuit is open, or all its probes are running.
 #define BREAKER_REASON_OPEN 1
 
+// No slot is free.
 #define BREAKER_REASON_BULKHEAD 2
 
+// The rate limit is spent.
 #define BREAKER_REASON_RATE_LIMIT 3
 
+// `max_wait` or the deadline passed in the queue.
 #define BREAKER_REASON_QUEUE_TIMEOUT 4
 
+// The queue is longer than `shed_above`.
 #define BREAKER_REASON_SHED 5
 
+// The circuit has just closed and admits only a share of calls.
 #define BREAKER_REASON_RAMP_UP 6
 
+// An attempt was admitted.
 #define BREAKER_EVENT_STARTED 1
 
+// An attempt succeeded.
 #define BREAKER_EVENT_SUCCESS 2
 
+// An attempt failed or timed out.
 #define BREAKER_EVENT_FAILURE 4
 
+// An attempt counted for nothing.
 #define BREAKER_EVENT_IGNORED 8
 
+// An attempt was rejected, or would have been.
 #define BREAKER_EVENT_REJECTED 16
 
+// An attempt after the first was admitted.
 #define BREAKER_EVENT_RETRY 32
 
+// A fallback was used.
 #define BREAKER_EVENT_FALLBACK 64
 
+// A whole call ended.
 #define BREAKER_EVENT_COMPLETED 128
 
+// The state became open.
 #define BREAKER_EVENT_OPENED 256
 
+// The first probe was admitted.
 #define BREAKER_EVENT_HALF_OPENED 512
 
+// The state became closed.
 #define BREAKER_EVENT_CLOSED 1024
 
+// The store or a custom storage failed.
 #define BREAKER_EVENT_STORE_ERROR 2048
 
 // Every kind, and those of later versions.

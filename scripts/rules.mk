@@ -14,10 +14,13 @@ dist:
 generate:
 	scripts/generate
 
-lint-repo: | $(ACTIONLINT) $(SHELLCHECK)
+lint-repo: $(python_packages) | $(ACTIONLINT) $(SHELLCHECK)
 	cargo fmt --all --check
 	scripts/version --check
 	scripts/generate --check
+	$(VENV)/bin/ruff check --quiet scripts
+	$(VENV)/bin/ruff format --quiet --diff scripts
+	MYPYPATH=scripts $(VENV)/bin/mypy --scripts-are-modules scripts/generate
 	$(ACTIONLINT) -shellcheck $(SHELLCHECK)
 	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
 

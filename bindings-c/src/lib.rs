@@ -7,6 +7,7 @@ mod convert;
 // In the order of the header. The blank lines keep rustfmt from sorting them.
 mod status;
 
+mod constants;
 mod words;
 
 mod options;
@@ -15,6 +16,7 @@ mod breaker;
 mod execute;
 mod permit;
 mod reading;
+mod snapshot;
 
 mod events;
 mod registry;

@@ -5,34 +5,10 @@ use std::ffi::{c_char, c_void};
 use libbreaker_core::{Breaker, Field, WHOLE};
 
 use crate::breaker::{breaker_t, visit};
+use crate::constants::breaker_state_t;
 use crate::convert::{c_text, cleared, given, millis};
+use crate::snapshot::breaker_snapshot_t;
 use crate::status::{Error, boundary, breaker_status_t};
-use crate::words::{breaker_mode_t, breaker_state_t};
-
-/// A reading of a breaker. Nothing lowers the totals, from `successes` on.
-#[repr(C)]
-pub struct breaker_snapshot_t {
-    /// Set this first: `breaker_snapshot_t snapshot = {.size = sizeof snapshot};`
-    pub size: usize,
-    pub state: breaker_state_t,
-    pub mode: breaker_mode_t,
-    /// That of a rejection for being open, now.
-    pub retry_after_ms: f64,
-    pub in_flight: u64,
-    pub queued: u64,
-    pub consecutive_failures: u64,
-    pub window_calls: u64,
-    pub window_failures: u64,
-    pub window_slow: u64,
-    pub successes: u64,
-    /// Timeouts included.
-    pub failures: u64,
-    pub timeouts: u64,
-    pub ignored: u64,
-    pub rejected: u64,
-    pub retries: u64,
-    pub fallbacks: u64,
-}
 
 /// What an option's value is: a `BREAKER_TYPE_` constant.
 pub type breaker_type_t = i32;
@@ -87,26 +63,7 @@ pub unsafe extern "C" fn breaker_snapshot_read(
             )));
         }
         let read = visit(given("breaker", breaker)?, None, Breaker::snapshot);
-        let filled = breaker_snapshot_t {
-            size,
-            state: read.state as breaker_state_t,
-            mode: read.mode as breaker_mode_t,
-            retry_after_ms: millis(read.retry_after),
-            in_flight: read.in_flight,
-            queued: read.queued,
-            consecutive_failures: read.consecutive_failures,
-            window_calls: read.window_calls,
-            window_failures: read.window_failures,
-            window_slow: read.window_slow,
-            successes: read.successes,
-            failures: read.failures,
-            timeouts: read.timeouts,
-            ignored: read.ignored,
-            rejected: read.rejected,
-            retries: read.retries,
-            fallbacks: read.fallbacks,
-        };
-        unsafe { snapshot.write(filled) };
+        unsafe { snapshot.write(read.into()) };
         Ok(())
     })
 }

@@ -1,4 +1,4 @@
-//! Constants. Those of the shared vocabulary follow the core's numbers, which never change.
+//! Flags, and the names of constants.
 #![allow(dead_code, reason = "many are only for C")]
 
 use std::ffi::{CString, c_char};
@@ -6,50 +6,13 @@ use std::sync::LazyLock;
 
 use libbreaker_core::{EventKind, Reason, State, Status};
 
+pub(crate) use crate::constants::*;
 use crate::convert::c_text;
 use crate::status::breaker_status_t;
 
 /// No time: no limit, no wait, or not known.
 pub const BREAKER_NONE: f64 = -1.0;
 
-/// A `BREAKER_STATE_` constant.
-pub type breaker_state_t = i32;
-pub const BREAKER_STATE_CLOSED: breaker_state_t = 0;
-pub const BREAKER_STATE_OPEN: breaker_state_t = 1;
-pub const BREAKER_STATE_HALF_OPEN: breaker_state_t = 2;
-
-/// A `BREAKER_MODE_` constant.
-pub type breaker_mode_t = i32;
-pub const BREAKER_MODE_ENFORCE: breaker_mode_t = 0;
-pub const BREAKER_MODE_DRY_RUN: breaker_mode_t = 1;
-pub const BREAKER_MODE_FORCE_OPEN: breaker_mode_t = 2;
-pub const BREAKER_MODE_FORCE_CLOSED: breaker_mode_t = 3;
-pub const BREAKER_MODE_DISABLED: breaker_mode_t = 4;
-
-/// Why a call was rejected: a `BREAKER_REASON_` constant.
-pub type breaker_reason_t = i32;
-pub const BREAKER_REASON_NONE: breaker_reason_t = 0;
-pub const BREAKER_REASON_OPEN: breaker_reason_t = 1;
-pub const BREAKER_REASON_BULKHEAD: breaker_reason_t = 2;
-pub const BREAKER_REASON_RATE_LIMIT: breaker_reason_t = 3;
-pub const BREAKER_REASON_QUEUE_TIMEOUT: breaker_reason_t = 4;
-pub const BREAKER_REASON_SHED: breaker_reason_t = 5;
-pub const BREAKER_REASON_RAMP_UP: breaker_reason_t = 6;
-
-/// One `BREAKER_EVENT_` bit, or several joined by `|`.
-pub type breaker_event_kind_t = u32;
-pub const BREAKER_EVENT_STARTED: breaker_event_kind_t = 1;
-pub const BREAKER_EVENT_SUCCESS: breaker_event_kind_t = 2;
-pub const BREAKER_EVENT_FAILURE: breaker_event_kind_t = 4;
-pub const BREAKER_EVENT_IGNORED: breaker_event_kind_t = 8;
-pub const BREAKER_EVENT_REJECTED: breaker_event_kind_t = 16;
-pub const BREAKER_EVENT_RETRY: breaker_event_kind_t = 32;
-pub const BREAKER_EVENT_FALLBACK: breaker_event_kind_t = 64;
-pub const BREAKER_EVENT_COMPLETED: breaker_event_kind_t = 128;
-pub const BREAKER_EVENT_OPENED: breaker_event_kind_t = 256;
-pub const BREAKER_EVENT_HALF_OPENED: breaker_event_kind_t = 512;
-pub const BREAKER_EVENT_CLOSED: breaker_event_kind_t = 1024;
-pub const BREAKER_EVENT_STORE_ERROR: breaker_event_kind_t = 2048;
 /// Every kind, and those of later versions.
 pub const BREAKER_EVENT_ALL: breaker_event_kind_t = 65535;
 

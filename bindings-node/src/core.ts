@@ -164,9 +164,7 @@ export const enum Parse {
   Name,
 }
 
-export const STATES = ["closed", "open", "half_open"] as const;
-export const STATUSES = ["ok", "failed", "timed_out", "cancelled", "rejected"] as const;
-export const REASONS = ["open", "bulkhead", "rate_limit", "queue_timeout", "shed", "ramp_up"] as const;
+export { REASONS, STATES, STATUSES } from "./words.js";
 
 /** V8 boxes each field that is given a number from a `Float64Array`, even a whole one, unless it has been through this. */
 export const unboxed = (value: number): number => ((value | 0) === value ? value | 0 : value);

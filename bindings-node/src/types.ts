@@ -1,10 +1,10 @@
-import type { Anything, CallOptions, Settings, TryOptions } from "./options.js";
+import type { Anything, CallOptions, TryOptions } from "./options.js";
+import type { Status } from "./words.js";
 
-// Later releases may add members to these unions and fields to these objects.
-export type State = "closed" | "open" | "half_open";
-export type Mode = "enforce" | "dry_run" | "force_open" | "force_closed" | "disabled";
-export type Reason = "open" | "bulkhead" | "rate_limit" | "queue_timeout" | "shed" | "ramp_up";
-export type Status = "ok" | "failed" | "timed_out" | "cancelled" | "rejected";
+export type { Snapshot } from "./snapshot.js";
+export type { Mode, Reason, State, Status } from "./words.js";
+
+// Later releases may add fields to these objects.
 
 /** What a target is told about its attempt. */
 export interface Context {
@@ -29,30 +29,6 @@ export interface CallInfo {
   attempts: number;
   elapsed: number;
   timeout: number | null;
-}
-
-export interface Snapshot {
-  name: string;
-  state: State;
-  mode: Mode;
-  /** The effective values: durations in milliseconds, shares from 0 to 1, and null for off. */
-  options: { [Key in keyof Settings]-?: number | string | boolean | null };
-  /** Milliseconds that a call rejected now would be told to wait. */
-  retryAfter: number | null;
-  inFlight: number;
-  queued: number;
-  consecutiveFailures: number;
-  windowCalls: number;
-  windowFailures: number;
-  windowSlow: number;
-  successes: number;
-  failures: number;
-  /** These are also in `failures`. */
-  timeouts: number;
-  ignored: number;
-  rejected: number;
-  retries: number;
-  fallbacks: number;
 }
 
 type MethodName<O> = { [Key in keyof O]: O[Key] extends (...args: never[]) => unknown ? Key : never }[keyof O];

@@ -7,7 +7,7 @@ use libbreaker_core::log_guard::{self, ErrorHistory, GuardOptions};
 use libbreaker_core::options::{Unit, Value};
 
 use crate::options::nanos;
-use crate::{ConfigError, ManualClock, Setting, snapshot};
+use crate::{ConfigError, ManualClock, Setting, setting};
 use libbreaker_host::{Guarded, Rank, Time};
 
 /// Stops one type of error from flooding a log: after `max_count` lines, that type is quiet for
@@ -47,7 +47,7 @@ impl LogGuard {
 
     /// The effective `max_count`, `quiet_for` and `max_timestamps`.
     pub fn options(&self) -> BTreeMap<&'static str, Setting> {
-        snapshot::settings(self.guard.with(|guard| guard.options().fields()))
+        setting::settings(self.guard.with(|guard| guard.options().fields()))
     }
 
     /// What it has seen, by type.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from .schema import EVENTS, OPTIONS, PRESETS, PROTOCOL_WORDS, SNAPSHOT, SNAPSHOT_DOC, WORDS, Enum, Event, Field, Option
-from .text import File, lines, pascal, quoted, rust_doc
+from .text import File, lines, pascal, rust_doc
 
 UNITS = {"ms": "MILLISECOND", "s": "SECOND", "min": "MINUTE", "h": "HOUR", "%": "PERCENT"}
 

@@ -2,68 +2,24 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 from ._backing import SafeState
 from ._errors import ConfigError
 from ._events import Listeners, monitor_listeners
+from ._generated import PlainOptions, Unset
 from ._native import ManualClock
 from ._protocols import CircuitState, FailureStorage
-from ._values import Duration, Mode
 
-Unset: TypeAlias = Literal["off", "default"] | None
-Count: TypeAlias = int | Unset
-Share: TypeAlias = float | str | None
 Errors: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Callable[[Any], object] | Unset
 
 
-class Options(TypedDict, total=False):
+class Options(PlainOptions, total=False):
     """A breaker's keyword arguments.
 
     A duration is seconds, a `timedelta` or text like "250ms". A share is 0.5 or "50%".
     "off" switches an option off, "default" takes back what was given, and None is the same as leaving it out.
     """
-
-    failing_for: Duration | None
-    failure_rate: Share
-    consecutive_failures: Count
-    failure_count: Count
-    slow_call_rate: Share
-    slow_call: Duration | None
-    min_calls: Count
-    window: Duration | None
-    window_calls: Count
-    open_for: Duration | None
-    open_for_max: Duration | None
-    open_jitter: Share
-    retry_after_max: Duration | None
-    probes: Count
-    probe_lease: Duration | None
-    close_after: Count
-    reopen_after: Count
-    ramp_up: Duration | None
-    max_concurrent: Count
-    open_at_capacity: bool | Unset
-    rate_limit: str | None
-    burst: Count
-    max_queue: Count
-    max_wait: Duration | None
-    shed_above: Count
-    bulkhead: str | None
-    timeout: Duration | None
-    deadline: Duration | None
-    abandoned_after: Duration | None
-    retries: Count
-    retry_delay: Duration | None
-    retry_delay_max: Duration | None
-    retry_jitter: Share
-    retry_budget: Share
-    mode: Mode | Literal["default"] | None
-    quorum: Share
-    sync_interval: Duration | None
-    histogram: bool | Unset
-    seed: Count
-    preset: Literal["coldfusion", "breaker_box", "mjolnir"] | Unset
 
     fallback: Any
     ignore: Errors

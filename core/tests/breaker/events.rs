@@ -58,6 +58,28 @@ fn events_as_json() {
 }
 
 #[test]
+fn events_as_numbers() {
+    use Number::{Absent, Count, Time};
+    let events = eventful(Heard::ALL);
+    let last = |kind| events.iter().rfind(|event| event.kind() == kind).unwrap().clone();
+    let (closed, rule) = (State::Closed as u64, Rule::ConsecutiveFailures as u64);
+    let figures = [closed, rule, 2, 2, 0, 2].map(Count);
+    for (event, expected) in [
+        (last(EventKind::Failure), &[Time(20 * MS), Count(1)][..]),
+        (last(EventKind::Rejected), &[Count(Reason::Open as u64), Time(4_000 * MS), Count(0)]),
+        (last(EventKind::Opened), &[&figures[..], &[Time(5_000 * MS)]].concat()),
+        (Event::Failure { duration: None, timed_out: false }, &[Absent, Count(0)]),
+        (Event::StoreError { message: "down".into() }, &[]),
+    ] {
+        let mut expected = expected.to_vec();
+        expected.resize(Number::MOST, Absent);
+        assert_eq!(event.numbers()[..], expected, "{event:?}");
+    }
+    let found = json(Event::StoreError { message: "down".into() }.fields());
+    assert_eq!(found, r#"{"kind":"store_error","message":"down"}"#);
+}
+
+#[test]
 fn only_heard_events_are_made() {
     for kind in EventKind::ALL {
         let mut expected = eventful(Heard::ALL);

@@ -159,7 +159,7 @@ public final class Breaker implements Executor, AutoCloseable {
     }
 
     public Snapshot snapshot() {
-        return Visit.read(this, () -> new Snapshot(this));
+        return Visit.read(this, () -> SnapshotReader.read(this));
     }
 
     /** One line for people: the state, and the figures behind it. */
