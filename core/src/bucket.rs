@@ -25,6 +25,11 @@ impl Bucket {
         self.missing += u64::from(settings[Key::RateLimit] != OFF);
     }
 
+    /// Returns a token that was taken for a waiter who did not use it.
+    pub fn give_back(&mut self) {
+        self.missing = self.missing.saturating_sub(1);
+    }
+
     /// Keeps the tokens, up to the new `burst`.
     pub fn reconfigure(&mut self, old: &Settings, new: &Settings, now: Nanos) {
         self.missing = match (old.get(Key::RateLimit), new.get(Key::RateLimit)) {

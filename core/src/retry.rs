@@ -25,8 +25,8 @@ impl Budget {
         }
     }
 
-    pub fn spend(&mut self, settings: &Settings, trespassing: bool) -> bool {
-        let balance = &mut self.0[usize::from(trespassing)];
+    pub fn spend(&mut self, settings: &Settings, dry_run_only: bool) -> bool {
+        let balance = &mut self.0[usize::from(dry_run_only)];
         let covered = *balance >= WHOLE;
         *balance -= if covered { WHOLE } else { 0 };
         covered || settings[Key::RetryBudget] == OFF

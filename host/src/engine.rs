@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::Waker;
 
 use libbreaker_core::options::Layer;
+use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, ConfigError, Effects, Event, Heard, Permit, Turn};
@@ -21,15 +22,29 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// [`Breaker::absorb`], rather than by [`Engine::admit`] and [`Engine::succeed`].
     const OWN_LANE: bool = false;
 
-    /// The kinds of event that a new breaker makes from the start, before other threads can find it.
+    /// Whether the host takes events as instructions. Set it to true; it goes once all hosts do.
+    const DRIVEN: bool = false;
+
+    /// To be removed.
     fn heard(&self) -> Heard {
         Heard::default()
     }
 
-    /// Takes the events, perhaps none, of an exchange with the store. It is called on the fleet's
-    /// thread, under no lock, and should not block. A host with its own lane must soon hand in its
-    /// tally and read the lane again.
-    fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<Event>);
+    /// To be removed.
+    fn exchanged(engine: &Arc<Engine<Self>>, _events: Vec<Event>) {
+        Self::changed(engine);
+    }
+
+    /// Who hears the breaker's events. It is asked under the breaker's lock, when the breaker is
+    /// made and at each [`Engine::update_audience`], and may take a lock of [`Rank::Leaf`].
+    fn audience(&self) -> Audience {
+        Audience::NOBODY
+    }
+
+    /// An exchange with the store has ended, and may have left events ([`Engine::has_events`]) for
+    /// [`Input::Deliver`]. It is called on the fleet's thread, under no lock, and should not block.
+    /// A host with its own lane must soon hand in its tally and read the lane again.
+    fn changed(_engine: &Arc<Engine<Self>>) {}
 }
 
 /// What a new breaker is given.
@@ -51,6 +66,7 @@ pub struct Engine<H> {
     lane: FastLane,
     /// [`forks`] as of the last visit.
     forks: AtomicU32,
+    has_storage: bool,
     time: Time,
     name: Arc<str>,
     shared: Option<Arc<SharedBulkheads>>,
@@ -88,7 +104,11 @@ impl<H: Host> Engine<H> {
                 Breaker::registered(name, options, config, seed(), turn)
             }),
         }?;
-        breaker.listen(host.heard());
+        if H::DRIVEN {
+            breaker.set_audience(host.audience())
+        } else {
+            breaker.listen(host.heard())
+        }
         if custom_state {
             breaker.use_custom_state()?;
         }
@@ -98,7 +118,16 @@ impl<H: Host> Engine<H> {
         let (lane, name) = (FastLane::new(), breaker.name().clone());
         let opening = Self::open_lane(&lane, &breaker);
         let inside = Guarded::new(Rank::Breaker, Inside { breaker, opening, link: None });
-        Ok(Arc::new(Self { lane, forks: forks().into(), time, name, shared, inside, host }))
+        Ok(Arc::new(Self {
+            lane,
+            forks: forks().into(),
+            has_storage: storage,
+            time,
+            name,
+            shared,
+            inside,
+            host,
+        }))
     }
 
     /// The breaker's name.
@@ -132,6 +161,35 @@ impl<H: Host> Engine<H> {
     #[inline]
     fn is_own(&self) -> bool {
         self.forks.load(Ordering::Acquire) == forks()
+    }
+
+    /// Gives a task its next input, and wakes the calls that this gave room to. The caller then does
+    /// the task's instructions. False means that the task cannot take that input now.
+    #[inline]
+    pub fn drive(&self, task: &mut Task, input: Input) -> bool {
+        let unix_ms = if self.has_storage { self.time.unix_ms() } else { 0 };
+        self.visit(|breaker, turn| breaker.drive(task, input, unix_ms, turn)).0
+    }
+
+    /// Reads the breaker. With a custom state or storage, [`Input::Read`] comes first.
+    pub fn read<R>(&self, reading: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
+        self.visit(reading).0
+    }
+
+    /// Changes the breaker's options. [`Input::Deliver`] comes next.
+    pub fn configure(&self, options: &Layer) -> Result<(), ConfigError> {
+        self.visit_to_configure(self.time.now(), |breaker, turn| breaker.configure(options, turn)).0
+    }
+
+    /// Asks the host for its [`Host::audience`] again.
+    pub fn update_audience(&self) {
+        // Asked inside the visit, so that an older answer cannot overwrite a newer one.
+        self.enter(0, false, |breaker, _| breaker.set_audience(self.host.audience()));
+    }
+
+    /// Whether events wait for [`Input::Deliver`].
+    pub fn has_events(&self) -> bool {
+        self.peek(Breaker::has_events)
     }
 
     /// Runs `action` on the breaker, under its lock, then wakes the calls that it gave room to.
@@ -202,7 +260,11 @@ impl<H: Host> Engine<H> {
             let shared = self.shared.as_ref().filter(|_| configures || breaker.shares_bulkhead());
             let run = |bulkheads: Option<&mut _>| {
                 let mut turn = Turn::new(now, bulkheads);
-                (action(breaker, &mut turn), turn.effects)
+                let result = action(breaker, &mut turn);
+                if H::DRIVEN && !turn.effects.events.is_empty() {
+                    breaker.keep_events(&mut turn);
+                }
+                (result, turn.effects)
             };
             let result = match shared {
                 None => run(None),

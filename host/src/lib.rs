@@ -5,20 +5,26 @@
 //! those: this crate's API follows their needs, and may change in any release.
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
+mod blocker;
 mod clock;
 mod engine;
 mod file;
 mod hub;
 mod lane;
+mod limit;
+mod listeners;
 mod lock;
 mod manual;
 #[cfg_attr(not(feature = "redis"), path = "no_store.rs")]
 mod store;
 
+pub use blocker::Blocker;
 pub use clock::{Time, system_now};
 pub use engine::{Engine, Host, Setup};
 pub use file::{Format, parse_config};
 pub use hub::{Hub, Obtained};
+pub use limit::{limited, nearest_limit};
+pub use listeners::{Change, Listeners};
 #[cfg(feature = "count-locks")]
 pub use lock::TAKEN;
 pub use lock::{Guarded, Rank, forks};

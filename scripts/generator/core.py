@@ -12,7 +12,7 @@ UNITS = {"ms": "MILLISECOND", "s": "SECOND", "min": "MINUTE", "h": "HOUR", "%": 
 def files() -> Iterator[File]:
     yield File("core/src/options/table.rs", "options", option_table())
     yield File("core/src/words.rs", "words events", enums("all hosts share", WORDS.values(), "#[non_exhaustive]\n"))
-    yield File("core/src/protocol_words.rs", "protocol", enums("instructions use", PROTOCOL_WORDS.values()))
+    yield File("core/src/protocol/words.rs", "protocol", enums("instructions use", PROTOCOL_WORDS.values()))
     yield File("core/src/event_fields.rs", "events", event_fields())
     yield File("core/src/snapshot.rs", "snapshot", snapshot())
 

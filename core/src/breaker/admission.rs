@@ -1,36 +1,29 @@
 //! Who gets in: the circuit is asked, then the ramp, the slots and the rate limit. Nothing is taken
 //! until all have agreed, so a rejected call consumes nothing.
 
-use core::task::Waker;
-
-use super::permit::{Permit, Standing};
+use super::permit::{Admission, Permit};
 use super::{Backing, Breaker, Turn};
+use crate::bulkhead::{Place, Progress};
 use crate::event::Event;
 use crate::options::{Key, OFF};
 use crate::summary::Rejection;
-use crate::time::{MILLISECOND, NEVER, Nanos};
+use crate::time::Nanos;
 use crate::words::{Mode, Reason};
-
-/// Timers fire late. A waiter within this much of its token's time takes the token as of that time,
-/// so that lateness does not add up to a lower rate.
-const TIMER_SLACK: Nanos = 5 * MILLISECOND;
 
 /// A reason, and when to come back.
 pub(super) type Refusal = (Reason, Option<Nanos>);
 
 pub(super) enum Entry {
-    Admitted,
+    /// It may enter. A waiter may have been granted its token already.
+    Admitted {
+        has_token: bool,
+    },
     Refused(Refusal),
     Queued(Place),
 }
 
-/// A call's place in the queue.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
-    pub number: u64,
-    pub gives_up: Nanos,
-    /// When its token arrives, if that is all it waits for.
-    pub token_due: Nanos,
+impl Entry {
+    pub const ADMITTED: Self = Self::Admitted { has_token: false };
 }
 
 impl Breaker {
@@ -39,22 +32,22 @@ impl Breaker {
         self.tick(turn);
         let mode = self.settings.mode();
         self.budget.earn(&self.settings, 1);
-        let mut standing = Standing::under(mode);
+        let mut admission = Admission::under(mode);
         self.seek_lease(mode, false);
         if let Entry::Refused(refusal) = self.arrive(mode, None, turn) {
             let rejection = self.reject(refusal, mode, turn);
             if mode != Mode::DryRun {
                 return Err(rejection);
             }
-            standing = Standing::Trespassing;
+            admission = Admission::DryRunOnly;
         }
-        Ok(self.admit(standing, 0, turn))
+        Ok(self.admit(admission, 0, false, turn))
     }
 
-    /// Considers a newcomer, who would wait until `patience` if that is given.
+    /// Considers a new attempt, which would wait in the queue until `patience` if that is given.
     pub(super) fn arrive(&mut self, mode: Mode, patience: Option<Nanos>, turn: &mut Turn) -> Entry {
         if mode == Mode::Disabled {
-            return Entry::Admitted;
+            return Entry::ADMITTED;
         }
         if let Some(refusal) = self.ask_circuit(mode) {
             return Entry::Refused(refusal);
@@ -64,30 +57,24 @@ impl Breaker {
             return Entry::Refused((Reason::RampUp, None));
         }
 
-        let token_wait = self.bucket.wait(&self.settings, now, self.bulkhead.queued());
-        let gate = self.gate(&mut turn.bulkheads);
-        let (free, queued, shared) = (gate.free_slots(), gate.queued(), gate.shared.is_some());
-        let [slots, max_queue, shed_above, max_wait] =
-            [Key::MaxConcurrent, Key::MaxQueue, Key::ShedAbove, Key::MaxWait]
-                .map(|key| gate.limits()[key]);
+        let mut gate = self.gate(turn);
+        gate.serve();
+        let (length, shared) = (gate.length(), gate.shared.is_some());
+        let [max_queue, shed_above, max_wait] =
+            [Key::MaxQueue, Key::ShedAbove, Key::MaxWait].map(|key| gate.limits()[key]);
+        // The waiters have been served, so whatever is still free is not wanted by any of them.
+        let (free, token_wait) = (gate.free_slots(), gate.token_wait());
         let refusal = match (free, token_wait) {
             (0, _) if self.settings[Key::OpenAtCapacity] == 1 => {
                 let closed = asks && self.circuit.opened().is_none();
-                return Entry::Refused((
-                    if closed { Reason::Open } else { Reason::Bulkhead },
-                    None,
-                ));
+                let reason = if closed { Reason::Open } else { Reason::Bulkhead };
+                return Entry::Refused((reason, None));
             }
             (0, _) => (Reason::Bulkhead, None),
-            (_, 0) if queued == 0 => return Entry::Admitted,
-            (_, 0) if slots != OFF || self.settings[Key::RateLimit] == OFF => {
-                (Reason::Bulkhead, None)
-            }
+            (_, 0) => return Entry::ADMITTED,
             _ => (Reason::RateLimit, Some(token_wait)),
         };
 
-        // Waiters that have room and are on their way in no longer fill the queue.
-        let length = if token_wait == 0 { queued.saturating_sub(free) } else { queued };
         // Waiting for one breaker's rate limit would hold up the others in a shared queue.
         let fits = length < max_queue && !(shared && token_wait > 0);
         let Some(patience) = patience.filter(|_| fits && mode != Mode::DryRun) else {
@@ -96,54 +83,29 @@ impl Breaker {
         if length > shed_above && self.dice.below(max_queue - shed_above) < length - shed_above {
             return Entry::Refused((Reason::Shed, None));
         }
-        let gives_up = patience.min(now.saturating_add(max_wait));
-        let number = self.gate(&mut turn.bulkheads).join();
-        Entry::Queued(Place { number, gives_up, token_due: NEVER })
+        Entry::Queued(self.gate(turn).join(patience.min(now.saturating_add(max_wait))))
     }
 
-    /// Considers a waiter again. Unless it stays, it has left the queue.
-    pub(super) fn return_to(
+    /// Takes a waiter whose wait is over out of the queue, and says whether it gets in.
+    pub(super) fn leave_queue(
         &mut self,
         place: Place,
+        progress: Progress,
         mode: Mode,
-        waker: &Waker,
         turn: &mut Turn,
     ) -> Entry {
-        let entry = self.reconsider(place, mode, turn);
-        let mut gate = self.gate(&mut turn.bulkheads);
-        match entry {
-            Entry::Queued(place) => gate.stay(place.number, waker, place.token_due != NEVER),
-            _ => drop(gate.leave(place.number)),
-        }
-        entry
-    }
-
-    fn reconsider(&mut self, place: Place, mode: Mode, turn: &mut Turn) -> Entry {
-        let now = self.now;
-        let gate = self.gate(&mut turn.bulkheads);
-        let (first, free, shared) =
-            (gate.is_first(place.number), gate.free_slots(), gate.shared.is_some());
-        let Some(first) = first else {
-            let refusal = self.ask_circuit(self.settings.mode());
-            return Entry::Refused(refusal.unwrap_or((Reason::Open, None)));
+        let shared = self.shared.is_some();
+        let refusal = if progress == Progress::Granted {
+            self.seek_lease(mode, false);
+            let wait = if shared { self.bucket.wait(&self.settings, self.now, 0) } else { 0 };
+            self.ask_circuit(mode).or((wait > 0).then_some((Reason::RateLimit, Some(wait))))
+        } else if self.now < place.gives_up && !self.gate(turn).lists(place) {
+            self.ask_circuit(self.settings.mode()).or(Some((Reason::Open, None)))
+        } else {
+            Some((Reason::QueueTimeout, None))
         };
-        if now >= place.gives_up {
-            return Entry::Refused((Reason::QueueTimeout, None));
-        }
-        if !first || free == 0 {
-            return Entry::Queued(Place { token_due: NEVER, ..place });
-        }
-        self.seek_lease(mode, false);
-        if let Some(refusal) = self.ask_circuit(mode) {
-            return Entry::Refused(refusal);
-        }
-        let on_time = now.checked_sub(place.token_due).is_some_and(|late| late <= TIMER_SLACK);
-        let as_of = if on_time { place.token_due } else { now };
-        match self.bucket.wait(&self.settings, as_of, 0) {
-            0 => Entry::Admitted,
-            wait if shared => Entry::Refused((Reason::RateLimit, Some(wait))),
-            wait => Entry::Queued(Place { token_due: as_of.saturating_add(wait), ..place }),
-        }
+        self.gate(turn).leave(place, refusal.is_none());
+        refusal.map_or(Entry::Admitted { has_token: !shared }, Entry::Refused)
     }
 
     pub(super) fn ask_circuit(&self, mode: Mode) -> Option<Refusal> {
@@ -169,7 +131,7 @@ impl Breaker {
         let dry_run = mode == Mode::DryRun;
         self.totals.count_rejection(reason, dry_run);
         self.emit(turn, Event::Rejected { rejection, dry_run });
-        // An open circuit that refuses a call is as it was, and that path is a busy one.
+        // A refusal by an open circuit changes nothing, and an outage makes many of them.
         if reason != Reason::Open || self.shared.is_some() || self.bulkhead.queued() > 0 {
             self.finish(turn);
         }
@@ -177,19 +139,25 @@ impl Breaker {
     }
 
     /// Takes what an admitted attempt needs.
-    pub(super) fn admit(&mut self, standing: Standing, series: u8, turn: &mut Turn) -> Permit {
+    pub(super) fn admit(
+        &mut self,
+        admission: Admission,
+        series: u8,
+        has_token: bool,
+        turn: &mut Turn,
+    ) -> Permit {
         let mut permit = Permit {
             ticket: self.circuit.next_ticket,
             started: self.now,
-            successes: self.totals.signs_of_life(),
-            standing,
+            successes: self.totals.enforced_successes(),
+            admission,
             watched: self.settings[Key::SlowCall] != OFF,
             series,
         };
-        if standing == Standing::Uncounted {
+        if admission == Admission::Uncounted {
             return permit;
         }
-        if standing == Standing::Judged {
+        if admission == Admission::Judged {
             permit.ticket = self.circuit.admit(&self.settings, self.now);
             if self.circuit.opened().is_some() {
                 if let Some(member) = self.backing.member_mut() {
@@ -200,9 +168,11 @@ impl Breaker {
                 member.note_start(self.now, &self.settings);
             }
         }
-        if standing.holds_slot() {
-            self.gate(&mut turn.bulkheads).take_slot();
-            self.bucket.take(&self.settings);
+        if admission.holds_slot() {
+            self.gate(turn).take_slot();
+            if !has_token {
+                self.bucket.take(&self.settings);
+            }
         }
         self.in_flight += 1;
         self.emit(turn, Event::Started);

@@ -1,12 +1,14 @@
 //! The driver of a whole call: fallback, deadline, retry, circuit, bulkhead, timeout, target.
 //!
-//! It says what comes next as a [`Step`]. A host only runs targets, waits and reports back.
+//! It says what comes next as a [`Step`]. [`crate::protocol`] puts everything else that a call
+//! involves in order around those steps.
 
 use core::task::Waker;
 
-use super::admission::{Entry, Place};
-use super::permit::{Counted, Permit, Report, Standing};
+use super::admission::Entry;
+use super::permit::{Admission, Counted, Permit, Report};
 use super::{Breaker, Turn};
+use crate::bulkhead::{Place, Progress};
 use crate::chance::Dice;
 use crate::event::Event;
 use crate::options::{Key, OFF};
@@ -76,7 +78,7 @@ pub enum Answer {
 pub struct Call {
     stage: Stage,
     mode: Mode,
-    standing: Standing,
+    admission: Admission,
     form: Form,
     fallback: bool,
     impatient: bool,
@@ -147,8 +149,18 @@ impl Call {
 
     /// The rejection that ended it.
     pub fn rejection(&self) -> Option<Rejection> {
-        let Stage::Over(_, rejection) = self.stage else { return None };
-        rejection
+        self.borrow_rejection().copied()
+    }
+
+    #[inline]
+    pub(crate) fn borrow_rejection(&self) -> Option<&Rejection> {
+        let Stage::Over(_, rejection) = &self.stage else { return None };
+        rejection.as_ref()
+    }
+
+    /// The mode that it began under.
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode
     }
 
     /// After a timeout whose target runs on: until when it may keep its slot. The host then calls
@@ -166,7 +178,7 @@ impl Call {
         }
     }
 
-    fn step(&self, now: Nanos) -> Step {
+    pub(crate) fn step(&self, now: Nanos) -> Step {
         match self.stage {
             Stage::Running(attempt) => Step::Run { until: attempt.until },
             Stage::Backoff { until } => Step::Wait { until, delay: true },
@@ -216,7 +228,7 @@ impl Breaker {
         Call {
             stage: Stage::Backoff { until: began },
             mode,
-            standing: Standing::under(mode),
+            admission: Admission::under(mode),
             form: if plan.returning { Form::Return } else { Form::Throw },
             fallback: plan.fallback && !plan.returning,
             impatient: plan.impatient,
@@ -253,17 +265,29 @@ impl Breaker {
                 }
             }
             (Stage::Queued(place), _) => {
-                let entry = self.return_to(place, call.mode, waker, turn);
-                if let Entry::Queued(place) = entry {
-                    call.stage = Stage::Queued(place);
-                    let until = place.token_due.min(place.gives_up);
-                    return Step::Wait { until, delay: place.token_due != NEVER };
+                let progress = self.gate(turn).look(place, Some(waker));
+                if let Progress::Waiting { until, delay } = progress {
+                    return Step::Wait { until, delay };
                 }
+                let entry = self.leave_queue(place, progress, call.mode, turn);
                 self.enter(call, entry, true, turn);
             }
             _ => {}
         }
         call.step(now)
+    }
+
+    /// Whether [`Self::resume`] may now do more than go on waiting.
+    pub(crate) fn wait_is_over(&mut self, call: &Call, turn: &mut Turn) -> bool {
+        let now = self.tick(turn);
+        match call.stage {
+            Stage::Queued(place) => {
+                !matches!(self.gate(turn).look(place, None), Progress::Waiting { .. })
+            }
+            Stage::Backoff { until } => now >= until.min(call.deadline),
+            Stage::Claiming { .. } => true,
+            Stage::Running(_) | Stage::Over(..) => false,
+        }
     }
 
     /// Says how the running attempt ended. A call that is waiting can only be cancelled.
@@ -274,7 +298,7 @@ impl Breaker {
             Stage::Over(..) => {}
             waiting => {
                 if let Stage::Queued(place) = waiting {
-                    self.gate(&mut turn.bulkheads).leave(place.number);
+                    self.gate(turn).leave(place, false);
                     self.finish(turn);
                 }
                 self.end(call, (Status::Cancelled, Answer::Target), false, None, turn);
@@ -290,17 +314,18 @@ impl Breaker {
         if self.now < until {
             return call.stage = Stage::Claiming { until };
         }
-        // Enforcing would have ended a trespasser's call, so its retries are not asked about.
-        let entry = match call.standing {
-            Standing::Trespassing => Entry::Admitted,
+        // `enforce` would have ended this call at its first rejection, so it meets no other.
+        let entry = match call.admission {
+            Admission::DryRunOnly => Entry::ADMITTED,
             _ => self.arrive(call.mode, (!call.impatient).then_some(call.deadline), turn),
         };
         self.enter(call, entry, false, turn);
     }
 
     fn enter(&mut self, call: &mut Call, entry: Entry, queued: bool, turn: &mut Turn) {
+        let has_token = matches!(entry, Entry::Admitted { has_token: true });
         match entry {
-            Entry::Admitted => {}
+            Entry::Admitted { .. } => {}
             Entry::Queued(place) => return call.stage = Stage::Queued(place),
             Entry::Refused(refusal) => {
                 let rejection = self.reject(refusal, call.mode, turn);
@@ -308,7 +333,7 @@ impl Breaker {
                     let last = call.last.unwrap_or((Status::Rejected, Answer::Rejection));
                     return self.end(call, last, true, Some(rejection), turn);
                 }
-                call.standing = Standing::Trespassing;
+                call.admission = Admission::DryRunOnly;
             }
         }
         call.attempts += 1;
@@ -316,7 +341,7 @@ impl Breaker {
             self.totals.retries += 1;
             self.emit(turn, Event::Retry { attempt: call.attempts, delay: call.delay });
         }
-        let permit = self.admit(call.standing, call.series, turn);
+        let permit = self.admit(call.admission, call.series, has_token, turn);
         let own_limit = self.now.saturating_add(call.timeout);
         let until = own_limit.min(call.deadline);
         call.allowed = if until == NEVER { NEVER } else { until.saturating_sub(self.now) };
@@ -338,9 +363,9 @@ impl Breaker {
             () => Counted::Timeout,
         };
         let keeps_slot = matches!(report, Report::TimedOut { runs_on: true, .. })
-            && permit.standing.holds_slot()
+            && permit.admission.holds_slot()
             && permit.ticket >= self.oldest_ticket
-            && self.gate(&mut turn.bulkheads).limits()[Key::MaxConcurrent] != OFF;
+            && self.gate(turn).limits()[Key::MaxConcurrent] != OFF;
         call.overrun = keeps_slot.then(|| self.now.saturating_add(call.allowed));
         call.target_duration += self.now.saturating_sub(permit.started);
         self.record(permit, counted, answered, keeps_slot, turn);
@@ -371,16 +396,16 @@ impl Breaker {
         if !wanted || !call.may_retry() || call.impatient && asked > 0 {
             return None;
         }
-        let trespassing = call.standing == Standing::Trespassing;
-        // A trespasser leaves the breaker's own dice as enforcing would.
+        let dry_run_only = call.admission == Admission::DryRunOnly;
+        // Use a spare generator, so that `dry_run` draws the same random numbers as `enforce`.
         let spare = &mut Dice(self.dice.0 ^ self.now ^ self.totals.failures);
-        let dice = if trespassing { spare } else { &mut self.dice };
+        let dice = if dry_run_only { spare } else { &mut self.dice };
         let delay = match call.impatient {
             true => 0,
             false => retry::delay(&self.settings, call.attempts, asked, dice)?,
         };
         let in_time = self.now.saturating_add(delay) < call.deadline;
-        (in_time && self.budget.spend(&self.settings, trespassing)).then_some(delay)
+        (in_time && self.budget.spend(&self.settings, dry_run_only)).then_some(delay)
     }
 
     fn end(

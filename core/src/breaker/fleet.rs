@@ -85,7 +85,7 @@ impl Breaker {
         let now = self.tick(turn);
         let Some(member) = self.backing.member_mut() else { return };
         member.release_waiters(&mut turn.effects);
-        let heard = self.heard.has(EventKind::StoreError);
+        let heard = self.audience.needs(EventKind::StoreError);
         if let Some(message) = member.reply(reply, &mut self.circuit, &self.settings, now, heard) {
             self.emit(turn, Event::StoreError { message });
         }

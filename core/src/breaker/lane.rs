@@ -2,7 +2,6 @@
 //! each call, a shell may admit calls and count their successes by itself.
 
 use super::{Backing, Breaker};
-use crate::audience::Heard;
 use crate::options::{Key, OFF};
 use crate::time::{NEVER, Nanos};
 use crate::window::Counts;
@@ -48,7 +47,7 @@ impl Breaker {
             backing => backing.member()?.lane_until(self.now, settings)?,
         };
         let clear = circuit.opened().is_none()
-            && self.heard.0 & Heard::EACH_CALL.0 == 0
+            && !self.audience.needs_each_call()
             && settings.mode() == Mode::Enforce
             && settings[Key::MaxConcurrent] & settings[Key::RateLimit] & settings[Key::SlowCall]
                 == OFF
@@ -60,7 +59,7 @@ impl Breaker {
             generation: circuit.generation,
             first_ticket: circuit.first_ticket,
             next_ticket: circuit.next_ticket,
-            successes: self.totals.signs_of_life(),
+            successes: self.totals.enforced_successes(),
             until: circuit.window.steady_until().min(latest),
             allowance: settings[Key::Timeout].min(settings[Key::Deadline]),
         })

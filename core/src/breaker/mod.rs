@@ -16,7 +16,7 @@ pub use lane::{Lane, Tally};
 pub use permit::{Permit, Report};
 pub use storage::{StorageJob, StorageReply};
 
-use crate::audience::Heard;
+use crate::audience::{Audience, Heard};
 use crate::bucket::Bucket;
 use crate::bulkhead::{Bulkhead, Bulkheads, Gate};
 use crate::chance::Dice;
@@ -25,6 +25,7 @@ use crate::event::Event;
 use crate::fleet::Member;
 use crate::histogram::Histogram;
 use crate::options::{ConfigError, Key, Layer, Settings, check_name};
+use crate::protocol::Outbox;
 use crate::registry::Config;
 use crate::retry::Budget;
 use crate::time::Nanos;
@@ -56,7 +57,8 @@ impl<'a> Turn<'a> {
 pub struct Effects {
     /// To hand to listeners, in order.
     pub events: Vec<Event>,
-    /// Calls to wake.
+    /// Calls to wake. A waker that the breaker no longer needs comes here too, and is never dropped
+    /// under the shell's lock.
     pub wakers: Vec<Waker>,
     /// What to tell a custom state about the attempt that was settled.
     pub judged: Option<Outcome>,
@@ -96,7 +98,9 @@ pub struct Breaker {
     oldest_ticket: u64,
     /// The latest time that it has been told.
     now: Nanos,
-    heard: Heard,
+    audience: Audience,
+    /// There is one only while events wait or are being delivered.
+    pub(crate) outbox: Option<Box<Outbox>>,
     announced: State,
 }
 
@@ -149,7 +153,8 @@ impl Breaker {
             in_flight: 0,
             oldest_ticket: 0,
             now: turn.now,
-            heard: Heard::default(),
+            audience: Audience::NOBODY,
+            outbox: None,
             announced: State::Closed,
             settings,
         };
@@ -174,7 +179,17 @@ impl Breaker {
 
     /// Says which kinds of event to make. Others cost nothing.
     pub fn listen(&mut self, heard: Heard) {
-        self.heard = heard;
+        self.audience = heard.audience();
+    }
+
+    /// As [`Self::listen`], with a monitor and with room for every kind.
+    pub fn set_audience(&mut self, audience: Audience) {
+        self.audience = audience;
+    }
+
+    #[inline]
+    pub(crate) fn audience(&self) -> Audience {
+        self.audience
     }
 
     /// Merges `options` with those given before, and applies them at once or not at all.
@@ -215,12 +230,12 @@ impl Breaker {
         let now = self.tick(turn);
         let shared = position(&settings, turn);
         if shared != self.shared {
-            self.gate(&mut turn.bulkheads).detach();
+            self.gate(turn).detach();
             if self.shared.is_some() {
-                self.gate(&mut turn.bulkheads).wake_first(&mut turn.effects.wakers);
+                self.gate(turn).serve();
             }
             self.shared = shared;
-            self.gate(&mut turn.bulkheads).attach();
+            self.gate(turn).attach();
         }
         if settings[Key::Seed] != self.settings[Key::Seed] {
             self.dice = Dice(settings.get(Key::Seed).unwrap_or(self.dice.0));
@@ -228,7 +243,6 @@ impl Breaker {
         self.circuit.reconfigure(&self.settings, &settings, now);
         self.bucket.reconfigure(&self.settings, &settings, now);
         self.settings = settings;
-        self.gate(&mut turn.bulkheads).doubt_first();
         self.finish(turn);
     }
 
@@ -272,7 +286,13 @@ impl Breaker {
         self.finish(turn);
     }
 
-    fn has_custom_state(&self) -> bool {
+    #[inline]
+    pub(crate) fn has_storage(&self) -> bool {
+        matches!(self.backing, Backing::Storage(_))
+    }
+
+    #[inline]
+    pub(crate) fn has_custom_state(&self) -> bool {
         matches!(self.backing, Backing::Custom { .. })
     }
 
@@ -289,6 +309,7 @@ impl Breaker {
         self.circuit.next_generation();
         self.oldest_ticket = self.circuit.first_ticket;
         self.in_flight = 0;
+        self.outbox = None;
         self.bulkhead.after_fork();
         self.dice = Dice(self.settings.get(Key::Seed).map_or(seed, |_| self.dice.0));
         if let Backing::Storage(storage) = &mut self.backing {
@@ -308,9 +329,9 @@ impl Breaker {
     fn finish(&mut self, turn: &mut Turn) {
         self.announce(turn);
         if self.bulkhead.queued() > 0 && self.is_shut() {
-            self.gate(&mut turn.bulkheads).turn_out(&mut turn.effects.wakers);
+            self.gate(turn).turn_out();
         }
-        self.gate(&mut turn.bulkheads).wake_first(&mut turn.effects.wakers);
+        self.gate(turn).serve();
     }
 
     /// Whether no call can be admitted for now, so that waiting is pointless.
@@ -335,7 +356,7 @@ impl Breaker {
             _ if state == from => {}
             State::Closed => self.emit(turn, Event::Closed),
             State::HalfOpen => self.emit(turn, Event::HalfOpened),
-            State::Open if self.heard.has(EventKind::Opened) => {
+            State::Open if self.audience.needs(EventKind::Opened) => {
                 let summary = self.summary(turn);
                 turn.effects.events.push(Event::Opened { from, summary });
             }
@@ -345,14 +366,17 @@ impl Breaker {
 
     #[inline]
     fn emit(&self, turn: &mut Turn, event: Event) {
-        if self.heard.has(event.kind()) {
+        if self.audience.needs(event.kind()) {
             turn.effects.events.push(event);
         }
     }
 
-    fn gate<'a>(&'a mut self, bulkheads: &'a mut Option<&mut Bulkheads>) -> Gate<'a> {
-        let shared = self.shared.and_then(|index| bulkheads.as_mut()?.0.get_mut(index as usize));
-        Gate { own: &mut self.bulkhead, settings: &self.settings, shared }
+    #[inline]
+    fn gate<'a>(&'a mut self, turn: &'a mut Turn) -> Gate<'a> {
+        let Self { bulkhead: own, settings, bucket, now, .. } = self;
+        let bulkheads = turn.bulkheads.as_mut();
+        let shared = self.shared.and_then(|index| bulkheads?.0.get_mut(index as usize));
+        Gate { own, settings, bucket, shared, now: *now, wakers: &mut turn.effects.wakers }
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Permit {
     pub(super) started: Nanos,
     /// The low bits of the total of successes when it started.
     pub(super) successes: u32,
-    pub(super) standing: Standing,
+    pub(super) admission: Admission,
     /// Whether `slow_call` was set when it started.
     pub(super) watched: bool,
     /// Which histogram it goes to.
@@ -24,16 +24,18 @@ pub struct Permit {
 
 /// How a call is treated, as the mode at its start decided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Admission {
+    /// It holds a slot, and the circuit judges its outcome.
     Judged,
     /// It holds a slot and touches no rule.
     Unjudged,
-    /// Only a dry run let it in: it shows in the totals and nowhere else.
-    Trespassing,
+    /// `enforce` would have rejected it, so it shows in the totals and nowhere else.
+    DryRunOnly,
+    /// The breaker is disabled.
     Uncounted,
 }
 
-impl Standing {
+impl Admission {
     pub fn under(mode: Mode) -> Self {
         match mode {
             Mode::Disabled => Self::Uncounted,
@@ -54,29 +56,29 @@ impl Permit {
     #[inline]
     pub fn on_lane(ticket: u64, successes: u32, started: Option<Nanos>) -> Self {
         let started = started.unwrap_or(NEVER);
-        Self { ticket, started, successes, standing: Standing::Judged, watched: false, series: 0 }
+        Self { ticket, started, successes, admission: Admission::Judged, watched: false, series: 0 }
     }
 
     /// The ticket, if the circuit or a custom state judges this attempt. Only then may its success
     /// be counted on the lane.
     #[inline]
     pub fn ticket(&self) -> Option<u64> {
-        (self.standing == Standing::Judged).then_some(self.ticket)
+        (self.admission == Admission::Judged).then_some(self.ticket)
     }
 
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     pub fn to_parts(self) -> [u64; 3] {
-        let flags = u64::from(self.watched) << 2 | self.standing as u64;
+        let flags = u64::from(self.watched) << 2 | self.admission as u64;
         let tag = u64::from(self.successes) << 16 | u64::from(self.series) << 8 | flags;
         [self.ticket, self.started, tag]
     }
 
     /// The reverse of [`Self::to_parts`].
     pub fn from_parts([ticket, started, tag]: [u64; 3]) -> Self {
-        use Standing::*;
-        let standing = [Judged, Unjudged, Trespassing, Uncounted][tag as usize & 3];
+        use Admission::*;
+        let admission = [Judged, Unjudged, DryRunOnly, Uncounted][tag as usize & 3];
         let (successes, series) = ((tag >> 16) as u32, (tag >> 8) as u8);
-        Self { ticket, started, successes, standing, watched: tag & 4 != 0, series }
+        Self { ticket, started, successes, admission, watched: tag & 4 != 0, series }
     }
 }
 
@@ -140,7 +142,7 @@ impl Breaker {
     /// Frees the slot of a target that ran on after its timeout.
     pub fn end_overrun(&mut self, turn: &mut Turn) {
         self.tick(turn);
-        self.gate(&mut turn.bulkheads).free_slot();
+        self.gate(turn).free_slot();
         self.finish(turn);
     }
 
@@ -159,7 +161,7 @@ impl Breaker {
     /// Whether the attempt has run for `abandoned_after` while no call succeeded.
     fn seems_hung(&self, permit: Permit) -> bool {
         self.now.saturating_sub(permit.started) >= self.settings[Key::AbandonedAfter]
-            && self.totals.signs_of_life() == permit.successes
+            && self.totals.enforced_successes() == permit.successes
     }
 
     /// Settles an attempt that answered at `answered`, which for a stream is before its end.
@@ -171,12 +173,12 @@ impl Breaker {
         keeps_slot: bool,
         turn: &mut Turn,
     ) {
-        if permit.standing == Standing::Uncounted || permit.ticket < self.oldest_ticket {
+        if permit.admission == Admission::Uncounted || permit.ticket < self.oldest_ticket {
             return;
         }
         self.in_flight = self.in_flight.saturating_sub(1);
-        if permit.standing.holds_slot() && !keeps_slot {
-            self.gate(&mut turn.bulkheads).free_slot();
+        if permit.admission.holds_slot() && !keeps_slot {
+            self.gate(turn).free_slot();
         }
 
         let duration = self.now.checked_sub(permit.started);
@@ -195,8 +197,9 @@ impl Breaker {
             ),
         };
         *total += 1;
-        let trespassed = permit.standing == Standing::Trespassing && outcome == Outcome::Success;
-        self.totals.trespassed = self.totals.trespassed.wrapping_add(trespassed.into());
+        let dry_run_only = permit.admission == Admission::DryRunOnly && outcome == Outcome::Success;
+        self.totals.dry_run_successes =
+            self.totals.dry_run_successes.wrapping_add(dry_run_only.into());
         self.totals.timeouts += u64::from(timed_out);
         self.emit(turn, event);
 
@@ -204,7 +207,7 @@ impl Breaker {
         if let Some(took) = took.filter(|_| self.settings[Key::Histogram] == 1) {
             self.observe_duration(permit.series, took);
         }
-        if permit.standing == Standing::Judged {
+        if permit.admission == Admission::Judged {
             let verdict = (outcome != Outcome::Ignored).then(|| Verdict {
                 failed: outcome == Outcome::Failure,
                 slow: permit.watched && took >= Some(self.settings[Key::SlowCall]),

@@ -18,15 +18,15 @@ pub(super) struct Totals {
     pub retries: u64,
     pub fallbacks: u64,
     /// Successes of calls that enforcing would have rejected.
-    pub trespassed: u32,
+    pub dry_run_successes: u32,
     /// Boxed, as most breakers never reject.
     rejections: Option<Box<Rejections>>,
 }
 
 impl Totals {
     /// The low bits of the number of successes that show the dependency to be alive.
-    pub fn signs_of_life(&self) -> u32 {
-        (self.successes as u32).wrapping_sub(self.trespassed)
+    pub fn enforced_successes(&self) -> u32 {
+        (self.successes as u32).wrapping_sub(self.dry_run_successes)
     }
 
     pub fn count_rejection(&mut self, reason: Reason, dry_run: bool) {
@@ -60,7 +60,7 @@ impl Breaker {
             (_, Backing::Custom { opened: true, .. }, _) => Some(Rule::CustomState),
             (.., Some(open)) => return (self.circuit.state(self.now), Some(open.rule)),
             _ if self.settings[Key::OpenAtCapacity] == 0 => None,
-            _ => (self.gate(&mut turn.bulkheads).free_slots() == 0).then_some(Rule::OpenAtCapacity),
+            _ => (self.gate(turn).free_slots() == 0).then_some(Rule::OpenAtCapacity),
         };
         (if rule.is_some() { State::Open } else { State::Closed }, rule)
     }
@@ -85,7 +85,9 @@ impl Breaker {
 
     /// A full reading.
     pub fn snapshot(&mut self, turn: &mut Turn) -> Snapshot {
-        let state = self.state(turn);
+        self.tick(turn);
+        self.gate(turn).serve();
+        let state = self.read(turn).0;
         let (evidence, totals) = (self.circuit.evidence(self.now), &self.totals);
         Snapshot {
             name: String::from(&*self.name),

@@ -1,6 +1,6 @@
 //! What a stack of layers comes to.
 
-use alloc::{boxed::Box, format, string::ToString};
+use alloc::{boxed::Box, format, string::ToString, sync::Arc};
 use core::ops::Index;
 
 use super::kind::Kind;
@@ -28,7 +28,7 @@ struct Resolved {
     /// One bit for each key that some layer gives.
     given: KeyBits,
     rate: (u64, Nanos),
-    bulkhead: Option<Box<str>>,
+    bulkhead: Option<Arc<str>>,
 }
 
 impl Settings {
@@ -69,6 +69,11 @@ impl Settings {
     /// The name of the shared bulkhead in use.
     pub fn bulkhead(&self) -> Option<&str> {
         self.0.as_ref()?.bulkhead.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn shared_bulkhead(&self) -> Option<Arc<str>> {
+        self.0.as_ref()?.bulkhead.clone()
     }
 
     /// The rate limit, as thousandths of calls per period.
@@ -147,7 +152,7 @@ impl Resolved {
                 interval.saturating_add(period % calls * 1000 / calls).clamp(1, OFF - 1)
             }
             Given::Name(name) => {
-                self.bulkhead = Some(name.clone());
+                self.bulkhead = Some(Arc::from(&**name));
                 0
             }
         };

@@ -3,6 +3,7 @@
 
 mod harness;
 mod model;
+mod stalled;
 mod traffic;
 
 mod calls;

@@ -47,7 +47,7 @@ fn timers_that_fire_a_little_late_do_not_lower_the_rate() {
         let rig = &mut Rig::new("rate_limit=10/s burst=1 max_queue=2");
         let [_, first, second] = &mut calls(rig);
         assert_eq!(first.step, Step::Wait { until: 100 * MS, delay: true });
-        assert_eq!(second.step, Step::Wait { until: NEVER, delay: false });
+        assert_eq!(second.step, Step::Wait { until: 200 * MS, delay: true });
         assert_eq!(rig.refusal(), (Reason::RateLimit, Some(300)));
         assert!(!first.woken());
         rig.pass(100 + late).resume(first);
@@ -57,27 +57,33 @@ fn timers_that_fire_a_little_late_do_not_lower_the_rate() {
 
 #[test]
 fn nobody_jumps_the_queue() {
-    for lifted in ["", "max_concurrent=off"] {
-        let rig = &mut Rig::new("max_concurrent=1 max_queue=1");
-        let [holder, first] = &mut calls(rig);
-        rig.report(holder, OK);
-        rig.configure(lifted).unwrap();
-        assert_eq!(rig.refusal(), (Reason::Bulkhead, None));
-        assert_eq!(rig.begin(Plan { impatient: true, ..Plan::default() }).fate(), "bulkhead");
-        // The first waiter has room, so it no longer fills the queue.
-        assert_eq!(rig.call().fate(), "waits");
-        rig.shows("queued=2").resume(first);
-        assert_eq!(first.fate(), "runs");
-    }
+    let rig = &mut Rig::new("max_concurrent=1 max_queue=1");
+    let [holder, first] = &mut calls(rig);
+    rig.report(holder, OK);
+    assert_eq!(rig.refusal(), (Reason::Bulkhead, None));
+    assert_eq!(rig.begin(Plan { impatient: true, ..Plan::default() }).fate(), "bulkhead");
+    // The first waiter has room, so it no longer fills the queue.
+    assert_eq!(rig.call().fate(), "waits");
+    rig.shows("queued=2").resume(first);
+    assert_eq!(first.fate(), "runs");
 }
 
 #[test]
-fn a_token_to_spare_does_not_let_a_call_pass_a_waiter() {
-    for (slots, reason) in [("off", Reason::RateLimit), ("9", Reason::Bulkhead)] {
-        let rig = &mut Rig::new(&format!("rate_limit=2/s max_queue=1 max_concurrent={slots}"));
-        calls::<3>(rig);
-        assert_eq!(rig.pass(1_000).refusal().0, reason);
-    }
+fn a_newcomer_gets_only_what_is_left_once_the_waiters_have_theirs() {
+    let rig = &mut Rig::new("rate_limit=2/s max_queue=1");
+    let [_, _, waiter] = &mut calls(rig);
+    rig.pass(1_000).permit();
+    assert_eq!(rig.refusal(), (Reason::RateLimit, Some(500)));
+    rig.resume(waiter);
+    assert_eq!(waiter.fate(), "runs");
+
+    let rig = &mut Rig::new("max_concurrent=1 max_queue=1");
+    let [_, waiter] = &mut calls(rig);
+    rig.configure("max_concurrent=3").unwrap();
+    rig.permit();
+    assert_eq!(rig.refusal(), (Reason::Bulkhead, None));
+    rig.resume(waiter);
+    assert_eq!(waiter.fate(), "runs");
 }
 
 #[test]
@@ -224,7 +230,9 @@ fn one_breakers_rate_limit_does_not_hold_up_a_shared_queue() {
     rig.report(holder, OK);
     rig.resume(waiter);
     rig.report(waiter, OK);
-    assert_eq!((rig.call().fate(), other.woken()), ("rate_limit", true));
+    rig.resume(other);
+    rig.report(other, OK);
+    assert_eq!([other.fate(), rig.on(0).call().fate()], ["ok", "rate_limit"]);
 }
 
 #[test]

@@ -1,0 +1,138 @@
+//! Slots, and the queue of calls that wait for one or for the rate limit.
+
+mod gate;
+mod queue;
+
+use alloc::{boxed::Box, vec, vec::Vec};
+use core::task::Waker;
+
+pub(crate) use gate::{Gate, Place, Progress};
+use queue::{Line, Queue, Waiter, WaiterId};
+
+use crate::field::{Field, Fields};
+use crate::options::{Key, Settings};
+use crate::registry::Config;
+use crate::time::Nanos;
+
+#[derive(Debug, Default)]
+pub(crate) struct Bulkhead {
+    pub used: u64,
+    /// There is one only while someone waits.
+    queue: Option<Box<Queue>>,
+    /// How many calls have ever joined the queue.
+    joined: u64,
+}
+
+impl Bulkhead {
+    #[inline]
+    pub fn queued(&self) -> u64 {
+        self.queue.as_ref().map_or(0, |queue| queue.waiters.len() as u64)
+    }
+
+    #[inline]
+    fn granted(&self) -> u64 {
+        self.queue.as_ref().map_or(0, |queue| queue.length(Line::Granted))
+    }
+
+    fn join(&mut self, gives_up: Nanos, shared: Option<WaiterId>) -> WaiterId {
+        self.joined += 1;
+        self.queue.get_or_insert_default().join(self.joined, gives_up, shared.unwrap_or_default())
+    }
+
+    fn remove(&mut self, id: WaiterId, wakers: &mut Vec<Waker>) -> Option<Waiter> {
+        let queue = self.queue.as_mut()?;
+        let waiter = queue.remove(queue.find(id)?, wakers);
+        self.drop_empty_queue();
+        Some(waiter)
+    }
+
+    fn drop_empty_queue(&mut self) {
+        self.queue.take_if(|queue| queue.waiters.is_empty());
+    }
+
+    /// Forgets every slot and waiter, which after a fork belong to the parent.
+    pub fn after_fork(&mut self) {
+        self.used = 0;
+        // Dropping a waker runs host code that expects the parent's threads.
+        core::mem::forget(self.queue.take());
+    }
+}
+
+/// Slots and a queue that several breakers use together.
+#[derive(Debug, Default)]
+pub(crate) struct SharedBulkhead {
+    name: Box<str>,
+    bulkhead: Bulkhead,
+    limits: Settings,
+}
+
+/// A registry's shared bulkheads. Breakers refer to them by position, so none is ever removed.
+#[derive(Debug, Default)]
+pub struct Bulkheads(pub(crate) Vec<SharedBulkhead>);
+
+impl Bulkheads {
+    /// The options that a shared bulkhead takes.
+    pub(crate) const KEYS: [Key; 4] =
+        [Key::MaxConcurrent, Key::MaxQueue, Key::MaxWait, Key::ShedAbove];
+
+    /// Adds the bulkheads of `config` or sets their limits, and gives the waiters to wake.
+    pub fn configure(&mut self, config: &Config) -> Vec<Waker> {
+        let mut wakers = Vec::new();
+        for (name, limits) in config.bulkheads() {
+            let index = self.position(name).unwrap_or_else(|| {
+                self.0.push(SharedBulkhead { name: name.into(), ..SharedBulkhead::default() });
+                self.0.len() - 1
+            });
+            let shared = &mut self.0[index];
+            shared.limits = limits.clone();
+            // There may be room now. The waiter's visit brings the time that a grant needs.
+            if let Some(queue) = &mut shared.bulkhead.queue {
+                wakers.extend(queue.next_up().and_then(|next| queue.waiters[next].waker.take()));
+            }
+        }
+        wakers
+    }
+
+    /// A reading of each bulkhead of `config`, by name.
+    pub fn snapshot<'a>(&self, config: &'a Config) -> Vec<(&'a str, BulkheadSnapshot)> {
+        let read = |(name, _)| {
+            let SharedBulkhead { bulkhead, limits, .. } = &self.0[self.position(name)?];
+            let (in_flight, queued) = (bulkhead.used, bulkhead.queued());
+            Some((name, BulkheadSnapshot { in_flight, queued, options: limits.clone() }))
+        };
+        config.bulkheads().filter_map(read).collect()
+    }
+
+    /// Forgets every slot and waiter. For the child of a fork.
+    pub fn after_fork(&mut self) {
+        self.0.iter_mut().for_each(|shared| shared.bulkhead.after_fork());
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|shared| *shared.name == *name)
+    }
+}
+
+/// A reading of a shared bulkhead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BulkheadSnapshot {
+    /// Slots taken.
+    pub in_flight: u64,
+    /// Calls waiting.
+    pub queued: u64,
+    /// Its `max_concurrent`, `max_queue`, `max_wait` and `shed_above`.
+    pub options: Settings,
+}
+
+impl BulkheadSnapshot {
+    /// The same, by name.
+    pub fn fields(&self) -> Fields {
+        let options = Bulkheads::KEYS.iter().map(|key| (key.name(), self.options.field(*key)));
+        vec![
+            ("in_flight", Field::Count(self.in_flight)),
+            ("queued", Field::Count(self.queued)),
+            ("options", Field::Table(options.collect())),
+        ]
+    }
+}
