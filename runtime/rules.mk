@@ -6,22 +6,24 @@ bench: bench-rust
 soak: soak-rust
 
 rust_crates := --package libbreaker-core --package libbreaker-host --package libbreaker
-rust_api := target/rust-api.txt
 FUZZ_SECONDS ?= 60
 
 build-rust:
 	cargo build $(rust_crates) --all-features
 
 lint-rust: api-rust
-	diff -u runtime/api.txt $(rust_api) || { echo 'The API has changed. If you mean it: cp $(rust_api) runtime/api.txt' >&2; exit 1; }
+	for crate in core runtime; do \
+	  diff -u $$crate/api.txt target/$$crate-api.txt || { echo "The API has changed. If you mean it: cp target/$$crate-api.txt $$crate/api.txt" >&2; exit 1; }; \
+	done
 	cargo clippy --quiet $(rust_crates) --all-features --all-targets --test soak -- -D warnings
 	cargo clippy --quiet --package libbreaker --package=libbreaker-{bench,fuzz,loom} --no-default-features --lib --bins --test models -- -D warnings
 	cargo clippy --quiet --manifest-path core/tests/no_std/Cargo.toml --target-dir target -- -D warnings
 
 api-rust:
-	rm -rf target/doc/libbreaker
+	rm -rf target/doc/libbreaker{,_core}
 	RUSTDOCFLAGS='-D warnings' cargo doc --quiet --no-deps $(rust_crates) --all-features
-	runtime/list-api target/doc/libbreaker > $(rust_api)
+	scripts/list-api target/doc/libbreaker_core > target/core-api.txt
+	scripts/list-api target/doc/libbreaker > target/runtime-api.txt
 
 test-rust: package-rust | $(PROMTOOL) $(REDIS_SERVER)
 	PROMTOOL=$(PROMTOOL) REDIS_SERVER=$(REDIS_SERVER) cargo test --quiet $(rust_crates) --all-features

@@ -1,7 +1,7 @@
 # Goals that span the hosts.
-.PHONY: generate lint-repo test-docs test-installs
+.PHONY: generate lint-repo test-scripts test-docs test-installs
 lint: lint-repo
-test: test-docs demo dist
+test: test-scripts test-docs demo dist
 soak: test-installs
 
 demo: build-node build-python
@@ -18,11 +18,15 @@ lint-repo: $(python_packages) | $(ACTIONLINT) $(SHELLCHECK)
 	cargo fmt --all --check
 	scripts/version --check
 	scripts/generate --check
-	$(VENV)/bin/ruff check --quiet scripts
-	$(VENV)/bin/ruff format --quiet --diff scripts
-	MYPYPATH=scripts $(VENV)/bin/mypy --scripts-are-modules scripts/generate
+	scripts/check-api
+	$(VENV)/bin/ruff check --quiet scripts tests/scripts
+	$(VENV)/bin/ruff format --quiet --diff scripts tests/scripts
+	MYPYPATH=scripts $(VENV)/bin/mypy --scripts-are-modules scripts/{check-api,generate,list-api}
 	$(ACTIONLINT) -shellcheck $(SHELLCHECK)
-	git grep -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
+	git grep --no-index --exclude-standard -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
+
+test-scripts:
+	PYTHONPATH=scripts python3 -m unittest discover --start-directory tests/scripts
 
 # The pages that belong to no one host. Their examples run inside the checkout, where Node finds the package by name.
 neutral_pages := README.md $(patsubst %,docs/%.md,behaviour calls configuration extending observability options recipes tuning)
