@@ -265,7 +265,7 @@ impl Breaker {
                 }
             }
             (Stage::Queued(place), _) => {
-                let progress = self.gate(turn).look(place, Some(waker));
+                let progress = self.gate(turn).look(place, waker);
                 if let Progress::Waiting { until, delay } = progress {
                     return Step::Wait { until, delay };
                 }
@@ -278,11 +278,11 @@ impl Breaker {
     }
 
     /// Whether [`Self::resume`] may now do more than go on waiting.
-    pub(crate) fn wait_is_over(&mut self, call: &Call, turn: &mut Turn) -> bool {
+    pub(crate) fn wait_is_over(&mut self, call: &Call, waker: &Waker, turn: &mut Turn) -> bool {
         let now = self.tick(turn);
         match call.stage {
             Stage::Queued(place) => {
-                !matches!(self.gate(turn).look(place, None), Progress::Waiting { .. })
+                !matches!(self.gate(turn).look(place, waker), Progress::Waiting { .. })
             }
             Stage::Backoff { until } => now >= until.min(call.deadline),
             Stage::Claiming { .. } => true,

@@ -57,8 +57,8 @@ impl<'a> Turn<'a> {
 pub struct Effects {
     /// To hand to listeners, in order.
     pub events: Vec<Event>,
-    /// Calls to wake. A waker that the breaker no longer needs comes here too, and is never dropped
-    /// under the shell's lock.
+    /// Calls to wake. That of a call which has left the queue comes here too, so that it is not
+    /// dropped under the shell's lock.
     pub wakers: Vec<Waker>,
     /// What to tell a custom state about the attempt that was settled.
     pub judged: Option<Outcome>,

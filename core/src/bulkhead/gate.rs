@@ -126,18 +126,18 @@ impl Gate<'_> {
         Serving { limits, tokens: None, now: *now, wakers }.serve(bulkhead);
     }
 
-    /// Notes that the waiter can run, and finds out how it stands. If it is to wait, it leaves
-    /// `waker`; without one it must look again before it waits.
-    pub fn look(&mut self, place: Place, waker: Option<&Waker>) -> Progress {
+    /// Notes that the waiter can run, and finds out how it stands. If it is to wait, it leaves `waker`.
+    pub fn look(&mut self, place: Place, waker: &Waker) -> Progress {
         let now = self.now;
         // A lower limit takes back a grant that has no slot any more.
         let full = self.deciding().used >= self.limits()[Key::MaxConcurrent];
         let Some((queue, index)) = self.find(place) else { return Progress::Removed };
         let waiter = &mut queue.waiters[index];
         (waiter.woken_at, waiter.looks_at) = (NEVER, now);
-        let (line, mut spare) = (waiter.line, waiter.waker.take());
-        // The caller holds an equal waker, so dropping this one runs none of its code.
-        spare.take_if(|old| waker.is_some_and(|waker| waker.will_wake(old)));
+        // Waking the waker before could make the waiter look again for ever, so it is dropped. That
+        // runs no host code, since a task keeps its last two wakers.
+        waiter.waker = None;
+        let line = waiter.line;
         let mut displaced = None;
         if line == Line::Absent || line == Line::Granted && full {
             queue.move_to(index, Line::Returned);
@@ -145,7 +145,7 @@ impl Gate<'_> {
             let first = queue.first(Line::Waiting);
             displaced = first.and_then(|first| queue.waiters[first].waker.take());
         }
-        self.wakers.extend(spare.into_iter().chain(displaced));
+        self.wakers.extend(displaced);
         if line == Line::Granted && full {
             self.refund();
         }
@@ -173,7 +173,7 @@ impl Gate<'_> {
         };
         let until = place.gives_up.min(token).min(check);
         let waiter = &mut queue.waiters[index];
-        (waiter.looks_at, waiter.waker) = (until, waker.cloned());
+        (waiter.looks_at, waiter.waker) = (until, Some(waker.clone()));
         Progress::Waiting { until, delay: token != NEVER }
     }
 

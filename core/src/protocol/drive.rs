@@ -99,7 +99,11 @@ impl Driver<'_, '_, '_> {
         match (input, &self.task.subject) {
             // A state may give out its health checks one by one, so a call that only goes on
             // waiting must not ask for one.
-            (Input::Resume, Subject::Call(call, _)) => !self.breaker.wait_is_over(call, self.turn),
+            (Input::Resume, Subject::Call(call, _)) => !self.breaker.wait_is_over(
+                call,
+                self.task.waker.as_ref().unwrap_or(Waker::noop()),
+                self.turn,
+            ),
             _ => matches!(input, Input::Resume | Input::Deliver | Input::ReleaseSlot),
         }
     }

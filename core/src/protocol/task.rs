@@ -18,6 +18,8 @@ pub struct Task<'a> {
     pub(super) plan: Plan<'static>,
     pub(super) command: Option<Cow<'a, str>>,
     pub(super) waker: Option<Waker>,
+    /// Kept so that the queue, which is under the host's lock, never drops the last copy of it.
+    previous_waker: Option<Waker>,
     /// The input that is put off until the custom state or storage has been heard.
     pub(super) pending: Option<Input>,
     /// The last instruction of the list, if it is one that needs a reply.
@@ -118,9 +120,9 @@ impl<'a> Task<'a> {
     }
 
     /// Says how to end a `Wait` early. A call's first wait in a queue is for no time, so this is
-    /// needed only once there is one. Call it under no lock, as it drops the waker before.
+    /// needed only once there is one. Call it under no lock, as it may drop an earlier waker.
     pub fn set_waker(&mut self, waker: Waker) {
-        self.waker = Some(waker);
+        self.previous_waker = self.waker.replace(waker);
     }
 
     /// Notes a stream's first item. From then on no timeout, retry or fallback applies. A call on

@@ -59,7 +59,7 @@ fn events_as_json() {
 
 #[test]
 fn events_as_numbers() {
-    use Number::{Absent, Count, Time};
+    use libbreaker_core::protocol::Number::{self, Absent, Count, Time};
     let events = eventful(Heard::ALL);
     let last = |kind| events.iter().rfind(|event| event.kind() == kind).unwrap().clone();
     let (closed, rule) = (State::Closed as u64, Rule::ConsecutiveFailures as u64);

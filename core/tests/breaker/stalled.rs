@@ -1,9 +1,11 @@
 //! Waiters that cannot run, and queues that are very long.
 
 use std::sync::Arc;
-use std::task::{Wake, Waker};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::Wake;
 
-use libbreaker_core::{Breaker, Plan, Step, Turn};
+use libbreaker_core::protocol::{self, Input};
+use libbreaker_core::{Plan, Step, Turn};
 
 use crate::harness::*;
 
@@ -146,23 +148,26 @@ fn a_full_queue_empties_in_any_order() {
 }
 
 #[test]
-fn no_waker_is_dropped_during_a_visit() {
-    struct Unused;
-    impl Wake for Unused {
-        fn wake(self: Arc<Self>) {}
+fn no_waker_is_dropped_during_a_visit_and_no_look_causes_another() {
+    struct Counter(AtomicU32);
+    impl Wake for Counter {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
     }
 
     let rig = &mut Rig::new("max_concurrent=1 max_queue=1");
     rig.permit();
-    let (mut call, turn) = (rig.begin(Plan::default()).call, &mut Turn::new(0, None));
-    let breaker: &mut Breaker = rig.breaker();
+    let task = &mut protocol::Task::for_call(Plan::default());
+    rig.visit(|breaker, turn| breaker.drive(task, Input::Begin, 0, turn));
     let wakers = [(); 2].map(|()| {
-        let waker = Arc::new(Unused);
-        breaker.resume(&mut call, &Waker::from(waker.clone()), turn);
+        let waker = Arc::new(Counter(0.into()));
+        task.set_waker(waker.clone().into());
+        rig.visit(|breaker, turn| breaker.drive(task, Input::Resume, 0, turn));
         Arc::downgrade(&waker)
     });
-    breaker.report(&mut call, CANCEL, turn);
-    assert!(wakers.iter().all(|waker| waker.strong_count() == 1));
-    turn.effects.wakers.clear();
-    assert!(wakers.iter().all(|waker| waker.strong_count() == 0));
+    assert!(wakers.iter().all(|waker| waker.upgrade().unwrap().0.load(Relaxed) == 0));
+    let turn = &mut Turn::new(0, None);
+    rig.breaker().drive(task, Input::Cancel { timed_out: false }, 0, turn);
+    assert_eq!(turn.effects.wakers.len(), 1);
 }
