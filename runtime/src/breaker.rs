@@ -4,14 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use libbreaker_core::Heard;
 use libbreaker_core::options::{Unit, Value, parse};
+use libbreaker_core::protocol::{Audience, Input};
+use libbreaker_core::{Breaker as Core, Turn};
+use libbreaker_host::Engine;
 
-use crate::event::Subject;
-use crate::hooks::{Errand, Hooks};
+use crate::hooks::Hooks;
 use crate::options::nanos;
 use crate::{ConfigError, Event, EventKind, Options, Snapshot, State, Subscription};
-use libbreaker_host::Engine;
 
 /// A circuit breaker. Clones are the same breaker, and any thread or task may use one.
 ///
@@ -33,6 +33,21 @@ impl Breaker {
         Ok(Self(Engine::new(name, options.setup()?, Hooks::new(options, None))?).ready())
     }
 
+    /// Has a new breaker read its storage.
+    pub(crate) fn ready(self) -> Self {
+        if self.0.host.storage.is_some() {
+            self.perform(Input::Read);
+        }
+        self
+    }
+
+    pub(crate) fn read<R>(&self, reading: impl FnOnce(&mut Core, &mut Turn) -> R) -> R {
+        if self.0.host.state.is_some() || self.0.host.storage.is_some() {
+            self.perform(Input::Read);
+        }
+        self.0.read(reading)
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         self.0.name()
@@ -40,48 +55,46 @@ impl Breaker {
 
     /// Its state now.
     pub fn state(&self) -> State {
-        self.read(|core, turn| core.state(turn))
+        self.read(Core::state)
     }
 
     /// Its state, options and counts.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(self.read(|core, turn| core.snapshot(turn)))
+        Snapshot::new(self.read(Core::snapshot))
     }
 
     /// Its state and the figures behind it, in one line.
     pub fn summary(&self) -> String {
-        let custom = self.custom_state().and_then(|held| held.state.describe());
-        custom.unwrap_or_else(|| self.read(|core, turn| core.summary(turn)).text(self.name()))
+        let custom = self.perform(Input::Summarize).summary.take();
+        custom.unwrap_or_else(|| self.0.read(Core::summary).text(self.name()))
     }
 
     /// Merges `options` with those given before. They apply at once, or on an error not at all.
     pub fn configure(&self, options: Options) -> Result<(), ConfigError> {
-        let (patch, now) = (options.into_patch()?, self.0.time().now());
-        let (result, effects) =
-            self.0.visit_to_configure(now, |core, turn| core.configure(&patch, turn));
-        self.tell(&effects.events, Subject::default());
-        result
+        self.0.configure(&options.into_patch()?)?;
+        self.perform(Input::Deliver);
+        Ok(())
     }
 
     /// Closes the circuit and empties the window.
     pub fn reset(&self) {
-        let ((), events) = self.visit(Errand::Reset, |core, turn| (core.reset(turn), None));
-        self.tell(&events, Subject::default());
+        self.perform(Input::Reset);
     }
 
     /// Opens the circuit for `open_for`.
     pub fn trip(&self) {
-        self.read(|core, turn| core.trip(None, turn));
+        self.perform(Input::Trip(None));
     }
 
     /// Opens the circuit for `period`, which has the range of `open_for`.
     pub fn trip_for(&self, period: Duration) -> Result<(), ConfigError> {
         let period = parse::duration("trip", Value::Duration(nanos(period)), Unit::Refused)?;
-        self.read(|core, turn| core.trip(Some(period), turn));
+        self.perform(Input::Trip(Some(period)));
         Ok(())
     }
 
     /// Calls `listener` for each event of this kind, under no lock, on the thread that caused it.
+    /// A change of state may come on the thread that is still telling of the one before.
     /// A panic in it changes no call. A listener that holds a clone of the breaker keeps both alive
     /// until it is unsubscribed.
     ///
@@ -98,21 +111,21 @@ impl Breaker {
         kind: EventKind,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        self.subscribe(Heard::default().with(kind), listener)
+        self.subscribe(Audience::NOBODY.with(kind), listener)
     }
 
     pub(crate) fn subscribe(
         &self,
-        heard: Heard,
+        audience: Audience,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        let (listener, engine) =
-            (self.0.host.listeners.add(heard, listener), Arc::downgrade(&self.0));
-        self.listen();
+        let added = self.0.host.listeners.add(audience, Box::new(listener));
+        self.0.update_audience();
+        let engine = Arc::downgrade(&self.0);
         Subscription(Box::new(move || {
             let Some(engine) = engine.upgrade() else { return };
-            engine.host.listeners.remove(&listener);
-            Self(engine).listen();
+            engine.host.listeners.remove(added.id);
+            engine.update_audience();
         }))
     }
 }

@@ -4,11 +4,12 @@ use std::fmt::{self, Debug};
 use std::time::Duration;
 
 use libbreaker_core::Plan;
+use libbreaker_core::protocol::MonitorMethod;
 use libbreaker_core::time::{NEVER, Nanos};
 
 use crate::options::nanos;
 use crate::{Breaker, CallResult, Error};
-use libbreaker_host::Time;
+use libbreaker_host::{Time, nearest_limit};
 
 /// A box around a closure that captures nothing takes no allocation.
 type Classifier<'a, A, R> = Option<Box<dyn Fn(&A) -> R + Send + Sync + 'a>>;
@@ -94,7 +95,20 @@ impl<'a, T, E: Debug> Call<'a, T, E> {
         fallback: impl FnOnce(Error<E, T>) -> Result<T, E>,
     ) -> Result<T, E> {
         self.plan.fallback = true;
-        self.run(target).unless_falling_back().unwrap_or_else(fallback)
+        let ending = self.run(target);
+        let hidden = ending.error_to_log();
+        ending.unless_falling_back().unwrap_or_else(fallback).inspect(|_| self.log_error(hidden))
+    }
+
+    #[inline]
+    fn log_error(&self, error: Option<String>) {
+        if let Some(text) = error {
+            self.breaker.log(
+                MonitorMethod::LogError,
+                Duration::ZERO,
+                Some(&format_args!("{text}")),
+            );
+        }
     }
 
     /// As [`Breaker::try_execute`].
@@ -122,9 +136,11 @@ impl<'a, T, E: Debug> Call<'a, T, E> {
         G: Future<Output = Result<T, E>>,
     {
         self.plan.fallback = true;
-        match self.run_async(target).await.unless_falling_back() {
+        let ending = self.run_async(target).await;
+        let hidden = ending.error_to_log();
+        match ending.unless_falling_back() {
             Ok(result) => result,
-            Err(error) => fallback(error).await,
+            Err(error) => fallback(error).await.inspect(|_| self.log_error(hidden)),
         }
     }
 
@@ -161,11 +177,12 @@ impl Attempt {
         self.number
     }
 
-    /// The time left, if there is a limit. A blocking target cannot be stopped, so it should hand
-    /// this to whatever it waits on.
+    /// The time left, if there is a limit. Inside the targets of several calls it is the nearest of
+    /// their limits. A blocking target cannot be stopped, so it should hand this to whatever it
+    /// waits on.
     pub fn remaining(&self) -> Option<Duration> {
-        (self.until != NEVER)
-            .then(|| Duration::from_nanos(self.until.saturating_sub(self.time.now())))
+        let own = (self.until != NEVER).then(|| self.until.saturating_sub(self.time.now()));
+        own.into_iter().chain(nearest_limit()).min().map(Duration::from_nanos)
     }
 }
 

@@ -1,9 +1,11 @@
 //! The forms of a call's answer.
 
+use std::fmt::Debug;
 use std::time::Duration;
 
 use libbreaker_core::time::Nanos;
 
+use crate::listeners::contained;
 use crate::{Error, Status};
 
 /// How a call ended, from the `try_` forms.
@@ -51,6 +53,8 @@ pub(crate) struct Ending<T, E> {
     pub given: Given<T, E>,
     pub status: Status,
     pub fallback: bool,
+    /// The monitor is to hear of the error if the fallback gives a value.
+    pub log_error: bool,
     pub attempts: u32,
     pub elapsed: Nanos,
     pub allowed: Option<Nanos>,
@@ -75,6 +79,16 @@ impl<T, E> Ending<T, E> {
             (Err(Error::Failed(error)), false) => Ok(Err(error)),
             (Err(error), _) => Err(error),
         }
+    }
+
+    /// The error as text, if the monitor may need it after the fallback has taken the error itself.
+    #[inline]
+    pub fn error_to_log(&self) -> Option<String>
+    where
+        E: Debug,
+    {
+        let error = self.given.as_ref().err().filter(|_| self.log_error)?;
+        contained(|| format!("{:?}", error.shown()))
     }
 
     pub fn into_details(self) -> CallResult<T, E> {

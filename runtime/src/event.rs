@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use libbreaker_core::Event as CoreEvent;
+use libbreaker_core::protocol::Notice;
 
 use crate::{EventKind, Form, Reason, Rule, State, Status};
 
@@ -15,7 +16,7 @@ pub struct Event<'a> {
     pub kind: EventKind,
     /// The breaker's name.
     pub breaker: &'a str,
-    /// The call's command.
+    /// The command of the call that caused it.
     pub command: Option<&'a str>,
     /// The shared bulkhead that the breaker uses.
     pub bulkhead: Option<&'a str>,
@@ -63,26 +64,14 @@ pub struct Opening {
     pub consecutive_failures: u64,
 }
 
-/// What the events of one call have in common.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Subject<'a> {
-    pub command: Option<&'a str>,
-    pub error: Option<&'a dyn Debug>,
-}
-
 impl<'a> Event<'a> {
-    pub(crate) fn new(
-        source: &'a CoreEvent,
-        breaker: &'a str,
-        bulkhead: Option<&'a str>,
-        subject: Subject<'a>,
-    ) -> Self {
+    pub(crate) fn new(notice: &Notice<'a>, breaker: &'a str, error: Option<&'a dyn Debug>) -> Self {
         let mut event = Self {
-            kind: source.kind(),
+            kind: notice.event.kind(),
             breaker,
-            command: subject.command,
-            bulkhead,
-            error: subject.error,
+            command: notice.command,
+            bulkhead: notice.bulkhead,
+            error,
             duration: None,
             timed_out: false,
             reason: None,
@@ -95,14 +84,13 @@ impl<'a> Event<'a> {
             form: None,
             opening: None,
         };
-        event.describe(source);
+        event.describe(notice.event);
         event
     }
 
-    fn describe(&mut self, source: &'a CoreEvent) {
+    fn describe(&mut self, source: &CoreEvent) {
         let length = Duration::from_nanos;
         match *source {
-            CoreEvent::Started => self.error = None,
             CoreEvent::Success { duration } | CoreEvent::Ignored { duration } => {
                 self.duration = duration.map(length);
             }
@@ -116,7 +104,6 @@ impl<'a> Event<'a> {
             CoreEvent::Retry { attempt, delay } => {
                 (self.attempts, self.delay) = (Some(attempt), Some(length(delay)));
             }
-            CoreEvent::Fallback => {}
             CoreEvent::Completed { status, duration, target_duration, attempts, form } => {
                 (self.status, self.attempts, self.form) =
                     (Some(status), Some(attempts), Some(form));
@@ -124,7 +111,6 @@ impl<'a> Event<'a> {
                 self.target_duration = Some(length(target_duration));
             }
             CoreEvent::Opened { from, summary } => {
-                (self.command, self.error) = (None, None);
                 self.retry_after = summary.retry_after.map(length);
                 self.opening = summary.rule.map(|rule| Opening {
                     previous: from,
@@ -135,11 +121,7 @@ impl<'a> Event<'a> {
                     consecutive_failures: summary.consecutive_failures,
                 });
             }
-            CoreEvent::HalfOpened | CoreEvent::Closed => (self.command, self.error) = (None, None),
-            CoreEvent::StoreError { ref message } => {
-                self.command = None;
-                self.error = Some(message);
-            }
+            _ => {}
         }
     }
 }
@@ -155,17 +137,6 @@ pub trait Monitor: Send + Sync + 'static {
     fn log_opened(&self) {}
     /// The circuit has closed.
     fn log_closed(&self) {}
-    /// A fallback has kept this error from the caller.
+    /// A fallback has given a value in place of this error.
     fn log_error(&self, error: &dyn Debug) {}
-}
-
-pub(crate) fn tell(monitor: &dyn Monitor, event: &Event<'_>) {
-    match (event.kind, event.opening, event.error) {
-        (EventKind::Success, ..) => monitor.log_success(event.duration.unwrap_or_default()),
-        (EventKind::Failure, ..) => monitor.log_failure(event.duration.unwrap_or_default()),
-        (_, Some(Opening { previous: State::Closed, .. }), _) => monitor.log_opened(),
-        (EventKind::Closed, ..) => monitor.log_closed(),
-        (EventKind::Fallback, _, Some(error)) => monitor.log_error(error),
-        _ => {}
-    }
 }

@@ -17,7 +17,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `redis` (default) | a registry's `store`, by which processes open and close together |
-//! | `tokio` | tokio's timers for calls inside its runtime; other async calls share one timer thread |
+//! | `tokio` | tokio's timers for calls inside a runtime that has them; other async calls share one timer thread |
 //! | `tower` | `tower::BreakerLayer`, for HTTP clients |
 //! | `tracing` | `Breaker::trace` and `Registry::trace` |
 #![warn(missing_docs)]
@@ -29,6 +29,7 @@ mod error;
 mod event;
 mod executor;
 mod hooks;
+mod interpreter;
 mod listeners;
 mod log_guard;
 mod options;

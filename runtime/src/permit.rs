@@ -4,12 +4,12 @@ use std::fmt::{self, Debug};
 use std::time::Duration;
 
 use libbreaker_core::Report;
+use libbreaker_core::protocol::{Input, Task};
 
-use crate::event::Subject;
-use crate::hooks::Errand;
+use crate::interpreter::{Next, Work};
 use crate::options::nanos;
 use crate::state::Token;
-use crate::{Breaker, Rejected};
+use crate::{Breaker, Error, Rejected};
 
 impl Breaker {
     /// Admits one call, which you run yourself. This never waits, and no timeout or retry applies.
@@ -33,26 +33,21 @@ impl Breaker {
     }
 
     fn ask(&self, token: &mut Option<Token>) -> Result<libbreaker_core::Permit, Rejected> {
-        let (answer, events) = self.visit(Errand::Admit(token), |core, turn| {
-            let answer = core.start(turn);
-            (answer, answer.ok())
-        });
-        self.tell(&events, Subject::default());
-        answer.map_err(|rejection| self.rejected(rejection))
+        let mut work = Work::new(self, Task::default());
+        match (work.follow(Input::Start, None), work.made.take()) {
+            (Next::Permit(permit), _) => {
+                // The caller's permit takes over from the task.
+                (work.task, *token) = (Task::default(), work.token.take());
+                Ok(permit)
+            }
+            (_, Some(Error::Rejected(rejected))) => Err(rejected),
+            _ => unreachable!("a permit is granted or refused"),
+        }
     }
 
     /// Notes that a fallback of your own answered a call from [`Self::start`], because of `error`.
     pub fn record_fallback(&self, error: impl Debug) {
-        let ((), effects) = self.0.visit(|core, turn| core.record_fallback(turn));
-        self.track_fallback(&error);
-        self.tell(&effects.events, Subject { command: None, error: Some(&error) });
-    }
-
-    #[inline]
-    pub(crate) fn track_fallback(&self, error: &dyn Debug) {
-        if let Some(mut held) = self.custom_state() {
-            held.state.fall_back(error);
-        }
+        Work::new(self, Task::default()).follow(Input::RecordFallback, Some(&error));
     }
 }
 
@@ -88,11 +83,9 @@ impl Permit {
 
     fn settle(&mut self, report: Report, error: Option<&dyn Debug>) {
         let Some(permit) = self.unsettled.take() else { return };
-        let subject = Subject { command: None, error };
-        let errand = Errand::Settle(self.token.take(), subject);
-        let ((), events) =
-            self.breaker.visit(errand, |core, turn| (core.settle(permit, report, turn), None));
-        self.breaker.tell(&events, subject);
+        let mut work = Work::new(&self.breaker, Task::for_permit(permit));
+        work.token = self.token.take();
+        work.follow(Input::Ended { attempt: 1, report }, error);
     }
 }
 

@@ -4,17 +4,17 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use libbreaker_core::prometheus;
+use libbreaker_core::protocol::Audience;
 use libbreaker_core::registry::Draft;
-use libbreaker_core::{Event as CoreEvent, Heard, prometheus};
 
-use crate::event::Subject;
 use crate::hooks::Hooks;
 use crate::listeners::Listeners;
 use crate::{
     Breaker, BulkheadSnapshot, ConfigError, Event, EventKind, ManualClock, Options,
     RegistrySnapshot, Snapshot, Storage, Subscription,
 };
-use libbreaker_host::{Engine, Format, Guarded, Hub, Rank, Time, parse_config};
+use libbreaker_host::{Change, Engine, Format, Guarded, Host, Hub, Rank, Time, parse_config};
 
 type StorageFor = Arc<dyn Fn(&str) -> Option<Arc<dyn Storage>> + Send + Sync>;
 
@@ -81,6 +81,8 @@ impl Registry {
         }
         let added =
             hub.add(name, options.setup()?, Hooks::new(options, Some(listeners.clone())))?;
+        // A listener that came while the breaker was being made has not found it in the hub.
+        added.engine.update_audience();
         Ok(Breaker(added.engine).ready())
     }
 
@@ -133,21 +135,23 @@ impl Registry {
         kind: EventKind,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        self.subscribe(Heard::default().with(kind), listener)
+        self.subscribe(Audience::NOBODY.with(kind), listener)
     }
 
     pub(crate) fn subscribe(
         &self,
-        heard: Heard,
+        audience: Audience,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        let listener = self.0.listeners.add(heard, listener);
-        self.0.listen();
+        let added = self.0.listeners.add(audience, Box::new(listener));
+        self.0.update_audiences(added);
         // A breaker may outlive its registry, and keeps the listeners alive.
         let (listeners, shared) = (Arc::downgrade(&self.0.listeners), Arc::downgrade(&self.0));
         Subscription(Box::new(move || {
-            listeners.upgrade().inspect(|listeners| listeners.remove(&listener));
-            shared.upgrade().inspect(|shared| shared.listen());
+            let removed = listeners.upgrade().map(|listeners| listeners.remove(added.id));
+            if let Some((shared, removed)) = shared.upgrade().zip(removed) {
+                shared.update_audiences(removed);
+            }
         }))
     }
 
@@ -169,15 +173,15 @@ impl Registry {
 }
 
 impl Shared {
-    fn listen(&self) {
-        self.hub.alive().into_iter().for_each(|engine| Breaker(engine).listen());
+    fn update_audiences(&self, change: Change) {
+        if change.audience_changed {
+            self.hub.alive().iter().for_each(|engine| engine.update_audience());
+        }
     }
 }
 
-fn announce(changes: Vec<(Arc<Engine<Hooks>>, Vec<CoreEvent>)>) {
-    for (engine, events) in changes {
-        Breaker(engine).tell(&events, Subject::default());
-    }
+fn announce(changed: Vec<(Arc<Engine<Hooks>>, Vec<libbreaker_core::Event>)>) {
+    changed.iter().for_each(|(engine, _)| Hooks::changed(engine));
 }
 
 impl Default for Registry {

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use libbreaker_core::Outcome;
+use libbreaker_core::protocol::StateMethod;
 
 use crate::listeners::contained;
 
@@ -48,47 +48,46 @@ pub(crate) type Token = Box<dyn Any + Send + Sync>;
 
 /// [`CustomState`] with its token's type erased and its panics contained.
 pub(crate) trait AnyState: Send {
-    fn opened(&self) -> bool;
-    fn refusing(&mut self) -> bool;
-    fn describe(&self) -> Option<String>;
-    fn close(&mut self);
-    fn start(&mut self) -> Option<Token>;
-    fn end(&mut self, token: Token, outcome: Outcome, error: &dyn Debug);
-    fn fall_back(&mut self, error: &dyn Debug);
+    fn ask(&mut self, method: StateMethod) -> Option<bool>;
+    fn tell(
+        &mut self,
+        method: StateMethod,
+        error: &dyn Debug,
+        token: &mut Option<Token>,
+        summary: &mut Option<String>,
+    );
 }
 
 impl<S: CustomState> AnyState for S {
-    fn opened(&self) -> bool {
-        contained(|| self.is_opened()) == Some(true)
+    fn ask(&mut self, method: StateMethod) -> Option<bool> {
+        contained(|| match method {
+            StateMethod::CanPerformHealthCheck => self.can_perform_health_check(),
+            _ => self.is_opened(),
+        })
     }
 
-    fn refusing(&mut self) -> bool {
-        contained(|| self.can_perform_health_check()) == Some(false)
-    }
-
-    fn describe(&self) -> Option<String> {
-        contained(|| self.summary())
-    }
-
-    fn close(&mut self) {
-        contained(|| self.reset());
-    }
-
-    fn start(&mut self) -> Option<Token> {
-        contained(|| Box::new(self.track_request_start()) as Token)
-    }
-
-    fn end(&mut self, token: Token, outcome: Outcome, error: &dyn Debug) {
-        let Ok(token) = token.downcast() else { return };
-        contained(|| match outcome {
-            Outcome::Success => self.track_request_success(*token),
-            Outcome::Failure => self.track_request_failure(*token, error),
-            _ => self.track_request_ignored(*token),
+    fn tell(
+        &mut self,
+        method: StateMethod,
+        error: &dyn Debug,
+        token: &mut Option<Token>,
+        summary: &mut Option<String>,
+    ) {
+        // There is no token if the start panicked, and then the end is not told either.
+        let take = |token: &mut Option<Token>| token.take()?.downcast().ok().map(|token| *token);
+        contained(|| {
+            match method {
+                StateMethod::GetSummary => *summary = Some(self.summary()),
+                StateMethod::Reset => self.reset(),
+                StateMethod::TrackStart => *token = Some(Box::new(self.track_request_start())),
+                StateMethod::TrackSuccess => self.track_request_success(take(token)?),
+                StateMethod::TrackFailure => self.track_request_failure(take(token)?, error),
+                StateMethod::TrackIgnored => self.track_request_ignored(take(token)?),
+                StateMethod::TrackFallback => self.track_request_fallback(error),
+                StateMethod::IsOpened | StateMethod::CanPerformHealthCheck => {}
+            }
+            Some(())
         });
-    }
-
-    fn fall_back(&mut self, error: &dyn Debug) {
-        contained(|| self.track_request_fallback(error));
     }
 }
 
@@ -109,22 +108,22 @@ impl SharedState {
     }
 
     /// `None` if the state itself has called the breaker, which then goes by what it last heard.
-    pub fn lock(&self) -> Option<Held<'_>> {
+    pub fn lock(&self) -> Option<Locked<'_>> {
         let thread = THREAD.with(|byte| std::ptr::from_ref(byte).addr());
         (self.holder.load(Relaxed) != thread).then(|| {
             let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
             self.holder.store(thread, Relaxed);
-            Held { state, holder: &self.holder }
+            Locked { state, holder: &self.holder }
         })
     }
 }
 
-pub(crate) struct Held<'a> {
+pub(crate) struct Locked<'a> {
     pub state: MutexGuard<'a, Box<dyn AnyState>>,
     holder: &'a AtomicUsize,
 }
 
-impl Drop for Held<'_> {
+impl Drop for Locked<'_> {
     fn drop(&mut self) {
         self.holder.store(0, Relaxed);
     }

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use libbreaker_core::{StorageJob, StorageReply};
+use libbreaker_core::StorageReply;
+use libbreaker_core::protocol::{Input, StorageMethod};
 
 use crate::listeners::contained;
 use libbreaker_host::{Guarded, Rank};
@@ -27,17 +28,19 @@ pub trait Storage: Send + Sync + 'static {
     fn last_failure_time(&self) -> Result<Option<u64>, BoxError>;
 }
 
-pub(crate) fn perform(storage: &dyn Storage, job: StorageJob) -> StorageReply {
-    let reply = || match job {
-        StorageJob::Fail(at) => storage.fail(at).map(|()| StorageReply::Written),
-        StorageJob::Clear => storage.clear().map(|()| StorageReply::Written),
-        StorageJob::Read(at) => {
+/// Does a job, and gives the reply to it.
+pub(crate) fn perform(storage: &dyn Storage, method: StorageMethod, at: u64) -> Input {
+    let job = || match method {
+        StorageMethod::Fail => storage.fail(at).map(|()| StorageReply::Written),
+        StorageMethod::Clear => storage.clear().map(|()| StorageReply::Written),
+        StorageMethod::Read => {
             let failures = storage.all_since(at)?;
             Ok(StorageReply::Read { failures, last: storage.last_failure_time()? })
         }
     };
-    contained(|| reply().unwrap_or_else(|error| StorageReply::Error(error.to_string())))
-        .unwrap_or_else(|| StorageReply::Error("the storage panicked".into()))
+    let reply = contained(|| job().unwrap_or_else(|error| StorageReply::Error(error.to_string())));
+    let reply = reply.unwrap_or_else(|| StorageReply::Error("the storage panicked".into()));
+    Input::Stored { method, reply }
 }
 
 /// A [`Storage`] in memory. Clones share their failures, of which the latest 100,000 are kept.

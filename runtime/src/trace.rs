@@ -1,13 +1,13 @@
 //! Events as `tracing` events.
 
-use libbreaker_core::Heard;
+use libbreaker_core::protocol::Audience;
 use tracing::field;
 
 use crate::EventKind::{Closed, Fallback, HalfOpened, Opened, Rejected, Retry, StoreError};
 use crate::{Breaker, Event, Registry, Subscription};
 
 /// None of these takes a healthy call off the fast lane.
-const TRACED: Heard = Heard(0)
+const TRACED: Audience = Audience::NOBODY
     .with(Opened)
     .with(HalfOpened)
     .with(Closed)

@@ -1,51 +1,26 @@
-//! Waiting for a time on a breaker's clock, in a thread or in a task.
+//! Waiting in a task for a time on a breaker's clock.
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::task::{Poll, Wake, Waker};
-use std::time::Duration;
 
 use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_host::{Time, limited};
 
 use crate::timer;
-use libbreaker_host::Time;
 
-/// Blocks a thread until a time, or until its waker is woken.
-pub(crate) struct Blocker {
-    pub waker: Waker,
-    woken: Receiver<()>,
-}
+/// A waker that the core can clone under its lock without running any of the executor's code.
+pub(crate) fn wrapped(waker: &Waker) -> Waker {
+    struct Wrapper(Waker);
 
-struct Bell(SyncSender<()>);
-
-impl Wake for Bell {
-    fn wake(self: Arc<Self>) {
-        // A full channel has been rung already.
-        let _ = self.0.try_send(());
-    }
-}
-
-impl Blocker {
-    pub fn new() -> Self {
-        let (bell, woken) = sync_channel(1);
-        Self { waker: Arc::new(Bell(bell)).into(), woken }
-    }
-
-    /// `delay` says that only time is waited for, which a manual clock then skips.
-    pub fn wait(&self, time: &Time, until: Nanos, delay: bool) {
-        match time {
-            Time::Manual(clock) if delay => clock.advance_to(until),
-            Time::Manual(clock) => {
-                let _alarm = clock.alarm(until, self.waker.clone());
-                let _ = self.woken.recv();
-            }
-            _ => {
-                let _ = self.woken.recv_timeout(left(time, until));
-            }
+    impl Wake for Wrapper {
+        fn wake(self: Arc<Self>) {
+            self.0.wake_by_ref();
         }
     }
+
+    Arc::new(Wrapper(waker.clone())).into()
 }
 
 /// The future's output, or `None` if `until` comes first. A future that is ready at once arms no timer.
@@ -55,7 +30,7 @@ pub(crate) async fn within<F: Future>(time: &Time, until: Nanos, future: F) -> O
         if std::mem::replace(&mut polled, true) && until != NEVER && time.now() >= until {
             return Poll::Ready(None);
         }
-        match future.as_mut().poll(context) {
+        match limited(time, until, || future.as_mut().poll(context)) {
             Poll::Ready(output) => Poll::Ready(Some(output)),
             Poll::Pending => sleep.as_mut().poll(context).map(|()| None),
         }
@@ -67,10 +42,8 @@ pub(crate) async fn sleep_until(time: &Time, until: Nanos) {
     match time {
         _ if until == NEVER => pending().await,
         Time::Manual(clock) => alarmed(time, until, |waker| clock.alarm(until, waker)).await,
-        #[cfg(feature = "tokio")]
-        _ if until > time.now() && tokio::runtime::Handle::try_current().is_ok() => {
-            tokio::time::sleep(left(time, until)).await;
-        }
+        #[cfg(all(feature = "tokio", panic = "unwind"))]
+        _ if until > time.now() && tokio_timer::sleep(time, until).await => {}
         _ => alarmed(time, until, |waker| timer::Alarm::set(until, waker)).await,
     }
 }
@@ -87,6 +60,37 @@ async fn alarmed<A>(time: &Time, until: Nanos, set: impl Fn(Waker) -> A) {
     .await;
 }
 
-fn left(time: &Time, until: Nanos) -> Duration {
-    Duration::from_nanos(until.saturating_sub(time.now()))
+/// A tokio runtime says that it has no timers only by a panic, so this needs panics that unwind.
+#[cfg(all(feature = "tokio", panic = "unwind"))]
+mod tokio_timer {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use tokio::runtime::{Handle, Id};
+
+    use super::*;
+    use crate::listeners::contained;
+
+    thread_local! {
+        /// The runtime that was last found to have no timers, so that it panics only once.
+        static WITHOUT_TIMERS: Cell<Option<Id>> = const { Cell::new(None) };
+    }
+
+    /// False if there is no runtime, or it has no timers.
+    pub async fn sleep(time: &Time, until: Nanos) -> bool {
+        let runtime = Handle::try_current().ok().map(|handle| handle.id());
+        if runtime.is_none() || runtime == WITHOUT_TIMERS.get() {
+            return false;
+        }
+        let left = Duration::from_nanos(until.saturating_sub(time.now()));
+        let mut sleep = pin!(async { tokio::time::sleep(left).await });
+        poll_fn(|context| match contained(|| sleep.as_mut().poll(context)) {
+            Some(poll) => poll.map(|()| true),
+            None => {
+                WITHOUT_TIMERS.set(runtime);
+                Poll::Ready(false)
+            }
+        })
+        .await
+    }
 }

@@ -13,5 +13,6 @@ mod extending;
 mod extremes;
 mod options;
 mod properties;
+mod protocol;
 mod queue;
 mod registry;

@@ -1,4 +1,6 @@
 use std::future::pending;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::time::Instant;
 
 use libbreaker::*;
@@ -79,4 +81,78 @@ async fn a_hung_dependency_opens_the_circuit_under_the_callers_timeout() {
         assert_eq!(breaker.state(), state);
     }
     totals!(breaker, ignored: 1, timeouts: 1, in_flight: 0);
+}
+
+#[test]
+fn a_runtime_without_timers_still_has_timeouts_and_delays() {
+    let options = Options::new().timeout(ms(5)).retries(1).retry_delay(ms(5)).retry_jitter(0.0);
+    let breaker = Breaker::new("hung", options).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let result = runtime.block_on(breaker.execute_async(|_| pending::<Reply>()));
+    assert!(matches!(result, Err(Error::TimedOut(_))));
+    totals!(breaker, timeouts: 2, retries: 1);
+}
+
+#[test]
+fn a_future_that_is_not_polled_holds_up_nobody_for_long() {
+    let (breaker, clock) = manual(Options::new().max_concurrent(1).max_queue(2));
+    let held = breaker.start().unwrap();
+    let [mut stalled, mut live] =
+        [(); 2].map(|()| Task::started(breaker.execute_async(async |attempt| up(attempt))));
+    held.success();
+    assert_eq!(live.poll(), None);
+    clock.advance(ms(250));
+    assert_eq!([live.poll(), stalled.poll()], [Some(Ok(1)), Some(Ok(1))]);
+}
+
+#[test]
+fn a_blocking_call_gets_past_a_future_of_its_own_thread() {
+    let (breaker, clock) = manual(Options::new().rate_limit("50/s").burst(1).max_queue(9));
+    breaker.execute(up).unwrap();
+    let mut earlier = Task::started(breaker.execute_async(async |attempt| up(attempt)));
+    assert_eq!((breaker.execute(up), clock.now()), (Ok(1), ms(60)));
+    assert_eq!(earlier.poll(), Some(Ok(1)));
+}
+
+#[test]
+fn a_waker_may_use_the_breaker_as_it_is_dropped() {
+    struct Reader(Breaker, Log);
+
+    impl Wake for Reader {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    impl Drop for Reader {
+        fn drop(&mut self) {
+            self.1.push(self.0.snapshot().state.name());
+        }
+    }
+
+    let ((breaker, _), log) =
+        (manual(Options::new().max_concurrent(1).max_queue(1)), Log::default());
+    let _held = breaker.start().unwrap();
+    let mut call = Box::pin(breaker.execute_async(async |attempt| up(attempt)));
+    for _ in 0..4 {
+        let waker = Waker::from(Arc::new(Reader(breaker.clone(), log.clone())));
+        assert!(call.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    }
+    drop(call);
+    assert_eq!(log.take(), ["closed"; 4]);
+}
+
+#[test]
+fn a_future_inside_another_has_the_nearer_limit_at_every_poll() {
+    let ((outer, clock), (inner, _)) =
+        (manual(Options::new().timeout(ms(100))), manual(Options::new()));
+    let (go, gone) = oneshot::channel::<()>();
+    let gone = std::cell::Cell::new(Some(gone));
+    let target = async |attempt: Attempt| {
+        gone.take().unwrap().await.unwrap();
+        Ok::<_, ()>(attempt.remaining())
+    };
+    let mut call = Task::started(outer.execute_async(|_| inner.execute_async(target)));
+    clock.advance(ms(30));
+    go.send(()).unwrap();
+    assert_eq!(call.poll(), Some(Ok(Some(ms(70)))));
+    assert_eq!(inner.execute(|attempt| Ok::<_, ()>(attempt.remaining())), Ok(None));
 }

@@ -1,5 +1,5 @@
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::time::Duration;
 
 use libbreaker::*;
@@ -22,7 +22,7 @@ fn events_come_in_order_with_their_errors() {
         "retry get 1",
         "started get",
         "failure get 2",
-        "opened",
+        "opened get",
         "fallback get 2",
         "completed get 2",
     ];
@@ -202,4 +202,55 @@ fn tracing_gets_the_rule_and_the_reason() {
         ),
         "{rejected}"
     );
+}
+
+#[test]
+fn changes_of_state_keep_their_order_when_threads_race() {
+    let (breaker, _) = manual(Options::new());
+    let logs = [Log::of_states(&breaker), Log::of_states(&breaker)];
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..5_000).for_each(|_| _ = (breaker.trip(), breaker.reset())));
+        }
+    });
+    let [first, second] = logs.map(|log| log.take());
+    assert!(!first.is_empty() && first.chunks(2).all(|pair| pair == ["opened", "closed"]));
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_listener_that_blocks_holds_up_later_changes_and_no_caller() {
+    let (breaker, _) = manual(Options::new());
+    let [inside, leave] = [(); 2].map(|()| Arc::new(Barrier::new(2)));
+    let barriers = [inside.clone(), leave.clone()];
+    breaker.on(EventKind::Opened, move |_| barriers.iter().for_each(|barrier| _ = barrier.wait()));
+    let log = Log::of_states(&breaker);
+    std::thread::scope(|scope| {
+        scope.spawn(|| breaker.trip());
+        inside.wait();
+        breaker.reset();
+        assert_eq!((breaker.execute(up), log.take().len()), (Ok(1), 0));
+        leave.wait();
+    });
+    assert_eq!(log.take(), ["opened", "closed"]);
+}
+
+/// Work that grew with the square of their number would take many minutes here.
+#[test]
+fn many_listeners_come_and_go() {
+    let (registry, log) = (Registry::new(), Log::default());
+    let breakers: Vec<_> =
+        (0..1_000).map(|name| registry.get(&name.to_string()).unwrap()).collect();
+    let subscribe = |index: usize| {
+        let log = log.clone();
+        let listener = move |_: &Event| log.push(index.to_string());
+        match index % 2 {
+            0 => breakers[0].on(EventKind::Opened, listener),
+            _ => registry.on(EventKind::Opened, listener),
+        }
+    };
+    let mut subscriptions: Vec<_> = (0..200_000).map(subscribe).collect();
+    subscriptions.drain(2..199_998).for_each(Subscription::unsubscribe);
+    breakers[0].trip();
+    assert_eq!(log.take(), ["0", "199998", "1", "199999"]);
 }

@@ -1,5 +1,7 @@
 //! Replays `tests/scenarios`, or the one file that `SCENARIOS` names.
 
+mod order;
+
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -37,6 +39,8 @@ fn a_wrong_expectation_fails() {
         json!({"events": ["opened"]}),
         json!({"snapshot": {"successes": 2}}),
         json!({"expect": "a", "began": [1]}),
+        json!({"log": ["started"]}),
+        json!({"nested": [100], "remaining": 99}),
         json!({"dance": true}),
     ] {
         let steps = json!([{"execute": "a", "attempts": ["success"]}, step]);
@@ -59,10 +63,11 @@ fn check(case: &Value) {
 }
 
 fn replay(case: &Value, blocking: bool) {
-    let (breaker, clock) = manual(options(&case["options"]));
+    let log = Log::default();
+    let (breaker, clock) = order::breaker_for(case, &log);
     let events = Log::of_states(&breaker);
     let mut replay =
-        Replay { breaker, clock, events, blocking, permits: [].into(), calls: [].into() };
+        Replay { breaker, clock, events, log, blocking, permits: [].into(), calls: [].into() };
     for step in case["steps"].as_array().unwrap() {
         println!("{}: {step}", case["name"]);
         for _ in 0..step["times"].as_u64().unwrap_or(1) {
@@ -85,6 +90,7 @@ struct Replay {
     breaker: Breaker,
     clock: ManualClock,
     events: Log,
+    log: Log,
     blocking: bool,
     permits: BTreeMap<String, Permit>,
     calls: BTreeMap<String, (Rc<Script>, Option<Task<'static, ()>>)>,
@@ -92,7 +98,7 @@ struct Replay {
 
 impl Replay {
     fn take(&mut self, step: &Value) {
-        let verbs = "at start success failure ignore call rejected state events snapshot configure reset trip execute finish cancel expect";
+        let verbs = "at start success failure ignore call rejected state events snapshot configure reset trip execute finish cancel expect listen log record_fallback jump nested";
         let (verb, value) =
             verbs.split(' ').find_map(|verb| Some((verb, step.get(verb)?))).unwrap();
         let breaker = &self.breaker;
@@ -127,6 +133,14 @@ impl Replay {
                 script.end("cancelled");
             }
             "expect" => assert_fields(&self.calls[text(value)].0.seen.borrow(), step),
+            "listen" => order::listen(breaker, &self.log, step),
+            "log" => assert_eq!(json!(self.log.take()), *value),
+            "record_fallback" => breaker.record_fallback(1),
+            "jump" => self.clock.advance(length(value).unwrap()),
+            "nested" => {
+                let remaining = order::nested(breaker, value.as_array().unwrap());
+                assert_eq!(remaining, length(&step["remaining"]));
+            }
             // Settling takes the permit, so a second time there is nothing to settle.
             _ => self
                 .permits
@@ -155,7 +169,8 @@ impl Replay {
     fn execute(&mut self, name: &str, step: &Value) {
         let seen = json!({"expect": name, "status": "pending", "began": []}).into();
         let (breaker, clock, blocking) = (self.breaker.clone(), self.clock.clone(), self.blocking);
-        let script = Rc::new(Script { step: step.clone(), clock, seen, hanging: None.into() });
+        let (step, log) = (step.clone(), self.log.clone());
+        let script = Rc::new(Script { step, log, clock, seen, hanging: None.into() });
         let task = Task::new(script.clone().play(breaker, blocking));
         self.calls.insert(name.into(), (script, Some(task)));
     }
@@ -165,14 +180,15 @@ fn settle(permit: Permit, outcome: &str, step: &Value) {
     match (outcome, length(&step["retry_after"])) {
         ("success", _) => permit.success(),
         ("ignore", _) => permit.ignore(),
-        ("failure", None) => permit.failure("down"),
-        ("failure", Some(wait)) => permit.failure_with_retry_after("down", wait),
+        ("failure", None) => permit.failure(1),
+        ("failure", Some(wait)) => permit.failure_with_retry_after(1, wait),
         _ => panic!("unknown outcome {outcome}"),
     }
 }
 
 struct Script {
     step: Value,
+    log: Log,
     clock: ManualClock,
     /// In the shape of an `expect` step.
     seen: RefCell<Value>,
@@ -189,19 +205,27 @@ impl Script {
     async fn play(self: Rc<Self>, breaker: Breaker, blocking: bool) {
         let (call, target) = (self.call(&breaker), |attempt| self.attempt(attempt));
         let at_once = |attempt| Task::new(target(attempt)).poll().unwrap();
-        match (self.step["fallback"] == true, blocking) {
-            (true, true) => self.answer(call.execute_or(at_once, |_| Ok("fallback"))),
+        let fallback = |error: Error<Fault, &str>| {
+            self.log.push(order::line("run_fallback", &error));
+            match error {
+                Error::Failed(fault) if self.step["fallback"] == "rethrows" => Err(fault),
+                _ => Ok("fallback"),
+            }
+        };
+        match (!self.step["fallback"].is_null(), blocking) {
+            (true, true) => self.answer(call.execute_or(at_once, fallback)),
             (true, false) => {
-                self.answer(call.execute_or_async(target, |_| async { Ok("fallback") }).await)
+                self.answer(call.execute_or_async(target, async |error| fallback(error)).await)
             }
             (false, true) => self.conclude(call.try_execute(at_once)),
             (false, false) => self.conclude(call.try_execute_async(target).await),
         }
     }
 
-    fn call<'a>(&self, breaker: &'a Breaker) -> Call<'a, &'static str, Fault> {
+    fn call<'a>(&'a self, breaker: &'a Breaker) -> Call<'a, &'static str, Fault> {
         let wait = length(&self.step["retry_after"]);
         let call = length(&self.step["timeout"]).into_iter().fold(breaker.call(), Call::timeout);
+        let call = self.step["command"].as_str().into_iter().fold(call, Call::command);
         call.ignore(|fault: &Fault| fault.ignored)
             .fail_if(|value| *value == "failed")
             .retry_after(move |_| wait)
