@@ -140,11 +140,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BYTES.fetch_add(layout.size(), Relaxed);
+        // SAFETY: our caller makes the same promises that this needs.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         BYTES.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: our caller makes the same promises that this needs.
         unsafe { System.dealloc(pointer, layout) }
     }
 }

@@ -13,9 +13,9 @@ pub(crate) fn reaches(part: u64, whole: u64, share: Share) -> bool {
 
 /// SplitMix64.
 #[derive(Clone, Debug)]
-pub(crate) struct Dice(pub u64);
+pub(crate) struct Random(pub u64);
 
-impl Dice {
+impl Random {
     /// A number below `bound`, or 0 when there is none.
     pub fn below(&mut self, bound: u64) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);

@@ -5,7 +5,7 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use crate::chance::Dice;
+use crate::chance::Random;
 use crate::options::{Key, OFF, Settings};
 use crate::rules::{Evidence, period};
 use crate::time::{NEVER, Nanos};
@@ -119,9 +119,10 @@ impl Circuit {
     }
 
     /// The share admitted rises evenly from a tenth to all.
-    pub fn ramp_refuses(&self, settings: &Settings, now: Nanos, dice: &mut Dice) -> bool {
+    pub fn ramp_refuses(&self, settings: &Settings, now: Nanos, random: &mut Random) -> bool {
         let length = settings[Key::RampUp];
-        self.ramp(settings, now).is_some_and(|done| dice.below(length) >= (length + 9 * done) / 10)
+        self.ramp(settings, now)
+            .is_some_and(|done| random.below(length) >= (length + 9 * done) / 10)
     }
 
     /// Admits a call that [`Self::refusal`] let through, and gives its ticket.
@@ -137,11 +138,11 @@ impl Circuit {
         ticket
     }
 
-    /// Takes over what a shell counted on the fast lane of `generation`.
+    /// Takes over what a host counted on the fast lane of `generation`.
     pub fn absorb(&mut self, generation: u64, admitted: u64, succeeded: u64) {
         self.next_ticket += admitted;
         if generation != self.generation {
-            // Only the fleet changes the circuit behind a shell's back, and it admits nobody.
+            // The fleet changed the circuit while the lane was open, so all these calls are late.
             self.first_ticket += admitted;
             return;
         }
@@ -152,7 +153,7 @@ impl Circuit {
         }
     }
 
-    /// Takes a call off the books, and says whether it belongs to the current generation.
+    /// Notes that a call has ended, and says whether it belongs to the current generation.
     pub fn leave(&mut self, ticket: u64) -> bool {
         if ticket < self.first_ticket {
             return false;
@@ -171,10 +172,10 @@ impl Circuit {
         verdict: Verdict,
         settings: &Settings,
         now: Nanos,
-        dice: &mut Dice,
+        random: &mut Random,
     ) {
         let (rule, reopenings) = match &mut self.phase {
-            Phase::Closed { .. } => (self.weigh(ticket, verdict, settings, now), 0),
+            Phase::Closed { .. } => (self.count_closed(ticket, verdict, settings, now), 0),
             Phase::Open(open) if verdict.fails_probe(settings) => {
                 open.failures += 1;
                 let spent = open.failures >= settings[Key::ReopenAfter];
@@ -190,12 +191,12 @@ impl Circuit {
             }
         };
         if let Some(rule) = rule {
-            let until = now.saturating_add(period(settings, reopenings, verdict.asked, dice));
+            let until = now.saturating_add(period(settings, reopenings, verdict.asked, random));
             self.open(until, rule, now);
         }
     }
 
-    fn weigh(
+    fn count_closed(
         &mut self,
         ticket: u64,
         verdict: Verdict,
@@ -213,6 +214,7 @@ impl Circuit {
         Evidence { overtaken: self.overtaken_by(ticket), ..self.evidence(now) }.rule_met(settings)
     }
 
+    /// How many calls that began before this one are still running.
     pub fn overtaken_by(&self, ticket: u64) -> u64 {
         self.unsettled.saturating_sub(self.next_ticket.saturating_sub(ticket).saturating_sub(1))
     }

@@ -1,6 +1,6 @@
 //! Whether to retry, and when.
 
-use crate::chance::{Dice, Share, WHOLE};
+use crate::chance::{Random, Share, WHOLE};
 use crate::options::{Key, OFF, Settings};
 use crate::rules::doubled;
 use crate::time::Nanos;
@@ -38,9 +38,9 @@ pub(crate) fn delay(
     settings: &Settings,
     attempts: u32,
     asked: Nanos,
-    dice: &mut Dice,
+    random: &mut Random,
 ) -> Option<Nanos> {
     let cap = settings[Key::RetryDelayMax];
     let full = doubled(settings[Key::RetryDelay], attempts.saturating_sub(1), cap);
-    (asked <= cap).then(|| asked.max(full - dice.part(full, settings[Key::RetryJitter])))
+    (asked <= cap).then(|| asked.max(full - random.part(full, settings[Key::RetryJitter])))
 }

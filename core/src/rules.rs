@@ -1,6 +1,6 @@
 //! When a closed circuit opens, and for how long. A fleet applies the same rules to pooled counts.
 
-use crate::chance::{Dice, reaches};
+use crate::chance::{Random, reaches};
 use crate::options::{Key, Settings};
 use crate::time::Nanos;
 use crate::window::Counts;
@@ -45,9 +45,14 @@ impl Evidence {
 }
 
 /// The open period after so many reopenings, given the wait that the dependency asked for.
-pub(crate) fn period(settings: &Settings, reopenings: u32, asked: Nanos, dice: &mut Dice) -> Nanos {
+pub(crate) fn period(
+    settings: &Settings,
+    reopenings: u32,
+    asked: Nanos,
+    random: &mut Random,
+) -> Nanos {
     let period = doubled(settings[Key::OpenFor], reopenings, settings[Key::OpenForMax]);
-    let period = period + dice.part(period, settings[Key::OpenJitter]);
+    let period = period + random.part(period, settings[Key::OpenJitter]);
     period.max(asked.min(settings[Key::RetryAfterMax]))
 }
 

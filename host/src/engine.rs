@@ -283,10 +283,7 @@ impl<H: Host> Engine<H> {
         if H::OWN_LANE {
             return None;
         }
-        breaker
-            .lane()
-            .filter(|licence| licence.allowance == NEVER)
-            .map(|licence| lane.open(&licence))
+        breaker.lane().filter(|open| open.allowance == NEVER).map(|open| lane.open(&open))
     }
 }
 
@@ -298,7 +295,7 @@ fn woken<R>((result, mut effects): (R, Effects)) -> (R, Effects) {
     (result, effects)
 }
 
-/// The child of a fork inherits the hasher's keys, hence the rest.
+/// The process id and the time are mixed in because the child of a fork inherits the hasher's keys.
 pub(crate) fn seed() -> u64 {
     RandomState::new().hash_one((std::process::id(), system_now()))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use libbreaker_core::registry::{Config, Draft, Member, Roster};
+use libbreaker_core::registry::{Config, Draft, Handle, Roster};
 use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
 
 use crate::store::Store;
@@ -22,7 +22,7 @@ pub struct Hub<H: Host> {
 struct Inside<H: Host> {
     config: Arc<Config>,
     store: Option<Arc<Store>>,
-    roster: Roster<Handle<H>>,
+    roster: Roster<EngineHandle<H>>,
 }
 
 /// A hub's shared bulkheads, behind their lock.
@@ -109,10 +109,10 @@ impl<H: Host> Hub<H> {
         let config = Arc::new(config);
         let opened = config.store().map(Store::open).transpose()?;
         // Declared out here so that what may be a last handle is dropped outside the lock.
-        let mut members = Vec::new();
+        let mut breakers = Vec::new();
         let wakers = self.inside.with(|inside| {
-            members = inside.roster.members();
-            for (Handle(engine), _) in &members {
+            breakers = inside.roster.members();
+            for (EngineHandle(engine), _) in &breakers {
                 engine.peek(|breaker| breaker.check_reload(&config))?;
             }
             if inside.store.is_none() || inside.config.store() != config.store() {
@@ -122,11 +122,11 @@ impl<H: Host> Hub<H> {
             Ok(self.shared.with(|bulkheads| bulkheads.configure(&config)))
         })?;
         wakers.into_iter().for_each(Waker::wake);
-        let reload = |(Handle(engine), _)| {
+        let reload = |(EngineHandle(engine), _)| {
             let events = self.bring_up_to_date(&engine);
             (engine, events)
         };
-        Ok(members.into_iter().map(reload).collect())
+        Ok(breakers.into_iter().map(reload).collect())
     }
 
     /// Gives a breaker the latest config, under the hub's lock so that an older one cannot follow.
@@ -166,16 +166,16 @@ impl<H: Host> Hub<H> {
 
     /// The breakers to show, by name.
     pub fn listed(&self) -> Vec<Arc<Engine<H>>> {
-        let members = self.inside.with(|inside| inside.roster.members());
-        let mut listed: Vec<_> = members.into_iter().filter(|m| m.1).map(|m| m.0.0).collect();
+        let breakers = self.inside.with(|inside| inside.roster.members());
+        let mut listed: Vec<_> = breakers.into_iter().filter(|m| m.1).map(|m| m.0.0).collect();
         listed.sort_unstable_by(|one, other| one.name().cmp(other.name()));
         listed
     }
 
     /// Every breaker that is alive, released ones included.
     pub fn alive(&self) -> Vec<Arc<Engine<H>>> {
-        let members = self.inside.with(|inside| inside.roster.members());
-        members.into_iter().map(|(Handle(engine), _)| engine).collect()
+        let breakers = self.inside.with(|inside| inside.roster.members());
+        breakers.into_iter().map(|(EngineHandle(engine), _)| engine).collect()
     }
 
     /// A reading of each shared bulkhead, by name.
@@ -219,27 +219,30 @@ impl<H: Host> Hub<H> {
 impl<H: Host> Inside<H> {
     fn find(&mut self, name: &str) -> Option<Obtained<H>> {
         match self.roster.get(name) {
-            Some(Handle(engine)) => Some(Obtained { engine, released: Vec::new() }),
-            None => self.roster.recall(name).map(|Handle(engine)| self.keep(engine)),
+            Some(EngineHandle(engine)) => Some(Obtained { engine, released: Vec::new() }),
+            None => self.roster.recall(name).map(|EngineHandle(engine)| self.keep(engine)),
         }
     }
 
     fn keep(&mut self, engine: Arc<Engine<H>>) -> Obtained<H> {
         let (name, size) = (engine.name().clone(), self.config.max_breakers());
-        let released = self.roster.insert(name, Handle(engine.clone()), size);
-        Obtained { engine, released: released.into_iter().map(|Handle(engine)| engine).collect() }
+        let released = self.roster.insert(name, EngineHandle(engine.clone()), size);
+        Obtained {
+            engine,
+            released: released.into_iter().map(|EngineHandle(engine)| engine).collect(),
+        }
     }
 }
 
-struct Handle<H>(Arc<Engine<H>>);
+struct EngineHandle<H>(Arc<Engine<H>>);
 
-impl<H> Clone for Handle<H> {
+impl<H> Clone for EngineHandle<H> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<H: Host> Member for Handle<H> {
+impl<H: Host> Handle for EngineHandle<H> {
     type Weak = Weak<Engine<H>>;
 
     fn downgrade(&self) -> Self::Weak {

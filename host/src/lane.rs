@@ -78,7 +78,7 @@ impl FastLane {
         Opening { generation, next_ticket, successes }
     }
 
-    /// Successes close first, so that the tally holds the admission of each.
+    /// Successes are closed first, so that no success is in the tally without its admission.
     #[inline]
     pub fn close(&self, opening: Opening) -> Tally {
         let succeeded = self.successes.fetch_or(CLOSED, AcqRel) as u32 - opening.successes;

@@ -53,7 +53,7 @@ impl Breaker {
             return Entry::Refused(refusal);
         }
         let (now, asks) = (self.now, mode != Mode::ForceClosed);
-        if asks && self.circuit.ramp_refuses(&self.settings, now, &mut self.dice) {
+        if asks && self.circuit.ramp_refuses(&self.settings, now, &mut self.random) {
             return Entry::Refused((Reason::RampUp, None));
         }
 
@@ -80,7 +80,7 @@ impl Breaker {
         let Some(patience) = patience.filter(|_| fits && mode != Mode::DryRun) else {
             return Entry::Refused(refusal);
         };
-        if length > shed_above && self.dice.below(max_queue - shed_above) < length - shed_above {
+        if length > shed_above && self.random.below(max_queue - shed_above) < length - shed_above {
             return Entry::Refused((Reason::Shed, None));
         }
         Entry::Queued(self.gate(turn).join(patience.min(now.saturating_add(max_wait))))

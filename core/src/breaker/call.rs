@@ -9,7 +9,7 @@ use super::admission::Entry;
 use super::permit::{Admission, Counted, Permit, Report};
 use super::{Breaker, Turn};
 use crate::bulkhead::{Place, Progress};
-use crate::chance::Dice;
+use crate::chance::Random;
 use crate::event::Event;
 use crate::options::{Key, OFF};
 use crate::summary::Rejection;
@@ -398,11 +398,11 @@ impl Breaker {
         }
         let dry_run_only = call.admission == Admission::DryRunOnly;
         // Use a spare generator, so that `dry_run` draws the same random numbers as `enforce`.
-        let spare = &mut Dice(self.dice.0 ^ self.now ^ self.totals.failures);
-        let dice = if dry_run_only { spare } else { &mut self.dice };
+        let spare = &mut Random(self.random.0 ^ self.now ^ self.totals.failures);
+        let random = if dry_run_only { spare } else { &mut self.random };
         let delay = match call.impatient {
             true => 0,
-            false => retry::delay(&self.settings, call.attempts, asked, dice)?,
+            false => retry::delay(&self.settings, call.attempts, asked, random)?,
         };
         let in_time = self.now.saturating_add(delay) < call.deadline;
         (in_time && self.budget.spend(&self.settings, dry_run_only)).then_some(delay)

@@ -77,7 +77,7 @@ impl Breaker {
     /// Starts an exchange, which [`Self::finish_exchange`] must end.
     pub fn begin_exchange(&mut self, turn: &Turn) -> Option<Request> {
         let now = self.tick(turn);
-        self.backing.member_mut()?.request(&self.circuit, &self.settings, now, &mut self.dice)
+        self.backing.member_mut()?.request(&self.circuit, &self.settings, now, &mut self.random)
     }
 
     /// Ends the exchange that is on its way.

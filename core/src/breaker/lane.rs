@@ -1,5 +1,5 @@
 //! The fast lane. A quick success can never change a closed circuit, so while nothing else needs
-//! each call, a shell may admit calls and count their successes by itself.
+//! each call, a host may admit calls and count their successes by itself.
 
 use super::{Backing, Breaker};
 use crate::options::{Key, OFF};
@@ -7,7 +7,7 @@ use crate::time::{NEVER, Nanos};
 use crate::window::Counts;
 use crate::words::Mode;
 
-/// A shell's licence to admit calls. It holds until the shell's next visit, before which the shell
+/// What a host needs to admit calls by itself. It holds until the host's next visit, before which the host
 /// must hand in its [`Tally`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lane {
@@ -26,7 +26,7 @@ pub struct Lane {
     pub allowance: Nanos,
 }
 
-/// What a shell has counted on a [`Lane`].
+/// What a host has counted on a [`Lane`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tally {
     /// The lane's generation.
@@ -65,7 +65,7 @@ impl Breaker {
         })
     }
 
-    /// Takes over a shell's counts.
+    /// Takes over a host's counts.
     #[inline]
     pub fn absorb(&mut self, Tally { generation, admitted, succeeded }: Tally) {
         if admitted == 0 && succeeded == 0 {

@@ -19,7 +19,7 @@ pub use storage::{StorageJob, StorageReply};
 use crate::audience::{Audience, Heard};
 use crate::bucket::Bucket;
 use crate::bulkhead::{Bulkhead, Bulkheads, Gate};
-use crate::chance::Dice;
+use crate::chance::Random;
 use crate::circuit::Circuit;
 use crate::event::Event;
 use crate::fleet::Member;
@@ -33,7 +33,7 @@ use crate::words::{EventKind, Mode, Outcome, Rule, State};
 use snapshot::Totals;
 use storage::Storage;
 
-/// One visit to a breaker: what it is told, and what it leaves for the shell to do afterwards.
+/// One visit to a breaker: what it is told, and what it leaves for the host to do afterwards.
 #[derive(Debug)]
 pub struct Turn<'a> {
     /// The time.
@@ -52,13 +52,13 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// What a shell does once it has let go of the breaker.
+/// What a host does once it has let go of the breaker.
 #[derive(Debug, Default)]
 pub struct Effects {
     /// To hand to listeners, in order.
     pub events: Vec<Event>,
     /// Calls to wake. That of a call which has left the queue comes here too, so that it is not
-    /// dropped under the shell's lock.
+    /// dropped under the host's lock.
     pub wakers: Vec<Waker>,
     /// What to tell a custom state about the attempt that was settled.
     pub judged: Option<Outcome>,
@@ -90,7 +90,7 @@ pub struct Breaker {
     shared: Option<u32>,
     bucket: Bucket,
     budget: Budget,
-    dice: Dice,
+    random: Random,
     totals: Totals,
     histograms: Vec<Histogram>,
     in_flight: u64,
@@ -147,7 +147,7 @@ impl Breaker {
             shared: position(&settings, turn),
             bucket: Bucket::default(),
             budget: Budget::new(),
-            dice: Dice(settings.get(Key::Seed).unwrap_or(seed)),
+            random: Random(settings.get(Key::Seed).unwrap_or(seed)),
             totals: Totals::default(),
             histograms: Vec::new(),
             in_flight: 0,
@@ -238,7 +238,7 @@ impl Breaker {
             self.gate(turn).attach();
         }
         if settings[Key::Seed] != self.settings[Key::Seed] {
-            self.dice = Dice(settings.get(Key::Seed).unwrap_or(self.dice.0));
+            self.random = Random(settings.get(Key::Seed).unwrap_or(self.random.0));
         }
         self.circuit.reconfigure(&self.settings, &settings, now);
         self.bucket.reconfigure(&self.settings, &settings, now);
@@ -311,7 +311,7 @@ impl Breaker {
         self.in_flight = 0;
         self.outbox = None;
         self.bulkhead.after_fork();
-        self.dice = Dice(self.settings.get(Key::Seed).map_or(seed, |_| self.dice.0));
+        self.random = Random(self.settings.get(Key::Seed).map_or(seed, |_| self.random.0));
         if let Backing::Storage(storage) = &mut self.backing {
             storage.after_fork();
         } else if let Some(member) = self.backing.member_mut() {
@@ -325,7 +325,7 @@ impl Breaker {
         self.now
     }
 
-    /// Ends a change: tells of a new state, and sees to the queue.
+    /// Ends every change: makes the event for a new state, and serves the queue.
     fn finish(&mut self, turn: &mut Turn) {
         self.announce(turn);
         if self.bulkhead.queued() > 0 && self.is_shut() {

@@ -7,7 +7,7 @@ use crate::options::Key;
 use crate::time::{NEVER, Nanos};
 use crate::words::{Mode, Outcome};
 
-/// An admitted attempt. It is a plain value, so the shell must see that it is settled only once.
+/// An admitted attempt. It is a plain value, so the host must see that it is settled only once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Permit {
     pub(super) ticket: u64,
@@ -50,7 +50,7 @@ impl Admission {
 }
 
 impl Permit {
-    /// The permit of a call that a shell admitted on the [`Lane`](super::Lane), given the ticket
+    /// The permit of a call that a host admitted on the [`Lane`](super::Lane), given the ticket
     /// that it took and the lane's `successes` plus those counted since. Without `started`, a
     /// cancellation of it is never taken for a timeout.
     #[inline]
@@ -233,7 +233,7 @@ impl Breaker {
         let Self { circuit, settings, backing, now, .. } = self;
         let (probe, overtaken) = (circuit.opened().is_some(), circuit.overtaken_by(ticket));
         if let Some(verdict) = verdict {
-            circuit.record(ticket, verdict, settings, *now, &mut self.dice);
+            circuit.record(ticket, verdict, settings, *now, &mut self.random);
         }
         let open = circuit.opened().is_some();
         if let (Backing::Storage(storage), Some(verdict)) = (&mut *backing, verdict) {

@@ -46,7 +46,7 @@ pub(super) struct Storage {
     next_read: Nanos,
     busy: bool,
     /// The time of the last failure and how many have it, as of the last read. A read that shows
-    /// the same brings no news.
+    /// the same changes nothing.
     last: Option<(u64, usize)>,
 }
 
@@ -83,7 +83,7 @@ impl Breaker {
         Storage::check(&self.settings)
     }
 
-    /// The next job, unless there is none or the last has not been answered. A shell does all jobs
+    /// The next job, unless there is none or the last has not been answered. A host does all jobs
     /// when it creates the breaker, before it admits or reads, and after it settles or resets.
     pub fn storage_job(&mut self, unix_ms: u64, turn: &Turn) -> Option<StorageJob> {
         let now = self.tick(turn);

@@ -3,10 +3,12 @@
 use alloc::string::String;
 
 use super::log::{Log, horizon};
-use super::member::{CLAIM_WAIT, HEARTBEAT, Intents, Lease, Member, Sent, next_beat, takes_part};
+use super::member::{
+    CLAIM_WAIT, HEARTBEAT, Intents, Lease, Member, Sent, next_multiple, takes_part,
+};
 use super::record::Record;
 use super::{Fault, LARGEST, Micros, Reply, Request, micros, pool};
-use crate::chance::Dice;
+use crate::chance::Random;
 use crate::circuit::Circuit;
 use crate::options::{Key, Settings};
 use crate::rules::period;
@@ -17,7 +19,7 @@ use crate::words::Rule;
 const RECORD_LIFE: Nanos = DAY;
 /// For how long after its period we put back a record that the store has lost.
 const RESTORE_WITHIN: Nanos = HOUR;
-/// The pause between a member's judgings, for each report that it had to read. It keeps the store's
+/// The pause before a member reads the reports again, for each one that it read. It keeps the store's
 /// work in proportion to the fleet rather than to its square.
 const PAUSE_PER_REPORT: Nanos = 10 * MILLISECOND;
 
@@ -28,7 +30,7 @@ impl Member {
         circuit: &Circuit,
         settings: &Settings,
         now: Nanos,
-        dice: &mut Dice,
+        random: &mut Random,
     ) -> Option<Request> {
         if self.sent.is_some() {
             return None;
@@ -42,8 +44,8 @@ impl Member {
         };
         let mut claimed = None;
         let tripped = circuit.opened().is_some();
-        if takes_part(settings) && self.anchor.is_some() {
-            let proposal = self.propose(circuit, settings, now, dice, &mut claimed);
+        if takes_part(settings) && self.same_moment.is_some() {
+            let proposal = self.propose(circuit, settings, now, random, &mut claimed);
             let life = proposal.until.saturating_sub(self.store_time(now)) + micros(RECORD_LIFE);
             request.proposal =
                 Some((proposal.spell(), life)).filter(|(text, _)| *text != self.stored);
@@ -52,14 +54,14 @@ impl Member {
             let life = micros(horizon(settings).max(4 * HEARTBEAT));
             let news = tripped || self.report_due.is_some();
             request.report = news.then(|| (self.log.report(now, tripped), life));
-            self.suspicious |= tripped;
-            // A shell may come a little early, to serve several breakers at once.
+            self.wants_reports |= tripped;
+            // A host may come a little early, to serve several breakers at once.
             request.read =
-                self.suspicious && self.next_judging <= now.saturating_add(PAUSE_PER_REPORT);
+                self.wants_reports && self.next_reading <= now.saturating_add(PAUSE_PER_REPORT);
         } else {
-            self.suspicious = false;
+            self.wants_reports = false;
         }
-        self.suspicious &= !request.read;
+        self.wants_reports &= !request.read;
         let (reported, read) = (request.report.is_some(), request.read);
         self.sent = Some(Sent { intents: self.intents, claimed, reported, read });
         (self.urgent, self.report_due, self.heartbeat_due) = (false, None, None);
@@ -67,18 +69,18 @@ impl Member {
         Some(request)
     }
 
-    /// The record as we would have it.
+    /// The record with our changes applied.
     fn propose(
         &self,
         circuit: &Circuit,
         settings: &Settings,
         now: Nanos,
-        dice: &mut Dice,
+        random: &mut Random,
         claimed: &mut Option<Micros>,
     ) -> Record {
         let (record, intents, time) = (&self.record, self.intents, self.store_time(now));
         let mut end_of_period = |reopenings: u64| {
-            let length = period(settings, reopenings.min(64) as u32, intents.asked, dice);
+            let length = period(settings, reopenings.min(64) as u32, intents.asked, random);
             now.saturating_add(length)
         };
         if let Some(order) = intents.order {
@@ -98,19 +100,19 @@ impl Member {
         if intents.failures > 0 && next.failures >= settings[Key::ReopenAfter] {
             let reopenings = record.reopenings + 1;
             let until = self.store_time(end_of_period(reopenings));
-            return Record { reopenings, yielder: self.id, ..record.next(time, until) };
+            return Record { reopenings, failed_last: self.id, ..record.next(time, until) };
         }
         if intents.successes > 0 && next.successes >= settings[Key::CloseAfter] {
             return Record { successes: next.successes, ..record.next(time, 0) };
         }
         if intents.failures > 0 {
-            (next.yielder, next.until) = (self.id, time.max(record.until));
+            (next.failed_last, next.until) = (self.id, time.max(record.until));
         }
         if intents.claim.is_some() && self.wait_for_turn(now, settings).is_none() {
             *claimed = Some(time + micros(settings[Key::ProbeLease]));
             next.leases.retain(|(_, end)| time < *end);
         }
-        // Stating all our leases each time also mends what a lost reply left behind.
+        // All our leases are written each time, which also corrects the record after a lost reply.
         next.leases.retain(|(member, _)| *member != self.id);
         let ours = self.leases.iter().map(|lease| lease.end).chain(*claimed);
         next.leases.extend(ours.filter(|end| time < *end).map(|end| (self.id, end)));
@@ -133,7 +135,7 @@ impl Member {
             Err(fault) => {
                 self.resend(sent, now);
                 // The evidence may be long out of date when the store is back, so it is read again.
-                self.suspicious |= core::mem::take(&mut self.intents.open);
+                self.wants_reports |= core::mem::take(&mut self.intents.open);
                 if !fault.timed_out {
                     self.down_at = Some(now);
                 }
@@ -143,7 +145,7 @@ impl Member {
             }
         };
         let time = reply.now.min(LARGEST);
-        let first = self.anchor.replace((now, time)).is_none();
+        let first = self.same_moment.replace((now, time)).is_none();
         (self.down_at, self.faulted, self.fault_told) = (None, false, false);
         if reply.swapped {
             self.fulfil(sent, now);
@@ -165,7 +167,7 @@ impl Member {
         } else if sent.read {
             self.intents.open = pool::opens(&reply.reports, time, settings);
             let pause = PAUSE_PER_REPORT.saturating_mul(reply.reports.len() as u64);
-            self.next_judging = now.saturating_add(pause);
+            self.next_reading = now.saturating_add(pause);
         }
         self.plan_next(circuit, settings, now);
         garbage.then(|| "the store held data that libbreaker did not write; it is replaced".into())
@@ -174,25 +176,26 @@ impl Member {
     /// Puts back what a request took, because the store may not have kept it.
     fn resend(&mut self, sent: Sent, now: Nanos) {
         self.urgent = true;
-        self.suspicious |= sent.read;
+        self.wants_reports |= sent.read;
         if sent.reported {
             self.report_due = Some(now);
         }
     }
 
-    /// Strikes off the intents that the store has taken. Others may have come since.
+    /// Removes the intents that the store has taken, and keeps those added since the request.
     fn fulfil(&mut self, sent: Sent, now: Nanos) {
         let intents = &mut self.intents;
         intents.order.take_if(|order| Some(*order) == sent.intents.order);
         intents.successes = intents.successes.saturating_sub(sent.intents.successes);
         intents.failures = intents.failures.saturating_sub(sent.intents.failures);
         if let Some(end) = sent.claimed.filter(|_| !self.leaving) {
-            self.distant = intents.claim.take().is_some_and(|since| now - since >= CLAIM_WAIT);
+            self.slow_claims = intents.claim.take().is_some_and(|since| now - since >= CLAIM_WAIT);
             self.leases.push(Lease { ticket: None, end });
         }
     }
 
-    /// The store has gone back in time: it was flushed, or restarted from an old copy.
+    /// Whether to put our record back in a store that has an older one, because it was flushed or
+    /// restarted from an old copy.
     fn is_worth_restoring(&self, theirs: &Record, now: Nanos, settings: &Settings) -> bool {
         let recent = now < self.local_time(self.record.until).saturating_add(RESTORE_WITHIN);
         takes_part(settings) && (theirs.is_open() || self.record.is_open() && recent)
@@ -207,13 +210,14 @@ impl Member {
         settings: &Settings,
         now: Nanos,
     ) {
-        // A closed fleet is no news to a newcomer, and an order of ours is about to override it.
+        // A new member's circuit is not reset by a fleet that is closed. And a `trip` or `reset` that
+        // we have yet to send will override this epoch.
         if first && !self.record.is_open() || self.intents.order.is_some() {
             return;
         }
         // Our own closing has been applied already, if our circuit has changed since it followed.
         let applied = ours && !self.record.is_open() && circuit.generation != self.followed;
-        (self.intents, self.lapsed, self.next_judging) = (Intents::default(), false, 0);
+        (self.intents, self.lease_went_unused, self.next_reading) = (Intents::default(), false, 0);
         self.leases.clear();
         if applied {
             self.report_due = Some(now);
@@ -245,11 +249,11 @@ impl Member {
             self.intents.claim = None;
         }
         self.urgent |=
-            self.propose(circuit, settings, now, &mut Dice(0), &mut None).spell() != self.stored;
-        // The beat keeps a tripped member's vote fresh, and notices a store that has lost our record.
+            self.propose(circuit, settings, now, &mut Random(0), &mut None).spell() != self.stored;
+        // The heartbeat keeps a tripped member's vote fresh, and notices a store that has lost our record.
         let recent = |until: Nanos| now < until.saturating_add(horizon(settings));
         if circuit.opened().is_some_and(|open| recent(open.until)) {
-            self.heartbeat_due = Some(next_beat(now.saturating_add(HEARTBEAT / 2), HEARTBEAT));
+            self.heartbeat_due = Some(next_multiple(now.saturating_add(HEARTBEAT / 2), HEARTBEAT));
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::window::Counts;
 /// Up to this many outcomes keep their exact times. More share slices, so a report stays small.
 const MOST_SLICES: usize = 16;
 
-/// How far back the fleet looks. A window of calls has no length in time, so it is given one.
+/// How far back the fleet looks. A window of calls has no length in time, so a fixed one stands in.
 pub(super) fn horizon(settings: &Settings) -> Nanos {
     settings.get(Key::Window).unwrap_or(MINUTE)
 }

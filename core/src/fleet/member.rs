@@ -18,47 +18,48 @@ pub(super) const HEARTBEAT: Nanos = SECOND;
 /// How long a call waits for a claim. With a late timer it is still within 50 ms.
 pub(super) const CLAIM_WAIT: Nanos = 45 * MILLISECOND;
 /// After this much silence the store is taken to be down, and the member probes for itself.
-const PATIENCE: Nanos = SECOND;
+const LONGEST_SILENCE: Nanos = SECOND;
 /// How long a `reset`, or a shorter `trip`, waits for a store that is down before it is dropped.
 const ORDER_LIFE: Nanos = 5 * SECOND;
 /// The longest head start that a member gives the others after its probe has failed.
-const LONGEST_YIELD: Nanos = SECOND;
+const LONGEST_HEAD_START: Nanos = SECOND;
 
 #[derive(Debug, Default)]
 pub(crate) struct Member {
     pub(super) id: u64,
-    /// The fleet's state as far as we know it. It outlasts a store that loses it.
+    /// The fleet's state as far as we know it. We keep it even if the store loses it.
     pub(super) record: Record,
     /// What the store last held.
     pub(super) stored: String,
     /// A moment on our clock and on the store's, once it has answered.
-    pub(super) anchor: Option<(Nanos, Micros)>,
+    pub(super) same_moment: Option<(Nanos, Micros)>,
     /// The circuit's generation when it last opened with the fleet.
     pub(super) followed: u64,
 
     pub(super) log: Log,
     pub(super) intents: Intents,
     pub(super) leases: Vec<Lease>,
-    /// A lease ran out while it waited for a call that could not wait for it.
-    pub(super) lapsed: bool,
+    /// A lease was claimed for a call that could not wait for it, and ran out before the next call.
+    pub(super) lease_went_unused: bool,
     /// The last claim took longer than any call waits.
-    pub(super) distant: bool,
+    pub(super) slow_claims: bool,
     pub(super) waiters: Vec<Waker>,
 
     /// An exchange is wanted now.
     pub(super) urgent: bool,
-    /// When the counts that are waiting go.
+    /// When the counts that have not been reported are to be sent.
     pub(super) report_due: Option<Nanos>,
     pub(super) heartbeat_due: Option<Nanos>,
-    /// There is news that could open the fleet, to be judged no sooner than `next_judging`.
-    pub(super) suspicious: bool,
-    pub(super) next_judging: Nanos,
+    /// Recent failures could open the fleet, so the others' reports are read at `next_reading`.
+    pub(super) wants_reports: bool,
+    pub(super) next_reading: Nanos,
     /// The request that is on its way.
     pub(super) sent: Option<Sent>,
-    /// When it is taken to be down, unless the store answers first.
+    /// When the store is taken to be down, unless it answers first.
     pub(super) down_at: Option<Nanos>,
-    /// The last exchange failed, and listeners know of it.
+    /// The last exchange failed.
     pub(super) faulted: bool,
+    /// Listeners have been told of that.
     pub(super) fault_told: bool,
     /// The process is on its way out, so a lease that arrives now is given back.
     pub(super) leaving: bool,
@@ -74,7 +75,7 @@ pub(super) struct Intents {
     pub successes: u64,
     pub failures: u64,
     pub asked: Nanos,
-    /// A call has wanted a lease since then.
+    /// Since when a call has wanted a lease.
     pub claim: Option<Nanos>,
 }
 
@@ -115,19 +116,19 @@ impl Member {
     pub fn after_fork(&mut self, seed: u64) {
         // Dropping a waker runs host code that expects the parent's threads.
         core::mem::forget(core::mem::take(&mut self.waiters));
-        let Self { record, stored, anchor, followed, .. } = core::mem::take(self);
-        // The fork starts a generation, which is no change of the circuit.
-        *self = Self { record, stored, anchor, followed: followed + 1, ..Self::new(seed) };
+        let Self { record, stored, same_moment, followed, .. } = core::mem::take(self);
+        // A fork starts a new generation of the circuit, which must not look like a change of state.
+        *self = Self { record, stored, same_moment, followed: followed + 1, ..Self::new(seed) };
     }
 
     /// The store's time when ours is `time`.
     pub(super) fn store_time(&self, time: Nanos) -> Micros {
-        let (ours, theirs) = self.anchor.unwrap_or_default();
+        let (ours, theirs) = self.same_moment.unwrap_or_default();
         (theirs + micros(time)).saturating_sub(micros(ours))
     }
 
     pub(super) fn local_time(&self, time: Micros) -> Nanos {
-        let (ours, theirs) = self.anchor.unwrap_or_default();
+        let (ours, theirs) = self.same_moment.unwrap_or_default();
         (micros(ours) + time).saturating_sub(theirs).saturating_mul(1000)
     }
 
@@ -137,8 +138,8 @@ impl Member {
             return;
         }
         self.log.add(now, counts, settings);
-        self.suspicious |= counts.failures + counts.slow > 0;
-        self.report_due.get_or_insert_with(|| next_beat(now, settings[Key::SyncInterval]));
+        self.wants_reports |= counts.failures + counts.slow > 0;
+        self.report_due.get_or_insert_with(|| next_multiple(now, settings[Key::SyncInterval]));
     }
 
     /// Notes that a closed circuit has admitted calls. Failures tend to return first, so a member
@@ -165,7 +166,7 @@ impl Member {
             self.log.overtaken = overtaken;
         }
         if tripped && takes_part(settings) {
-            (self.urgent, self.next_judging) = (true, 0);
+            (self.urgent, self.next_reading) = (true, 0);
         }
     }
 
@@ -218,7 +219,7 @@ impl Member {
     }
 
     /// Whether a probe needs a lease from the fleet.
-    fn rations(&self, now: Nanos, settings: &Settings) -> bool {
+    fn needs_lease(&self, now: Nanos, settings: &Settings) -> bool {
         takes_part(settings)
             && (self.record.is_open() || self.intents.order.is_some())
             && now < self.down_at.unwrap_or(NEVER)
@@ -228,8 +229,8 @@ impl Member {
     pub(super) fn wait_for_turn(&self, now: Nanos, settings: &Settings) -> Option<Nanos> {
         let others = self.record.leases.iter().filter(|(member, _)| *member != self.id);
         let ends = others.map(|(_, end)| *end).chain(self.leases.iter().map(|lease| lease.end));
-        let head_start = match self.record.yielder == self.id {
-            true => LONGEST_YIELD.min(settings[Key::ProbeLease] / 2),
+        let head_start = match self.record.failed_last == self.id {
+            true => LONGEST_HEAD_START.min(settings[Key::ProbeLease] / 2),
             false => 0,
         };
         let turn = self.local_time(self.record.until).saturating_add(head_start);
@@ -244,27 +245,28 @@ impl Member {
     /// Whether the fleet refuses a probe that the circuit would admit, and if it is known, for how
     /// long.
     pub fn refusal(&self, now: Nanos, settings: &Settings) -> Option<Option<Nanos>> {
-        let refuses = self.rations(now, settings) && self.spare_lease().is_none();
+        let refuses = self.needs_lease(now, settings) && self.spare_lease().is_none();
         refuses.then(|| self.wait_for_turn(now, settings))
     }
 
-    /// Sees about a lease for a call that the circuit would admit as a probe. If one is being
+    /// Claims a lease, if one is needed, for a call that the circuit would admit as a probe. If one is being
     /// claimed, gives the time until which that is worth waiting for.
     pub fn seek_lease(&mut self, patient: bool, now: Nanos, settings: &Settings) -> Option<Nanos> {
-        if !self.rations(now, settings) {
+        if !self.needs_lease(now, settings) {
             return None;
         }
         let half = self.store_time(now.saturating_add(settings[Key::ProbeLease] / 2));
         if let Some(stale) = self.spare_lease().filter(|spare| self.leases[*spare].end < half) {
             self.leases.remove(stale);
-            self.lapsed = true;
+            self.lease_went_unused = true;
         }
         if self.spare_lease().is_some() || self.wait_for_turn(now, settings).is_some() {
             return None;
         }
-        if self.lapsed && (!patient || self.distant) {
-            // Calls that are rare and cannot wait would otherwise never meet a lease of theirs.
-            self.lapsed = false;
+        if self.lease_went_unused && (!patient || self.slow_claims) {
+            // On very thin traffic every lease would run out before the next call came. So this
+            // call probes at once, and two processes may now and then probe together.
+            self.lease_went_unused = false;
             self.leases.push(Lease { ticket: None, end: half });
             return None;
         }
@@ -301,9 +303,10 @@ impl Member {
 
     /// Sends all that waits, and gives back the leases that no probe has used.
     pub fn flush(&mut self) {
-        self.urgent |= self.spare_lease().is_some() || self.report_due.is_some() || self.suspicious;
+        self.urgent |=
+            self.spare_lease().is_some() || self.report_due.is_some() || self.wants_reports;
         self.leases.retain(|lease| lease.ticket.is_some());
-        (self.intents.claim, self.next_judging, self.leaving) = (None, 0, true);
+        (self.intents.claim, self.next_reading, self.leaving) = (None, 0, true);
     }
 
     /// Whether the store has answered all that was wanted now; `None` while it may yet.
@@ -317,17 +320,17 @@ impl Member {
     /// When the next exchange is wanted.
     pub fn due(&self) -> Nanos {
         let judging =
-            self.suspicious.then_some(self.next_judging).filter(|_| self.report_due.is_none());
+            self.wants_reports.then_some(self.next_reading).filter(|_| self.report_due.is_none());
         let times = [self.urgent.then_some(0), self.report_due, self.heartbeat_due, judging];
         times.into_iter().flatten().min().filter(|_| self.sent.is_none()).unwrap_or(NEVER)
     }
 
     pub(super) fn expect_answer(&mut self, now: Nanos) {
-        self.down_at.get_or_insert(now.saturating_add(PATIENCE));
+        self.down_at.get_or_insert(now.saturating_add(LONGEST_SILENCE));
     }
 }
 
-/// Beats fall on multiples of their interval, so that a process's breakers share exchanges.
-pub(super) fn next_beat(now: Nanos, interval: Nanos) -> Nanos {
+/// Reports are due at multiples of their interval, so that a process's breakers share exchanges.
+pub(super) fn next_multiple(now: Nanos, interval: Nanos) -> Nanos {
     (now / interval + 1).saturating_mul(interval)
 }

@@ -20,7 +20,7 @@ pub(super) struct Record {
     pub successes: u64,
     pub failures: u64,
     /// The member whose probe failed last.
-    pub yielder: u64,
+    pub failed_last: u64,
     /// Each probe's member and the end of its lease, in order.
     pub leases: Vec<(u64, Micros)>,
 }
@@ -40,11 +40,11 @@ impl Record {
             return Some(Self::default());
         }
         let numbers = numbers(text)?;
-        let (&[epoch, until, reopenings, successes, failures, yielder], rest) =
+        let (&[epoch, until, reopenings, successes, failures, failed_last], rest) =
             numbers.split_first_chunk()?;
         let (leases, []) = rest.as_chunks::<2>() else { return None };
         let leases = leases.iter().map(|&[member, end]| (member, end)).collect();
-        let record = Self { epoch, until, reopenings, successes, failures, yielder, leases };
+        let record = Self { epoch, until, reopenings, successes, failures, failed_last, leases };
         let latest = record.leases.iter().map(|(_, end)| *end).fold(epoch.max(until), u64::max);
         (epoch > 0 && latest < now + micros(LONGEST_PERIOD)).then_some(record)
     }
@@ -53,8 +53,10 @@ impl Record {
         if self.epoch == 0 {
             return String::new();
         }
-        let Self { epoch, until, reopenings, successes, failures, yielder, .. } = *self;
+        let Self { epoch, until, reopenings, successes, failures, failed_last, .. } = *self;
         let leases = self.leases.iter().flat_map(|&(member, end)| [member, end]);
-        spell([epoch, until, reopenings, successes, failures, yielder].into_iter().chain(leases))
+        spell(
+            [epoch, until, reopenings, successes, failures, failed_last].into_iter().chain(leases),
+        )
     }
 }

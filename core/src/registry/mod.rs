@@ -6,4 +6,6 @@ mod roster;
 
 pub use config::Config;
 pub use draft::Draft;
-pub use roster::{Member, Roster};
+/// Another name for [`Handle`].
+pub use roster::Handle as Member;
+pub use roster::{Handle, Roster};

@@ -10,8 +10,8 @@ use lru::LruCache;
 /// How many breakers that must stay one insertion may pass over, so that it stays quick when all do.
 const MOST_PASSED: usize = 128;
 
-/// A shell's shared handle to a breaker.
-pub trait Member: Clone {
+/// A host's shared handle to a breaker.
+pub trait Handle: Clone {
     /// A handle that does not keep the breaker alive.
     type Weak;
 
@@ -26,12 +26,12 @@ pub trait Member: Clone {
 }
 
 /// Breakers by name.
-pub struct Roster<M: Member> {
+pub struct Roster<M: Handle> {
     kept: LruCache<Arc<str>, Entry<M>>,
     released: LruCache<Arc<str>, Entry<M>>,
 }
 
-struct Entry<M: Member> {
+struct Entry<M: Handle> {
     /// `None` once released.
     held: Option<M>,
     weak: M::Weak,
@@ -40,13 +40,13 @@ struct Entry<M: Member> {
     seen: Option<u64>,
 }
 
-impl<M: Member> Default for Roster<M> {
+impl<M: Handle> Default for Roster<M> {
     fn default() -> Self {
         Self { kept: LruCache::unbounded(), released: LruCache::unbounded() }
     }
 }
 
-impl<M: Member> Roster<M> {
+impl<M: Handle> Roster<M> {
     /// The breaker called `name`, if it is kept. It becomes the most recently used.
     pub fn get(&mut self, name: &str) -> Option<M> {
         self.kept.get(name)?.held.clone()

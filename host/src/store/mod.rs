@@ -34,7 +34,7 @@ pub(super) struct Store {
 #[derive(Default)]
 struct Inside {
     peers: BTreeMap<(Arc<str>, usize), Weak<dyn Peer>>,
-    /// By system time. It holds breakers strongly, so that one that is dropped still has its say.
+    /// By system time. It holds breakers strongly, so that one that is dropped still sends its last counts.
     agenda: BTreeMap<(Nanos, usize), Arc<dyn Peer>>,
     /// The thread that works through the agenda, and [`forks`] when it was started.
     thread: Option<(Thread, u32)>,

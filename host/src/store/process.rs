@@ -9,8 +9,8 @@ use crate::{Guarded, Rank, forks};
 static EXITING: AtomicBool = AtomicBool::new(false);
 
 static STORES: LazyLock<Guarded<Vec<Weak<Store>>>> = LazyLock::new(|| {
-    // SAFETY: the handler is a plain function of a library that is never unloaded.
     #[cfg(unix)]
+    // SAFETY: the handler is a plain function of a library that is never unloaded.
     unsafe {
         libc::atexit(flush_all)
     };

@@ -20,21 +20,21 @@ use libbreaker_core::{Breaker, Call, Permit, Plan, Report, Snapshot, State, Stat
 
 const FAILURE: Report = Report::Failure { retry_after: None, retry: false };
 
-struct Shell {
+struct Host {
     lane: FastLane,
     inside: Mutex<(Breaker, Option<Opening>)>,
 }
 
-impl Shell {
+impl Host {
     fn new(options: &[(&str, &str)]) -> Arc<Self> {
         let mut layer = Layer::default();
         for (key, text) in options {
             layer.set(key, Value::Text(text), Unit::Refused).unwrap();
         }
         let breaker = Breaker::new("model", layer, 0, &mut Turn::new(0, None)).unwrap();
-        let shell = Self { lane: FastLane::new(), inside: Mutex::new((breaker, None)) };
-        shell.visit(|_, _| ());
-        Arc::new(shell)
+        let host = Self { lane: FastLane::new(), inside: Mutex::new((breaker, None)) };
+        host.visit(|_, _| ());
+        Arc::new(host)
     }
 
     fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
@@ -73,8 +73,8 @@ impl Shell {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> R + Send + 'static,
     ) -> JoinHandle<R> {
-        let shell = self.clone();
-        thread::spawn(move || work(&shell))
+        let host = self.clone();
+        thread::spawn(move || work(&host))
     }
 
     fn join_queue(&self) -> (Call, Step) {
@@ -122,12 +122,12 @@ fn bounded(model: impl Fn() + Send + Sync + 'static) {
 #[test]
 fn counts_are_exact_while_a_reader_closes_the_lane() {
     bounded(|| {
-        let shell = Shell::new(&[]);
-        let callers = [(); 2].map(|()| shell.spawn(|shell| shell.call(Report::Success)));
-        let seen = shell.snapshot();
+        let host = Host::new(&[]);
+        let callers = [(); 2].map(|()| host.spawn(|host| host.call(Report::Success)));
+        let seen = host.snapshot();
         assert!(seen.successes + seen.in_flight <= 2);
         assert_eq!(callers.map(|caller| caller.join().unwrap()), [true; 2]);
-        let end = shell.snapshot();
+        let end = host.snapshot();
         assert_eq!((end.successes, end.window_calls, end.in_flight), (2, 2, 0));
     });
 }
@@ -135,13 +135,13 @@ fn counts_are_exact_while_a_reader_closes_the_lane() {
 #[test]
 fn a_success_from_before_a_reset_touches_no_rule() {
     checker::model(|| {
-        let shell = Shell::new(&[]);
-        let permit = shell.start().unwrap();
-        let late = shell.spawn(move |shell| shell.settle(permit, Report::Success));
-        shell.visit(Breaker::reset);
-        shell.call(FAILURE);
+        let host = Host::new(&[]);
+        let permit = host.start().unwrap();
+        let late = host.spawn(move |host| host.settle(permit, Report::Success));
+        host.visit(Breaker::reset);
+        host.call(FAILURE);
         late.join().unwrap();
-        let end = shell.snapshot();
+        let end = host.snapshot();
         assert_eq!((end.window_calls, end.consecutive_failures), (1, 1));
         assert_eq!((end.successes, end.in_flight), (1, 0));
     });
@@ -150,12 +150,12 @@ fn a_success_from_before_a_reset_touches_no_rule() {
 #[test]
 fn a_call_that_races_an_opening_is_counted_once() {
     checker::model(|| {
-        let shell = Shell::new(&[("consecutive_failures", "1")]);
-        let racer = shell.spawn(|shell| shell.call(Report::Success));
-        shell.call(FAILURE);
-        assert!(shell.start().is_none());
+        let host = Host::new(&[("consecutive_failures", "1")]);
+        let racer = host.spawn(|host| host.call(Report::Success));
+        host.call(FAILURE);
+        assert!(host.start().is_none());
         let admitted = u64::from(racer.join().unwrap());
-        let end = shell.snapshot();
+        let end = host.snapshot();
         assert_eq!((end.successes, end.rejected), (admitted, 2 - admitted));
         assert_eq!((end.state, end.in_flight), (State::Open, 0));
     });
@@ -168,12 +168,12 @@ const QUEUE: &[(&str, &str)] =
 fn every_waiter_is_served_or_turned_out() {
     for (report, status) in [(Report::Success, Status::Ok), (FAILURE, Status::Rejected)] {
         bounded(move || {
-            let shell = Shell::new(QUEUE);
-            let held = shell.start().unwrap();
-            let waiters = [(); 2].map(|()| shell.spawn(|shell| shell.finish(shell.join_queue())));
-            shell.settle(held, report);
+            let host = Host::new(QUEUE);
+            let held = host.start().unwrap();
+            let waiters = [(); 2].map(|()| host.spawn(|host| host.finish(host.join_queue())));
+            host.settle(held, report);
             assert_eq!(waiters.map(|waiter| waiter.join().unwrap()), [status; 2]);
-            assert_eq!(shell.snapshot().queued, 0);
+            assert_eq!(host.snapshot().queued, 0);
         });
     }
 }
@@ -181,11 +181,11 @@ fn every_waiter_is_served_or_turned_out() {
 #[test]
 fn a_cancelled_waiter_starves_nobody() {
     bounded(|| {
-        let shell = Shell::new(QUEUE);
-        let (held, (mut first, _)) = (shell.start().unwrap(), shell.join_queue());
-        let second = shell.spawn(|shell| shell.finish(shell.join_queue()));
-        let release = shell.spawn(move |shell| shell.settle(held, Report::Success));
-        shell.visit(|breaker, turn| {
+        let host = Host::new(QUEUE);
+        let (held, (mut first, _)) = (host.start().unwrap(), host.join_queue());
+        let second = host.spawn(|host| host.finish(host.join_queue()));
+        let release = host.spawn(move |host| host.settle(held, Report::Success));
+        host.visit(|breaker, turn| {
             breaker.report(&mut first, Report::Cancelled { timed_out: false }, turn)
         });
         release.join().unwrap();

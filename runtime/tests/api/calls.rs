@@ -25,9 +25,9 @@ fn bad_options_name_the_key_the_value_and_the_mend() {
 
 #[test]
 fn every_option_has_a_method() {
-    let methods = include_str!("../../src/options.rs");
+    let methods = include_str!("../../src/setters.rs");
     for key in manual(Options::new()).0.snapshot().options.keys() {
-        assert!(methods.lines().any(|line| line.trim() == *key), "{key}");
+        assert!(methods.contains(&format!("pub fn {key}(self")), "{key}");
     }
 }
 
