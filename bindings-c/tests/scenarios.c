@@ -1,43 +1,10 @@
-/* Replays scenario files, whose format is in tests/scenarios/README.md. Usage: scenarios FILE... */
-#include "check.h"
+/* Replays scenario files, whose format is in tests/scenarios/README.md. Usage: scenarios FILE...
+ *
+ * Each case goes through tasks, and again through the other functions if those can express it. They know no error
+ * values, so there the log is compared without its errors.
+ */
+#include "scenario_binding.h"
 #include <ctype.h>
-#include <jansson.h>
-
-enum { MAX_NAMES = 64, TICK_MS = 10 };
-
-/* A permit or a whole call, under the name that the scenario gave it. */
-typedef struct {
-    const char *name;
-    breaker_permit_t permit;
-    json_t *script, *began;
-    breaker_call_t *call;
-    breaker_step_t step;
-    double due, ended;
-    bool woken, done, fell_back;
-} named_t;
-
-static struct {
-    const char *name;
-    json_t *step, *events;
-    breaker_clock_t *clock;
-    breaker_t *breaker;
-    bool blocking;
-    named_t named[MAX_NAMES];
-    size_t count;
-} run;
-
-static void expect(bool holds, const char *what) {
-    if (!holds) {
-        fprintf(stderr, "%s: wrong %s at %s\n", run.name, what, json_dumps(run.step, 0));
-        _Exit(1);
-    }
-}
-
-static json_t *field(const char *key) { return json_object_get(run.step, key); }
-
-static const char *text(const char *key) { return json_string_value(field(key)); }
-
-static bool is(const char *left, const char *right) { return left && strcmp(left, right) == 0; }
 
 static double milliseconds(const json_t *value) {
     static const struct { const char *name; double ms; } units[] = {{"ms", 1}, {"s", 1e3}, {"min", 6e4}, {"h", 3.6e6}, {"d", 8.64e7}};
@@ -78,20 +45,39 @@ static named_t *named(const char *name) {
     return &run.named[run.count++];
 }
 
-static void settle(breaker_permit_t *permit, const char *outcome) {
-    breaker_status_t status = is(outcome, "success")   ? breaker_permit_success(run.breaker, permit)
-                              : is(outcome, "failure") ? breaker_permit_failure(run.breaker, permit, milliseconds(field("retry_after")))
-                                                       : breaker_permit_ignore(run.breaker, permit);
-    expect(status == BREAKER_OK || status == BREAKER_ERROR_SETTLED, "status");
-}
-
 static breaker_outcome_t outcome_of(const char *entry) {
     return is(entry, "success") ? BREAKER_OUTCOME_SUCCESS : is(entry, "ignore") ? BREAKER_OUTCOME_IGNORED : BREAKER_OUTCOME_FAILURE;
 }
 
-static double asked_wait(const named_t *call) { return milliseconds(json_object_get(call->script, "retry_after")); }
+static bool start(breaker_permit_t *permit, breaker_result_t *rejection) {
+    if (run.form != TASKS) {
+        return breaker_permit_start(run.breaker, permit, rejection) == BREAKER_OK;
+    }
+    errors_t errors = {0};
+    worker_t worker;
+    worker_init(&worker, UINT64_MAX, run.breaker, perform, &errors);
+    OK(drive(&worker, PLAIN(START)));
+    breaker_task_free(worker.task);
+    *permit = worker.permit;
+    *rejection = errors.rejection;
+    return worker.last.kind == BREAKER_INSTRUCTION_PERMIT;
+}
 
-static bool has_fallback(const named_t *call) { return json_is_true(json_object_get(call->script, "fallback")); }
+static void settle(breaker_permit_t *permit, const char *outcome) {
+    double asked = milliseconds(field("retry_after"));
+    breaker_input_t input = INPUT(SETTLE, .permit = permit, .outcome = outcome_of(outcome), .time_ms = asked);
+    breaker_status_t status = run.form == TASKS        ? control(input, is(outcome, "failure") ? "1" : "")
+                              : is(outcome, "success") ? breaker_permit_success(run.breaker, permit)
+                              : is(outcome, "failure") ? breaker_permit_failure(run.breaker, permit, asked)
+                                                       : breaker_permit_ignore(run.breaker, permit);
+    expect(status == BREAKER_OK || status == BREAKER_ERROR_SETTLED, "status");
+}
+
+static void reset(void) { OK(run.form == TASKS ? control(PLAIN(RESET), "") : breaker_reset(run.breaker)); }
+
+static void catch_up(void) { OK(run.form == TASKS ? control(PLAIN(READ), "") : BREAKER_OK); }
+
+static double asked_wait(const named_t *call) { return milliseconds(json_object_get(call->script, "retry_after")); }
 
 /* Notes the start of an attempt, and returns its entry in the script. */
 static const char *enter(named_t *call) {
@@ -106,37 +92,58 @@ static breaker_outcome_t scripted_target(void *call, breaker_attempt_t *attempt)
     return outcome_of(enter(call));
 }
 
-static breaker_status_t note_fallback(void *call, const breaker_result_t *result) {
+static breaker_status_t run_fallback(void *context, const breaker_result_t *result) {
+    named_t *call = context;
+    const breaker_instruction_t *last = &call->worker.last;
+    const char *error = error_of(&call->errors, last);
     (void)result;
-    ((named_t *)call)->fell_back = true;
+    write_line(NULL, "run_fallback", NULL, error);
+    call->fell_back = !is(json_string_value(json_object_get(call->script, "fallback")), "rethrows");
+    if (call->fell_back && last->values[BREAKER_VALUE_FALLBACK_LOG_ERROR] == 1) {
+        write_line(NULL, "log_error", NULL, error);
+    }
     return BREAKER_OK;
 }
 
 static void wake(void *call) { ((named_t *)call)->woken = true; }
 
 static void end(named_t *call) {
-    breaker_call_free(call->call);
-    call->call = NULL;
+    call->pending = false;
     call->done = true;
     call->ended = time_of(run.clock);
 }
+
+/* `error` names the attempt's error, unless that goes by the attempt's number. */
+static void report(named_t *call, breaker_outcome_t outcome, const char *error) {
+    uint32_t attempt = (uint32_t)json_array_size(call->began);
+    CHECK(attempt < MAX_ATTEMPTS);
+    if (error) {
+        strcpy(call->errors.reported[attempt], error);
+    } else {
+        sprintf(call->errors.reported[attempt], "%u", attempt);
+    }
+    if (run.form == TASKS) {
+        drive_call(call, INPUT(REPORT, .attempt = attempt, .outcome = outcome, .time_ms = asked_wait(call)));
+    } else {
+        OK(breaker_call_report(call->call, outcome, asked_wait(call), &call->step));
+    }
+}
+
+static void finish(named_t *call, const char *entry) { report(call, outcome_of(entry), is(entry, "bad_value") ? entry : NULL); }
 
 /* Acts on the call's latest step, until it hangs, waits or ends. */
 static void follow(named_t *call) {
     const char *entry;
     while (call->step.action == BREAKER_ACTION_RUN && !is(entry = enter(call), "hang")) {
-        OK(breaker_call_report(call->call, outcome_of(entry), asked_wait(call), &call->step));
+        finish(call, entry);
     }
     call->due = call->step.time_ms < 0 ? 1e300 : time_of(run.clock) + call->step.time_ms;
     if (call->step.action == BREAKER_ACTION_DONE) {
-        call->fell_back = call->step.result.flags & BREAKER_FLAG_FALLBACK;
+        if (call->step.result.flags & BREAKER_FLAG_FALLBACK) {
+            run_fallback(call, NULL);
+        }
         end(call);
     }
-}
-
-static void report(named_t *call, breaker_outcome_t outcome) {
-    OK(breaker_call_report(call->call, outcome, asked_wait(call), &call->step));
-    follow(call);
 }
 
 /* One turn of an event loop: fires what is due or woken, until nothing is. */
@@ -144,34 +151,108 @@ static void turn(void) {
     for (size_t i = 0; i < run.count;) {
         named_t *call = &run.named[i++];
         bool running = call->step.action == BREAKER_ACTION_RUN;
-        if (!call->call || (call->due > time_of(run.clock) && (running || !call->woken))) {
+        if (!call->pending || (call->due > time_of(run.clock) && (running || !call->woken))) {
             continue;
         }
         call->woken = false;
         if (running) {
-            report(call, BREAKER_OUTCOME_TIMED_OUT);
+            report(call, BREAKER_OUTCOME_TIMED_OUT, "timeout");
+        } else if (run.form == TASKS) {
+            drive_call(call, PLAIN(RESUME));
         } else {
             OK(breaker_call_resume(call->call, &call->step));
-            follow(call);
         }
+        follow(call);
         i = 0;
     }
 }
 
 static void execute(named_t *call) {
     double timeout = milliseconds(field("timeout"));
+    bool has_fallback = field("fallback") && !json_is_false(field("fallback"));
+    uint32_t flags = has_fallback ? BREAKER_FLAG_FALLBACK : BREAKER_FLAG_RETURNING;
+    const char *command = call->errors.command = text("command");
     call->script = run.step;
     call->began = json_array();
-    if (run.blocking) {
-        breaker_fallback_fn fallback = has_fallback(call) ? note_fallback : NULL;
-        CHECK(breaker_command_execute(run.breaker, NULL, timeout, scripted_target, fallback, call, &call->step.result) >= 0);
+    call->pending = true;
+    if (run.form == BLOCKING) {
+        breaker_fallback_fn fallback = has_fallback ? run_fallback : NULL;
+        CHECK(breaker_command_execute(run.breaker, command, timeout, scripted_target, fallback, call, &call->step.result) >= 0);
         end(call);
-    } else {
-        uint32_t flags = has_fallback(call) ? BREAKER_FLAG_FALLBACK : BREAKER_FLAG_RETURNING;
-        OK(breaker_call_begin(run.breaker, NULL, timeout, flags, &call->call, &call->step));
-        OK(breaker_call_watch(call->call, wake, NULL, call));
-        follow(call);
+        return;
     }
+    if (run.form == TASKS) {
+        worker_init(&call->worker, (uint64_t)(call - run.named) + 1, run.breaker, perform, &call->errors);
+        drive_call(call, INPUT(CALL, .text = command, .time_ms = timeout, .flags = flags));
+    } else {
+        OK(breaker_call_begin(run.breaker, command, timeout, flags, &call->call, &call->step));
+        OK(breaker_call_watch(call->call, wake, NULL, call));
+    }
+    follow(call);
+}
+
+typedef struct {
+    const breaker_t *breaker;
+    size_t depth;
+} nest_t;
+
+static breaker_outcome_t nest(void *context, breaker_attempt_t *attempt) {
+    nest_t *outer = context, inner = {outer->breaker, outer->depth + 1};
+    json_t *timeout = json_array_get(field("nested"), outer->depth);
+    if (!timeout) {
+        expect(attempt->remaining_ms == milliseconds(field("remaining")), "time remaining");
+    } else if (json_is_null(timeout)) {
+        OK(breaker_execute(outer->breaker, nest, NULL, &inner, NULL));
+    } else {
+        OK(breaker_command_execute(outer->breaker, NULL, milliseconds(timeout), nest, NULL, &inner, NULL));
+    }
+    return BREAKER_OUTCOME_SUCCESS;
+}
+
+/* Tasks run no targets, so this step has a breaker of its own in every form. */
+static void nest_calls(void) {
+    breaker_t *breaker = breaker_of(options_from(json_object_get(run.scenario, "options")), run.clock);
+    nest(&(nest_t){breaker, 0}, NULL);
+    breaker_free(breaker);
+}
+
+static void hear_event(void *listener, const breaker_event_t *event) { hear(listener, event->kind, event->command, NULL); }
+
+static void add_listener(listener_t listener) {
+    CHECK(run.listener_count < MAX_LISTENERS);
+    listener_t *added = &run.listeners[run.listener_count++];
+    *added = listener;
+    uint32_t all = 0;
+    for (size_t i = 0; i < run.listener_count; i++) {
+        all |= run.listeners[i].kinds;
+    }
+    OK(run.form == TASKS ? breaker_events_hear(run.breaker, all) : breaker_events_subscribe(run.breaker, listener.kinds, hear_event, NULL, added, NULL));
+}
+
+static uint32_t kinds_of(json_t *names) {
+    uint32_t kinds = 0, kind;
+    size_t index;
+    json_t *name;
+    json_array_foreach(names, index, name) {
+        for (kind = 1; kind && !is(json_string_value(name), breaker_event_name(kind)); kind <<= 1) {
+        }
+        expect(kind, "kind of event");
+        kinds |= kind;
+    }
+    return kinds;
+}
+
+static void compare_log(void) {
+    size_t index;
+    json_t *line;
+    expect(json_array_size(field("log")) == json_array_size(run.log), "log");
+    json_array_foreach(field("log"), index, line) {
+        const char *wanted = json_string_value(line), *written = json_string_value(json_array_get(run.log, index));
+        const char *error = run.form == TASKS ? NULL : strstr(wanted, " error=");
+        size_t length = error ? (size_t)(error - wanted) : strlen(wanted);
+        expect(strlen(written) == length && strncmp(wanted, written, length) == 0, "log");
+    }
+    json_array_clear(run.log);
 }
 
 static void compare_call(const named_t *call) {
@@ -185,6 +266,7 @@ static void compare_call(const named_t *call) {
 }
 
 static void compare_snapshot(json_t *expected) {
+    catch_up();
     breaker_snapshot_t now = snapshot_of(run.breaker);
     json_t *actual = json_pack("{ss}", "state", breaker_state_name(now.state)), *value;
 #define ADD(count) json_object_set_new(actual, #count, json_integer((json_int_t)now.count))
@@ -200,27 +282,33 @@ static void take_step(void) {
     breaker_permit_t permit;
     breaker_result_t rejection;
     const char *outcome = field("success") ? "success" : field("failure") ? "failure" : "ignore";
+    has_only(run.step, " at jump start success failure ignore call times rejected retry_after state events snapshot configure reset trip"
+                       " execute attempts timeout fallback command finish with cancel expect status began ended reason error"
+                       " listen as then log record_fallback nested remaining ");
     if (field("at")) {
         bool ticking = false;
         for (size_t i = 0; i < run.count; i++) {
-            ticking |= run.named[i].call != NULL;
+            ticking |= run.named[i].pending;
         }
         for (double left; (left = milliseconds(field("at")) - time_of(run.clock)) > 0; turn()) {
             OK(breaker_clock_advance(run.clock, ticking && left > TICK_MS ? TICK_MS : left));
         }
+    } else if (field("jump")) {
+        OK(breaker_clock_advance(run.clock, milliseconds(field("jump"))));
     } else if (field("start")) {
-        expect(breaker_permit_start(run.breaker, &named(text("start"))->permit, NULL) == BREAKER_OK, "admission");
+        expect(start(&named(text("start"))->permit, &rejection), "admission");
     } else if (field(outcome)) {
         settle(&named(text(outcome))->permit, outcome);
     } else if (field("call")) {
-        expect(breaker_permit_start(run.breaker, &permit, NULL) == BREAKER_OK, "admission");
+        expect(start(&permit, &rejection), "admission");
         settle(&permit, text("call"));
     } else if (field("rejected")) {
-        expect(breaker_permit_start(run.breaker, &permit, &rejection) == BREAKER_REJECTED, "admission");
+        expect(!start(&permit, &rejection), "admission");
         expect(is(text("rejected"), breaker_reason_name(rejection.reason)), "reason");
         expect(!field("retry_after") || milliseconds(field("retry_after")) == rejection.retry_after_ms, "retry_after");
     } else if (field("state")) {
         breaker_state_t state;
+        catch_up();
         OK(breaker_state_read(run.breaker, &state));
         expect(is(text("state"), breaker_state_name(state)), "state");
     } else if (field("events")) {
@@ -233,15 +321,27 @@ static void take_step(void) {
         OK(breaker_configure(run.breaker, options));
         breaker_options_free(options);
     } else if (field("reset")) {
-        OK(breaker_reset(run.breaker));
+        reset();
     } else if (field("trip")) {
-        OK(breaker_trip(run.breaker, milliseconds(field("trip"))));
+        double period = milliseconds(field("trip"));
+        OK(run.form == TASKS ? control(INPUT(TRIP, .time_ms = period), "") : breaker_trip(run.breaker, period));
+    } else if (field("record_fallback")) {
+        OK(run.form == TASKS ? control(PLAIN(FALLBACK), "1") : breaker_fallback_record(run.breaker));
+    } else if (field("listen")) {
+        expect(!field("then") || is(text("then"), "reset"), "then");
+        add_listener((listener_t){kinds_of(field("listen")), text("as"), field("then") != NULL});
+    } else if (field("log")) {
+        compare_log();
+    } else if (field("nested")) {
+        nest_calls();
     } else if (field("execute")) {
         execute(named(text("execute")));
     } else if (field("finish")) {
-        report(named(text("finish")), outcome_of(text("with")));
+        finish(named(text("finish")), text("with"));
+        follow(named(text("finish")));
     } else if (field("cancel")) {
-        report(named(text("cancel")), BREAKER_OUTCOME_CANCELLED);
+        report(named(text("cancel")), BREAKER_OUTCOME_CANCELLED, "cancellation");
+        follow(named(text("cancel")));
     } else if (field("expect")) {
         compare_call(named(text("expect")));
     } else {
@@ -250,22 +350,30 @@ static void take_step(void) {
     turn();
 }
 
-static void note_event(void *context, const breaker_event_t *event) {
+static void do_job(void *context, const breaker_storage_job_t *job) {
     (void)context;
-    json_array_append_new(run.events, json_string(breaker_event_name(event->kind)));
+    int64_t last = store(job->action, job->at_ms);
+    OK(breaker_storage_reply(job, NULL, run.stored, run.stored_count, last));
 }
 
-static void replay(json_t *scenario, bool blocking) {
-    memset(run.named, 0, sizeof run.named);
-    run.count = 0;
+static void replay(json_t *scenario, form_t form) {
+    memset(&run, 0, sizeof run);
     run.name = json_string_value(json_object_get(scenario, "name"));
-    run.blocking = blocking;
+    run.scenario = run.step = scenario;
+    run.form = form;
+    has_only(scenario, " name options steps sync monitor storage custom_state ");
+    has_only(json_object_get(scenario, "custom_state"), " opens_after reads_breaker throws ");
     run.events = json_array();
+    run.log = json_array();
     run.clock = manual_clock();
-    run.breaker = breaker_of(options_from(json_object_get(scenario, "options")), run.clock);
-    breaker_subscription_t *subscription;
-    uint32_t kinds = BREAKER_EVENT_OPENED | BREAKER_EVENT_HALF_OPENED | BREAKER_EVENT_CLOSED;
-    OK(breaker_events_subscribe(run.breaker, kinds, note_event, NULL, NULL, &subscription));
+    breaker_options_t *options = options_from(json_object_get(scenario, "options"));
+    if (form == TASKS) {
+        with_binding(options, binding_for(scenario));
+    } else if (json_object_get(scenario, "storage")) {
+        OK(breaker_options_set_storage(options, do_job, NULL, NULL));
+    }
+    run.breaker = breaker_of(options, run.clock);
+    add_listener((listener_t){.kinds = BREAKER_EVENT_OPENED | BREAKER_EVENT_HALF_OPENED | BREAKER_EVENT_CLOSED});
 
     size_t index;
     json_array_foreach(json_object_get(scenario, "steps"), index, run.step) {
@@ -276,12 +384,25 @@ static void replay(json_t *scenario, bool blocking) {
 
     for (size_t i = 0; i < run.count; i++) {
         breaker_call_free(run.named[i].call);
+        breaker_task_free(run.named[i].worker.task);
         json_decref(run.named[i].began);
     }
-    breaker_subscription_free(subscription);
     breaker_free(run.breaker);
     breaker_clock_free(run.clock);
     json_decref(run.events);
+    json_decref(run.log);
+    run.log = NULL;
+}
+
+static void replay_each_way(json_t *scenario) {
+    replay(scenario, TASKS);
+    if (json_object_get(scenario, "monitor") || json_object_get(scenario, "custom_state")) {
+        return;
+    }
+    replay(scenario, STEPS);
+    if (json_is_true(json_object_get(scenario, "sync"))) {
+        replay(scenario, BLOCKING);
+    }
 }
 
 static char *folded(const char *from) {
@@ -320,10 +441,7 @@ int main(int argc, char **argv) {
             if (json_object_get(scenario, "mentions")) {
                 refuse(scenario);
             } else {
-                replay(scenario, false);
-            }
-            if (json_is_true(json_object_get(scenario, "sync"))) {
-                replay(scenario, true);
+                replay_each_way(scenario);
             }
             passed++;
         }
