@@ -24,6 +24,123 @@ typedef struct breaker_t breaker_t;
 // No time: no limit, no wait, or not known.
 #define BREAKER_NONE -1.0
 
+// A duration among the values of `monitor`.
+#define BREAKER_AT_MONITOR_DURATION 0
+
+// A duration among the values of `make_rejection`.
+#define BREAKER_AT_MAKE_REJECTION_RETRY_AFTER 0
+
+// A duration among the values of `make_timeout`.
+#define BREAKER_AT_MAKE_TIMEOUT_ALLOWED 0
+
+// A time among the values of `hold_slot`.
+#define BREAKER_AT_HOLD_SLOT_UNTIL 0
+
+// A count among the values of `storage`.
+#define BREAKER_AT_STORAGE_AT 0
+
+// A time among the values of `run`.
+#define BREAKER_AT_RUN_UNTIL 0
+
+// A duration among the values of `run`.
+#define BREAKER_AT_RUN_ALLOWED 1
+
+// A flag among the values of `run`.
+#define BREAKER_AT_RUN_MAY_RETRY 2
+
+// A time among the values of `wait`.
+#define BREAKER_AT_WAIT_UNTIL 0
+
+// A flag among the values of `wait`.
+#define BREAKER_AT_WAIT_DELAY 1
+
+// A count among the values of `permit`.
+#define BREAKER_AT_PERMIT_TICKET 0
+
+// A time among the values of `permit`.
+#define BREAKER_AT_PERMIT_STARTED 1
+
+// A count among the values of `permit`.
+#define BREAKER_AT_PERMIT_TAG 2
+
+// A duration among the values of `fallback`.
+#define BREAKER_AT_FALLBACK_ELAPSED 0
+
+// A duration among the values of `fallback`.
+#define BREAKER_AT_FALLBACK_ALLOWED 1
+
+// A flag among the values of `fallback`.
+#define BREAKER_AT_FALLBACK_LOG_ERROR 2
+
+// A duration among the values of `done`.
+#define BREAKER_AT_DONE_ELAPSED 0
+
+// A duration among the values of `done`.
+#define BREAKER_AT_DONE_ALLOWED 1
+
+// How long the attempt ran.
+#define BREAKER_AT_EVENT_SUCCESS_DURATION 0
+
+// How long the attempt ran.
+#define BREAKER_AT_EVENT_FAILURE_DURATION 0
+
+// Whether it ran out of time.
+#define BREAKER_AT_EVENT_FAILURE_TIMED_OUT 1
+
+// How long the attempt ran.
+#define BREAKER_AT_EVENT_IGNORED_DURATION 0
+
+// Why the attempt was rejected.
+#define BREAKER_AT_EVENT_REJECTED_REASON 0
+
+// When to come back, if known.
+#define BREAKER_AT_EVENT_REJECTED_RETRY_AFTER 1
+
+// Whether the attempt ran all the same.
+#define BREAKER_AT_EVENT_REJECTED_DRY_RUN 2
+
+// The attempt's number. The first was 1.
+#define BREAKER_AT_EVENT_RETRY_ATTEMPT 0
+
+// The wait before the attempt.
+#define BREAKER_AT_EVENT_RETRY_DELAY 1
+
+// How the call ended.
+#define BREAKER_AT_EVENT_COMPLETED_STATUS 0
+
+// How long the whole call took.
+#define BREAKER_AT_EVENT_COMPLETED_DURATION 1
+
+// The time spent in the target.
+#define BREAKER_AT_EVENT_COMPLETED_TARGET_DURATION 2
+
+// The attempts that started.
+#define BREAKER_AT_EVENT_COMPLETED_ATTEMPTS 3
+
+// How the call hands over its result.
+#define BREAKER_AT_EVENT_COMPLETED_FORM 4
+
+// The state before.
+#define BREAKER_AT_EVENT_OPENED_PREVIOUS 0
+
+// The option whose rule was met, or another cause.
+#define BREAKER_AT_EVENT_OPENED_RULE 1
+
+// Calls in the window.
+#define BREAKER_AT_EVENT_OPENED_WINDOW_CALLS 2
+
+// Failures in the window.
+#define BREAKER_AT_EVENT_OPENED_WINDOW_FAILURES 3
+
+// Slow calls in the window.
+#define BREAKER_AT_EVENT_OPENED_WINDOW_SLOW 4
+
+// Failures in a row.
+#define BREAKER_AT_EVENT_OPENED_CONSECUTIVE_FAILURES 5
+
+// The time until the next probe.
+#define BREAKER_AT_EVENT_OPENED_RETRY_AFTER 6
+
 // A call in progress, for an event loop or another language. It keeps its breaker alive.
 typedef struct breaker_call_t breaker_call_t;
 
@@ -42,6 +159,11 @@ typedef struct breaker_registry_t breaker_registry_t;
 // A listener's place on a breaker or a registry.
 typedef struct breaker_subscription_t breaker_subscription_t;
 
+// Carries one call, permit, control or reading at a time, on any breaker that has a binding. It is free when it is
+// new, and again after `BREAKER_INSTRUCTION_PERMIT`, `_FALLBACK`, `_DONE` or `_IDLE`. Until then it keeps its breaker
+// alive. Any thread may drive it, but only one at a time.
+typedef struct breaker_task_t breaker_task_t;
+
 // `BREAKER_OK`; above it, how a protected call ended; below it, a `BREAKER_ERROR_`.
 typedef int32_t breaker_status_t;
 
@@ -54,6 +176,55 @@ typedef int32_t breaker_reason_t;
 // The kinds of event. One `BREAKER_EVENT_` bit, or several joined by `|`.
 typedef uint32_t breaker_event_kind_t;
 
+// `BREAKER_FLAG_` bits.
+typedef uint32_t breaker_flags_t;
+
+// That a task is woken, or else that a breaker has events to deliver.
+typedef struct {
+  size_t size;
+  // The id of a task to resume. If it is 0, give `BREAKER_INPUT_DELIVER` for `breaker` to a task.
+  uint64_t woken;
+  // Lent, and NULL with `woken`.
+  const breaker_t *breaker;
+} breaker_notice_t;
+
+// Hears what happens outside `breaker_task_drive`: on the library's thread for a store, or in a function such as
+// `breaker_configure`. Breakers that have the same function share one numbering of tasks.
+typedef void (*breaker_notify_fn)(void *context, const breaker_notice_t *notice);
+
+// Takes a context: to wake a call, or to release the context.
+typedef void (*breaker_context_fn)(void *context);
+
+// What a binding does for a breaker.
+typedef struct {
+  // Set this to `sizeof(breaker_binding_t)`.
+  size_t size;
+  // The kinds of event that it hears from the start, as for `breaker_events_hear`.
+  uint64_t kinds;
+  // The bit `1 << method` for each `BREAKER_MONITOR_METHOD_` constant that it hears.
+  uint32_t monitor_methods;
+  // `BREAKER_FLAG_STATE`, `BREAKER_FLAG_STORAGE` or 0.
+  breaker_flags_t flags;
+  breaker_notify_fn notify;
+  breaker_context_fn release;
+  void *context;
+} breaker_binding_t;
+
+// For bindings: `BREAKER_STORAGE_` constants say what a storage is asked to do.
+typedef int32_t breaker_storage_action_t;
+
+// For bindings: a request to a custom storage.
+typedef struct {
+  size_t size;
+  breaker_storage_action_t action;
+  // In Unix milliseconds.
+  uint64_t at_ms;
+  void *opaque;
+} breaker_storage_job_t;
+
+// For bindings: does a job, and calls `breaker_storage_reply` before it returns.
+typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *job);
+
 // How an attempt ended: a `BREAKER_OUTCOME_` constant.
 typedef int32_t breaker_outcome_t;
 
@@ -62,7 +233,8 @@ typedef struct {
   size_t size;
   // From 1.
   uint64_t number;
-  // Its time limit. Nothing stops a target, so pass this on to whatever it waits for.
+  // The time until its limit, or until a nearer one of a target that this thread is inside. Nothing stops a
+  // target, so pass this on to whatever it waits for.
   double remaining_ms;
   // A target that fails may set this to the wait that the dependency asked for.
   double retry_after_ms;
@@ -70,9 +242,6 @@ typedef struct {
 
 // Does the protected work. Values go in and out through the context.
 typedef breaker_outcome_t (*breaker_target_fn)(void *context, breaker_attempt_t *attempt);
-
-// `BREAKER_FLAG_` bits.
-typedef uint32_t breaker_flags_t;
 
 // How a call ended, or how far it has come.
 typedef struct {
@@ -95,7 +264,7 @@ typedef struct {
 // Answers a failure, a timeout or a rejection. What it returns becomes the status of `breaker_execute`.
 typedef breaker_status_t (*breaker_fallback_fn)(void *context, const breaker_result_t *result);
 
-// Leave to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
+// Permission to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
 typedef struct {
   uint64_t opaque[4];
 } breaker_permit_t;
@@ -192,11 +361,9 @@ typedef struct {
   uint64_t consecutive_failures;
 } breaker_event_t;
 
-// Hears an event, on the thread that caused it, or on the library's own for news from a store.
+// Hears an event, on the thread that caused it, or on the library's own if it came from a store. Changes of state
+// come in the order that they happened, so one may be left to a thread that is still telling of the one before.
 typedef void (*breaker_listener_fn)(void *context, const breaker_event_t *event);
-
-// Takes a context: to wake a call, or to release the context.
-typedef void (*breaker_context_fn)(void *context);
 
 // The language of a config: a `BREAKER_FORMAT_` constant.
 typedef int32_t breaker_format_t;
@@ -261,20 +428,110 @@ typedef struct {
   breaker_result_t result;
 } breaker_step_t;
 
-// For bindings: `BREAKER_STORAGE_` constants say what a storage is asked to do.
-typedef int32_t breaker_storage_action_t;
+// A `BREAKER_INPUT_` constant. Each names the fields that it reads. Those up to `BREAKER_INPUT_RELEASE` begin
+// something: they also read `breaker`, and need a task that is free.
+typedef int32_t breaker_input_kind_t;
 
-// For bindings: a request to a custom storage.
+// A `BREAKER_ANSWER_` constant.
+typedef int32_t breaker_answer_t;
+
+// What you want of a task, or your reply to its last instruction. Only the fields that `kind` names are read.
 typedef struct {
+  // Set this to `sizeof(breaker_input_t)`.
   size_t size;
-  breaker_storage_action_t action;
-  // In Unix milliseconds.
-  uint64_t at_ms;
-  void *opaque;
-} breaker_storage_job_t;
+  breaker_input_kind_t kind;
+  // `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0.
+  breaker_flags_t flags;
+  const breaker_t *breaker;
+  breaker_outcome_t outcome;
+  uint32_t attempt;
+  double time_ms;
+  const char *text;
+  // In your memory. Its last word is 0 unless it holds a permit, so zero that when you move one out.
+  breaker_permit_t *permit;
+  uint32_t id;
+  breaker_answer_t answer;
+  const uint64_t *failures_ms;
+  size_t failure_count;
+  // The latest failure of all, or negative if the storage is empty.
+  int64_t last_ms;
+} breaker_input_t;
 
-// For bindings: does a job, and calls `breaker_storage_reply` before it returns.
-typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *job);
+// The kinds of instruction. A `BREAKER_INSTRUCTION_` constant.
+typedef int32_t breaker_instruction_kind_t;
+
+// Which of the errors that a host holds an instruction is about. A `BREAKER_ERROR_SOURCE_`
+// constant.
+typedef int32_t breaker_error_source_t;
+
+// Which command an event carries. A `BREAKER_COMMAND_SOURCE_` constant.
+typedef int32_t breaker_command_source_t;
+
+// `length` bytes and a NUL, at `text + offset` of the output. A text that does not apply is empty.
+typedef struct {
+  uint32_t offset;
+  uint32_t length;
+} breaker_text_t;
+
+// One thing for a binding to do. A list holds only kinds that you know, or that you have asked for by a later option.
+typedef struct {
+  breaker_instruction_kind_t kind;
+  // The method, reason or status. Of an event: its `BREAKER_EVENT_` bit is `1 << detail`.
+  int32_t detail;
+  // The attempt that it is about, from 1; for a call that is over, the last.
+  uint32_t attempt;
+  breaker_error_source_t error;
+  breaker_command_source_t command_source;
+  uint32_t reserved;
+  // The task to wake, or the slot that is held.
+  uint64_t id;
+  // Of an error to make, and of the events `opened`, `rejected` and `store_error`: a line for people.
+  breaker_text_t message;
+  // Of a rejection to make: the breaker's summary at that moment.
+  breaker_text_t summary;
+  // Of an event that another call caused.
+  breaker_text_t command;
+  // Of an event: the shared bulkhead that the breaker uses.
+  breaker_text_t bulkhead;
+  // At the `BREAKER_AT_` positions. A duration is milliseconds, a time is milliseconds from now, a flag is 0 or 1,
+  // a word is its constant, and what does not apply or never comes is `BREAKER_NONE`.
+  double values[8];
+} breaker_instruction_t;
+
+// Where instructions go. Set the first six fields once, and use it again and again.
+typedef struct {
+  // `sizeof(breaker_output_t)`.
+  size_t size;
+  // `sizeof(breaker_instruction_t)`.
+  size_t instruction_size;
+  breaker_instruction_t *instructions;
+  // 1 or more. 16 is seldom too few.
+  size_t capacity;
+  // NULL if you want no texts.
+  char *text;
+  // 1024 or more. A text is cut only if those of one instruction do not fit in all of it.
+  size_t text_capacity;
+  // How many instructions were written.
+  size_t count;
+  // Not 0 if the list goes on: do these, and then give `BREAKER_INPUT_MORE`.
+  uint32_t more;
+  uint32_t reserved;
+} breaker_output_t;
+
+// A method of a custom state. A `BREAKER_STATE_METHOD_` constant.
+typedef int32_t breaker_state_method_t;
+
+// A method of a monitor. A `BREAKER_MONITOR_METHOD_` constant.
+typedef int32_t breaker_monitor_method_t;
+
+// What a custom storage is asked to do. A `BREAKER_STORAGE_METHOD_` constant.
+typedef int32_t breaker_storage_method_t;
+
+// What opened a circuit. A `BREAKER_RULE_` constant.
+typedef int32_t breaker_rule_t;
+
+// How a call hands over its result. A `BREAKER_FORM_` constant.
+typedef int32_t breaker_form_t;
 
 // It worked.
 #define BREAKER_OK 0
@@ -300,7 +557,7 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 // A text was not UTF-8.
 #define BREAKER_ERROR_UTF8 -3
 
-// An unknown constant, a bad time, another breaker's permit, or a call driven out of turn.
+// An unknown constant, a bad time, another breaker's permit, or a call or task driven out of turn.
 #define BREAKER_ERROR_ARGUMENT -4
 
 // The permit was already settled, or the call already done.
@@ -417,6 +674,12 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 // For bindings, of a result: it counted as a failure. With neither bit it was ignored.
 #define BREAKER_FLAG_COUNTED_FAILURE 128
 
+// Of a binding: it has a custom state.
+#define BREAKER_FLAG_STATE 256
+
+// Of a binding: it has a custom storage.
+#define BREAKER_FLAG_STORAGE 512
+
 // The dependency worked.
 #define BREAKER_OUTCOME_SUCCESS 0
 
@@ -440,6 +703,9 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 
 // The caller gave up because of a timeout of its own, so it always counts as one.
 #define BREAKER_OUTCOME_CALLER_TIMED_OUT 7
+
+// Add this, with `|`, to a timeout that you report while its target is still running. It may keep its slot.
+#define BREAKER_OUTCOME_RUNS_ON 256
 
 #define BREAKER_TYPE_OFF 0
 
@@ -469,9 +735,6 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 // The call is over. Run the fallback if the result has `BREAKER_FLAG_FALLBACK`.
 #define BREAKER_ACTION_DONE 3
 
-// Add this, with `|`, to a timeout that you report while its target is still running. See `overrun_ms`.
-#define BREAKER_OUTCOME_RUNS_ON 256
-
 // Add a failure at `at_ms`.
 #define BREAKER_STORAGE_FAIL 0
 
@@ -480,6 +743,245 @@ typedef void (*breaker_storage_fn)(void *context, const breaker_storage_job_t *j
 
 // Reply with the failures since `at_ms`, and the latest of all.
 #define BREAKER_STORAGE_READ 2
+
+// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, and `flags`.
+#define BREAKER_INPUT_CALL 0
+
+// A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
+// attempt `outcome` and `time_ms`, as in a report.
+#define BREAKER_INPUT_ADOPT 1
+
+// Asks for a permit. The drive that gives the instruction writes it to `permit`, so set that in each input until then.
+#define BREAKER_INPUT_START 2
+
+// Settles `permit`, on any task: `outcome` and `time_ms`, as in a report.
+#define BREAKER_INPUT_SETTLE 3
+
+// A user of permits has answered with a fallback.
+#define BREAKER_INPUT_FALLBACK 4
+
+// Closes the circuit and empties its window.
+#define BREAKER_INPUT_RESET 5
+
+// Opens the circuit for `time_ms`, or for `open_for` if that is `BREAKER_NONE`.
+#define BREAKER_INPUT_TRIP 6
+
+// Brings the breaker up to date with its custom state or storage, before you read it.
+#define BREAKER_INPUT_READ 7
+
+// The same, and has a custom state give its summary.
+#define BREAKER_INPUT_SUMMARY 8
+
+// Takes the events that a notice told of.
+#define BREAKER_INPUT_DELIVER 9
+
+// Frees the slot `id` of `BREAKER_INSTRUCTION_HOLD_SLOT`. A second time does nothing.
+#define BREAKER_INPUT_RELEASE 10
+
+// Says how the attempt `attempt` ended: `outcome`, and in `time_ms` the wait that a failing dependency asked for or
+// `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
+#define BREAKER_INPUT_REPORT 11
+
+// Carries on after a wait. Coming early does no harm.
+#define BREAKER_INPUT_RESUME 12
+
+// Replies to `BREAKER_INSTRUCTION_LOCK_STATE` or `_ASK_STATE` with `answer`.
+#define BREAKER_INPUT_ANSWER 13
+
+// Replies to `BREAKER_INSTRUCTION_STORAGE`: `text` is an error or NULL, and a read gives the last three fields.
+#define BREAKER_INPUT_STORED 14
+
+// Replies to `BREAKER_INSTRUCTION_CONFIRM`.
+#define BREAKER_INPUT_CONFIRM 15
+
+// Asks for the next part of a list, after an output with `more`.
+#define BREAKER_INPUT_MORE 16
+
+// For a binding that has lost its place, as after a stack overflow; allowed at any time and any number of times. Let
+// go of the custom state first. The task gives back all that it holds, whether or not you saw its last output: that
+// output's wakes come again, a slot that it held is freed, and a permit that it granted is taken back if `permit`
+// still holds it. Its events do not come again. Follow the instructions as usual; they end with done or idle.
+#define BREAKER_INPUT_ABANDON 17
+
+#define BREAKER_ANSWER_NO 0
+
+#define BREAKER_ANSWER_YES 1
+
+// The state's method failed. The library knows what to assume.
+#define BREAKER_ANSWER_FAILED 2
+
+// Resume the task `id` if it is waiting, or as soon as it is. Wakes come first in a list. One may be stale, or come
+// before the woken task's thread has seen its wait, so keep it as a flag.
+#define BREAKER_INSTRUCTION_WAKE -1
+
+// Whether the circuit is open.
+#define BREAKER_STATE_METHOD_IS_OPENED 0
+
+// Whether one call may pass although it is open.
+#define BREAKER_STATE_METHOD_CAN_PERFORM_HEALTH_CHECK 1
+
+// The state in words. Keep them for the summary, or for the rejection that follows.
+#define BREAKER_STATE_METHOD_GET_SUMMARY 2
+
+// Closes the circuit.
+#define BREAKER_STATE_METHOD_RESET 3
+
+// An attempt starts. Keep the token that it gives, under the attempt's number.
+#define BREAKER_STATE_METHOD_TRACK_START 4
+
+// The attempt succeeded. It takes the token.
+#define BREAKER_STATE_METHOD_TRACK_SUCCESS 5
+
+// The attempt failed. It takes the token and the error.
+#define BREAKER_STATE_METHOD_TRACK_FAILURE 6
+
+// The attempt said nothing about the dependency. It takes the token.
+#define BREAKER_STATE_METHOD_TRACK_IGNORED 7
+
+// A fallback answers. It takes the error.
+#define BREAKER_STATE_METHOD_TRACK_FALLBACK 8
+
+// An attempt succeeded. It takes the duration.
+#define BREAKER_MONITOR_METHOD_LOG_SUCCESS 0
+
+// An attempt failed or timed out. It takes the duration.
+#define BREAKER_MONITOR_METHOD_LOG_FAILURE 1
+
+// The circuit is no longer closed.
+#define BREAKER_MONITOR_METHOD_LOG_OPENED 2
+
+// The circuit has closed.
+#define BREAKER_MONITOR_METHOD_LOG_CLOSED 3
+
+// A fallback has kept an error from the caller. It takes the error.
+#define BREAKER_MONITOR_METHOD_LOG_ERROR 4
+
+// Add a failure at the given time.
+#define BREAKER_STORAGE_METHOD_FAIL 0
+
+// Forget every failure.
+#define BREAKER_STORAGE_METHOD_CLEAR 1
+
+// Give the failures since the given time, and the latest of all.
+#define BREAKER_STORAGE_METHOD_READ 2
+
+// There is no error.
+#define BREAKER_ERROR_SOURCE_NONE 0
+
+// The one that the numbered attempt ended with, or that the caller cancelled with.
+#define BREAKER_ERROR_SOURCE_REPORTED 1
+
+// The rejection or timeout that the host was last told to make.
+#define BREAKER_ERROR_SOURCE_MADE 2
+
+// What the storage has just thrown, or else a new error with the event's message.
+#define BREAKER_ERROR_SOURCE_STORAGE 3
+
+// No command caused it.
+#define BREAKER_COMMAND_SOURCE_NONE 0
+
+// That of the call which delivers it.
+#define BREAKER_COMMAND_SOURCE_OWN 1
+
+// That of another call, which comes with the event as text.
+#define BREAKER_COMMAND_SOURCE_OTHER 2
+
+// Hand an event to the listeners. Its values are the event's fields.
+#define BREAKER_INSTRUCTION_EVENT 0
+
+// Call a method of the monitor.
+#define BREAKER_INSTRUCTION_MONITOR 1
+
+// Call a method of the custom state.
+#define BREAKER_INSTRUCTION_TELL_STATE 2
+
+// Let go of the custom state.
+#define BREAKER_INSTRUCTION_UNLOCK_STATE 3
+
+// Make the error for a rejection, and keep it.
+#define BREAKER_INSTRUCTION_MAKE_REJECTION 4
+
+// Make the error for a timeout, and keep it.
+#define BREAKER_INSTRUCTION_MAKE_TIMEOUT 5
+
+// Stop the attempt, as far as that is possible.
+#define BREAKER_INSTRUCTION_CANCEL 6
+
+// The attempt runs on and keeps its slot. Report the end of that once: when the attempt
+// ends, or at this time.
+#define BREAKER_INSTRUCTION_HOLD_SLOT 7
+
+// Take the custom state's lock, and answer yes. Answer no if this thread already holds it.
+#define BREAKER_INSTRUCTION_LOCK_STATE 8
+
+// Call a method of the custom state, and answer with what it says.
+#define BREAKER_INSTRUCTION_ASK_STATE 9
+
+// Do a job on the custom storage, and reply. The time is in Unix milliseconds.
+#define BREAKER_INSTRUCTION_STORAGE 10
+
+// Confirm that the events so far have been delivered.
+#define BREAKER_INSTRUCTION_CONFIRM 11
+
+// Run the target, and report how the attempt ends.
+#define BREAKER_INSTRUCTION_RUN 12
+
+// Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
+// blocking host skips on a manual clock.
+#define BREAKER_INSTRUCTION_WAIT 13
+
+// Give the caller a permit.
+#define BREAKER_INSTRUCTION_PERMIT 14
+
+// The call is over, and its fallback answers. With `log_error`, give the monitor the error
+// once the fallback has given a value.
+#define BREAKER_INSTRUCTION_FALLBACK 15
+
+// The call is over, or the permit refused. The caller gets the error, or else the last
+// attempt's value.
+#define BREAKER_INSTRUCTION_DONE 16
+
+// Nothing is left to do.
+#define BREAKER_INSTRUCTION_IDLE 17
+
+// The rule of the option `failure_rate` was met.
+#define BREAKER_RULE_FAILURE_RATE 0
+
+// The rule of the option `failing_for` was met.
+#define BREAKER_RULE_FAILING_FOR 1
+
+// The rule of the option `slow_call_rate` was met.
+#define BREAKER_RULE_SLOW_CALL_RATE 2
+
+// The rule of the option `consecutive_failures` was met.
+#define BREAKER_RULE_CONSECUTIVE_FAILURES 3
+
+// The rule of the option `failure_count` was met.
+#define BREAKER_RULE_FAILURE_COUNT 4
+
+// Probes failed.
+#define BREAKER_RULE_REOPEN_AFTER 5
+
+// Every slot is taken.
+#define BREAKER_RULE_OPEN_AT_CAPACITY 6
+
+// Someone called `trip`.
+#define BREAKER_RULE_TRIP 7
+
+// The mode is `force_open`.
+#define BREAKER_RULE_FORCE_OPEN 8
+
+// A custom state said so.
+#define BREAKER_RULE_CUSTOM_STATE 9
+
+// The fleet opened.
+#define BREAKER_RULE_FLEET 10
+
+// It returns the value and throws the error.
+#define BREAKER_FORM_THROW 0
+
+// It returns a result either way.
+#define BREAKER_FORM_RETURN 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -520,6 +1022,20 @@ breaker_status_t breaker_options_set_number(const breaker_options_t *options, co
 // Gives what is made from these options a clock other than the system's.
 breaker_status_t breaker_options_set_clock(const breaker_options_t *options, const breaker_clock_t *clock);
 
+// Hands a new breaker over to a binding, which drives it with `breaker_task_drive`. Functions that would call its
+// listeners themselves then refuse it, and a registry's subscriptions do not hear it. These go on working:
+// `breaker_configure`, `breaker_lane_enter`, `breaker_lane_leave`, those of a registry, and those that read.
+breaker_status_t breaker_options_set_binding(const breaker_options_t *options, const breaker_binding_t *binding);
+
+// For bindings that use no tasks: has a custom state decide in place of a new breaker's circuit.
+breaker_status_t breaker_options_set_state(const breaker_options_t *options);
+
+// For bindings that use no tasks: gives a new breaker a custom storage, which is first read when the breaker is used.
+breaker_status_t breaker_options_set_storage(const breaker_options_t *options,
+                                             breaker_storage_fn storage,
+                                             breaker_context_fn release,
+                                             void *context);
+
 // Frees the options.
 void breaker_options_free(breaker_options_t *options);
 
@@ -558,10 +1074,12 @@ breaker_status_t breaker_command_execute(const breaker_t *breaker,
                                          void *context,
                                          breaker_result_t *result);
 
-// Asks leave for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
+// Asks for a permit, for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
 //
 // Returns `BREAKER_OK` with a permit, or `BREAKER_REJECTED` with the details in `result`, which may be NULL.
-breaker_status_t breaker_permit_start(const breaker_t *breaker, breaker_permit_t *permit, breaker_result_t *result);
+breaker_status_t breaker_permit_start(const breaker_t *breaker,
+                                      breaker_permit_t *permit,
+                                      breaker_result_t *result);
 
 // Settles a permit: the dependency worked.
 breaker_status_t breaker_permit_success(const breaker_t *breaker, breaker_permit_t *permit);
@@ -635,6 +1153,10 @@ breaker_status_t breaker_registry_subscribe(const breaker_registry_t *registry,
                                             breaker_context_fn release,
                                             void *context,
                                             breaker_subscription_t **out);
+
+// As `breaker_events_hear`, for those of the registry's breakers that have a binding, present and future. Each hears
+// these kinds and its own.
+breaker_status_t breaker_registry_hear(const breaker_registry_t *registry, uint64_t kinds);
 
 // Hands each breaker to `visitor`, in order of name.
 breaker_status_t breaker_registry_visit_breakers(const breaker_registry_t *registry,
@@ -730,10 +1252,12 @@ void breaker_call_free(breaker_call_t *call);
 breaker_status_t breaker_overrun_end(const breaker_t *breaker);
 
 // For bindings, as are all the functions from here on. Tries to admit a call that has no command or timeout of its
-// own, with no lock and no callback but the clock's. `BREAKER_REJECTED` only means: use `breaker_call_begin`.
+// own, with no lock and no callback but the clock's. `BREAKER_REJECTED` only means: use a task, or
+// `breaker_call_begin`.
 breaker_status_t breaker_lane_enter(const breaker_t *breaker, breaker_permit_t *permit);
 
-// Tries to count that call's success in the same way. `BREAKER_REJECTED` only means: use `breaker_lane_report`.
+// Tries to count that call's success in the same way. `BREAKER_REJECTED` only means: use a task, or
+// `breaker_lane_report`.
 breaker_status_t breaker_lane_leave(const breaker_t *breaker, breaker_permit_t *permit);
 
 // As `breaker_call_report`, for a call that entered the lane. `flags` are those of `breaker_call_begin`.
@@ -746,27 +1270,34 @@ breaker_status_t breaker_lane_report(const breaker_t *breaker,
                                      breaker_call_t **out,
                                      breaker_step_t *step);
 
-// Has a custom state, which the binding holds, decide in place of a new breaker's circuit.
-breaker_status_t breaker_options_set_state(const breaker_options_t *options);
-
 // Passes on whether the custom state is open and, just before an admission, whether it allows no health check.
 breaker_status_t breaker_state_observe(const breaker_t *breaker, bool opened, bool refusing);
 
-// Gives a new breaker a custom storage, which is first read when the breaker is first used.
-breaker_status_t breaker_options_set_storage(const breaker_options_t *options,
-                                             breaker_storage_fn storage,
-                                             breaker_context_fn release,
-                                             void *context);
+// Stops the library's own thread from calling listeners, for good. For a runtime that is about to shut down.
+void breaker_background_mute(void);
 
-// Answers a job: with `error` if that is not NULL. For a read, `last_ms` is negative if the storage is empty.
+// For bindings: answers a job, with `error` if that is not NULL. For a read, `last_ms` is negative if the storage is empty.
 breaker_status_t breaker_storage_reply(const breaker_storage_job_t *job,
                                        const char *error,
                                        const uint64_t *failures_ms,
                                        size_t count,
                                        int64_t last_ms);
 
-// Stops the library's own thread from calling listeners, for good. For a runtime that is about to shut down.
-void breaker_background_mute(void);
+// Replaces the kinds of event that the breaker's binding hears: `BREAKER_EVENT_` bits, 0, or `BREAKER_EVENT_ALL`.
+breaker_status_t breaker_events_hear(const breaker_t *breaker, uint64_t kinds);
+
+// Makes a task. `id`, which is not 0, is your name for it in wakes.
+breaker_status_t breaker_task_create(uint64_t id, breaker_task_t **out);
+
+// Gives the task an input, and writes what to do next, in order. The last instruction of a list says which input
+// comes next. A listener or a target that uses a breaker meanwhile needs a task and an output of its own.
+//
+// Returns `BREAKER_OK` whenever it gives instructions: a call's own status is the `detail` of its last. On an error
+// nothing has happened. It calls none of the binding's callbacks, except `release` and a clock's.
+breaker_status_t breaker_task_drive(const breaker_task_t *task, const breaker_input_t *input, breaker_output_t *output);
+
+// Frees the task. If it is not free it is abandoned, and its events go unheard. A permit or a held slot stays yours.
+void breaker_task_free(breaker_task_t *task);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -66,7 +66,7 @@ test-c: package-c | $(JANSSON) $(CURL_CONFIG)
 	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1'; do \
 	  { ! $(C_OUT)/scenarios <(echo "[{\"name\": \"x\", \"options\": {}, \"steps\": [{$$step}]}]") 2>&1; } | grep -F 'x: wrong' >/dev/null; \
 	done
-	for name in api misuse threads fuzz; do \
+	for name in api tasks misuse threads fuzz; do \
 	  $(call c_program,bindings-c/tests/$$name.c,$(C_SANITIZERS)); $(C_OUT)/$$name; \
 	done
 	$(call c_program,bindings-c/tests/allocation.c)

@@ -3,16 +3,18 @@
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::task::{Wake, Waker};
 
+use libbreaker_core::protocol::Input;
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Breaker, Call, Outcome, Plan, Report, Step, Turn};
+use libbreaker_core::{Call, Outcome};
 use libbreaker_host::{Guarded, Rank};
 
-use crate::breaker::{breaker_t, share, visit};
-use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis, millis_left};
-use crate::execute::{breaker_outcome_t, breaker_result_t, plan_of, report_of};
+use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis_left};
+use crate::engine::{breaker_t, share, unbound, visit};
+use crate::interpreter::{Action, OwnTask, Stop, TaskAccess, control, follow};
+use crate::result::*;
 use crate::status::*;
+use crate::watcher::Watcher;
 use crate::words::*;
 
 /// What the driver of a call does next: a `BREAKER_ACTION_` constant.
@@ -26,16 +28,22 @@ pub const BREAKER_ACTION_DELAY: breaker_action_t = 2;
 /// The call is over. Run the fallback if the result has `BREAKER_FLAG_FALLBACK`.
 pub const BREAKER_ACTION_DONE: breaker_action_t = 3;
 
-/// Add this, with `|`, to a timeout that you report while its target is still running. See `overrun_ms`.
-pub const BREAKER_OUTCOME_RUNS_ON: breaker_outcome_t = 256;
-
 /// A call in progress, for an event loop or another language. It keeps its breaker alive.
 pub struct breaker_call_t {
     engine: Arc<breaker_t>,
-    command: Option<Box<str>>,
     /// Locked inside the breaker's lock, so that no callback finds it held.
-    progress: Guarded<(Call, Step)>,
-    waker: OnceLock<Waker>,
+    progress: Guarded<Progress>,
+    watcher: OnceLock<Arc<Watcher>>,
+}
+
+/// Callbacks and other threads may use a call while a function is still following its instructions.
+/// They then help to finish that list, and give their own input after it.
+struct Progress {
+    own: OwnTask<'static>,
+    /// How many resumes and reports the call has taken.
+    moves: u64,
+    /// Someone is doing the storage job that the task waits for.
+    storing: bool,
 }
 
 /// What to do next for a call.
@@ -49,118 +57,139 @@ pub struct breaker_step_t {
     pub result: breaker_result_t,
 }
 
-/// A call as one visit left it.
-pub(crate) struct Moved {
-    call: Call,
-    step: Step,
-    now: Nanos,
-    overrun: Option<Nanos>,
-    judged: Option<Outcome>,
+impl breaker_step_t {
+    pub(crate) fn new(engine: &breaker_t, own: &mut OwnTask, stop: Stop) -> Self {
+        Reading::new(own).step(engine, stop)
+    }
 }
 
-impl Moved {
-    pub(crate) fn new(call: &mut Call, step: Step, turn: &Turn) -> Self {
-        Self {
-            overrun: call.take_overrun(),
-            call: *call,
-            step,
-            now: turn.now,
-            judged: turn.effects.judged,
-        }
+/// What a step needs of its task. It is taken apart from making the step, which may read a user's clock.
+struct Reading {
+    call: Option<Call>,
+    judged: Option<Outcome>,
+    slot_held_until: Option<Nanos>,
+}
+
+impl Reading {
+    fn new(OwnTask { task, notes }: &mut OwnTask) -> Self {
+        let slot_held_until = notes.slot_held_until.take();
+        Self { call: task.call().copied(), judged: task.judged(), slot_held_until }
     }
 
-    pub(crate) fn is_done(&self) -> bool {
-        matches!(self.step, Step::Done(_))
-    }
-
-    pub(crate) fn describe(&self, engine: &breaker_t) -> breaker_step_t {
-        let Self { ref call, step, now, overrun, judged } = *self;
-        let (action, time_ms) = match step {
-            Step::Run { until } => (BREAKER_ACTION_RUN, millis_left(until, now)),
-            Step::Wait { until, delay: false } => (BREAKER_ACTION_WAIT, millis_left(until, now)),
-            Step::Wait { until, delay: true } => (BREAKER_ACTION_DELAY, millis_left(until, now)),
-            Step::Done(_) => (BREAKER_ACTION_DONE, BREAKER_NONE),
-        };
-        let overrun_ms = overrun.map_or(BREAKER_NONE, |until| {
+    fn step(self, engine: &breaker_t, stop: Stop) -> breaker_step_t {
+        let Self { call, judged, slot_held_until } = self;
+        let left = |until| millis_left(until, engine.time().now());
+        let overrun_ms = slot_held_until.map_or(BREAKER_NONE, |until| {
             engine.host.overruns.fetch_add(1, Relaxed);
-            millis(Some(until.saturating_sub(now)))
+            left(until)
         });
-        let mut result = breaker_result_t::of(engine, call, step);
+        let mut result = breaker_result_t::of(engine.name(), call.as_ref(), stop.ending());
+        let (action, time_ms) = match stop {
+            Stop::Run { .. } => (BREAKER_ACTION_RUN, result.timeout_ms),
+            Stop::Wait { until, delay: false } => (BREAKER_ACTION_WAIT, left(until)),
+            Stop::Wait { until, delay: true } => (BREAKER_ACTION_DELAY, left(until)),
+            _ => (BREAKER_ACTION_DONE, BREAKER_NONE),
+        };
+        let running = call.filter(|_| action == BREAKER_ACTION_RUN);
+        let ticket = running.and_then(|call| call.permit()?.ticket());
         result.flags |=
-            flag_if(action == BREAKER_ACTION_RUN && call.may_retry(), BREAKER_FLAG_MAY_RETRY)
-                | flag_if(
-                    call.permit().is_some_and(|permit| permit.ticket().is_some()),
-                    BREAKER_FLAG_JUDGED,
-                )
+            flag_if(running.is_some_and(|call| call.may_retry()), BREAKER_FLAG_MAY_RETRY)
+                | flag_if(ticket.is_some(), BREAKER_FLAG_JUDGED)
                 | flag_if(judged == Some(Outcome::Success), BREAKER_FLAG_COUNTED_SUCCESS)
                 | flag_if(judged == Some(Outcome::Failure), BREAKER_FLAG_COUNTED_FAILURE);
         breaker_step_t { action, time_ms, overrun_ms, result }
     }
-
-    pub(crate) fn keep(
-        &self,
-        engine: Arc<breaker_t>,
-        command: Option<&str>,
-    ) -> *mut breaker_call_t {
-        let progress = Guarded::new(Rank::Leaf, (self.call, self.step));
-        boxed(breaker_call_t {
-            engine,
-            command: command.map(Box::from),
-            progress,
-            waker: OnceLock::new(),
-        })
-    }
 }
 
 impl breaker_call_t {
-    fn advance(
-        &self,
-        action: impl FnOnce(&mut Breaker, &mut Call, &mut Turn) -> Result<Step>,
-    ) -> Result<breaker_step_t> {
-        let moved = visit(&self.engine, self.command.as_deref(), |breaker, turn| {
-            self.progress.with(|(call, step)| {
-                if let Step::Done(_) = step {
-                    return Err(Error::new(BREAKER_ERROR_SETTLED, "the call is already done"));
-                }
-                *step = action(breaker, call, turn)?;
-                Ok(Moved::new(call, *step, turn))
+    pub(crate) fn keep(engine: Arc<breaker_t>, own: OwnTask<'static>) -> *mut Self {
+        let progress = Guarded::new(Rank::Leaf, Progress { own, moves: 0, storing: false });
+        boxed(Self { engine, progress, watcher: OnceLock::new() })
+    }
+
+    /// Gives the call's task an input, which `choose` picks under the lock. If the task takes it,
+    /// the result is the number of moves so far.
+    fn offer(&self, choose: impl FnOnce(&mut Progress) -> Option<Input>) -> Option<u64> {
+        visit(&self.engine, self.engine.time().now(), |breaker, unix_ms, turn| {
+            self.progress.with(|progress| {
+                let input = choose(progress)?;
+                let moves =
+                    matches!(input, Input::Resume | Input::Ended { .. } | Input::Cancel { .. });
+                let taken = breaker.drive(&mut progress.own.task, input, unix_ms, turn);
+                self.watcher.get().inspect(|watcher| watcher.withdraw(&progress.own.task, turn));
+                progress.moves += u64::from(taken && moves);
+                taken.then_some(progress.moves)
             })
-        })?;
-        Ok(moved.describe(&self.engine))
+        })
+    }
+
+    /// Resumes, reports on or cancels the call. A report is about whichever attempt is running.
+    fn advance(&self, input: Input) -> Result<breaker_step_t> {
+        if let (Input::Cancel { .. }, Some(watcher)) = (&input, self.watcher.get()) {
+            watcher.mute();
+        }
+        let choose = |Progress { own: OwnTask { task, .. }, .. }: &mut Progress| match input {
+            Input::Resume if task.permit().is_some() => None,
+            Input::Ended { report, .. } => {
+                Some(Input::Ended { attempt: task.call()?.attempts(), report })
+            }
+            _ => Some(input.clone()),
+        };
+        loop {
+            let (taken, stop) = (self.offer(choose), follow(&self.engine, &mut &*self));
+            let mistake = match (taken, stop, &input) {
+                (Some(moves), ..) => return Ok(self.step_after(moves, stop)),
+                (_, Stop::Run { .. }, Input::Resume) => {
+                    Error::argument("the call is not waiting; report how its attempt ended")
+                }
+                (_, Stop::Wait { .. }, Input::Ended { .. }) => {
+                    Error::argument("the call is waiting; resume it or cancel it")
+                }
+                // The task was in the middle of a list, which is now finished.
+                (_, Stop::Run { .. } | Stop::Wait { .. }, _) => continue,
+                _ => Error::new(BREAKER_ERROR_SETTLED, "the call is already done"),
+            };
+            return Err(mistake);
+        }
+    }
+
+    fn step_after(&self, moves: u64, stop: Stop) -> breaker_step_t {
+        let (reading, is_latest) = self
+            .progress
+            .with(|progress| (Reading::new(&mut progress.own), progress.moves == moves));
+        // Whoever has moved the call since has its real step, and no attempt may be run twice.
+        reading.step(
+            &self.engine,
+            if is_latest { stop } else { Stop::Wait { until: 0, delay: false } },
+        )
+    }
+}
+
+impl TaskAccess for &breaker_call_t {
+    fn next(&mut self, engine: &breaker_t) -> Action {
+        self.progress.with(|Progress { own, storing, .. }| match own.next(engine) {
+            Action::Store(..) if std::mem::replace(storing, true) => Action::Reply(Input::Later),
+            action => action,
+        })
+    }
+
+    fn give(&mut self, _: &breaker_t, input: Input) -> bool {
+        let choose = |progress: &mut Progress| {
+            progress.storing &= !matches!(input, Input::Stored { .. });
+            Some(input)
+        };
+        self.offer(choose).is_some()
     }
 }
 
 impl Drop for breaker_call_t {
     fn drop(&mut self) {
-        let (mut call, step) = self.progress.with(|progress| *progress);
-        if !matches!(step, Step::Done(_)) {
-            let cancelled = Report::Cancelled { timed_out: false };
-            visit(&self.engine, self.command.as_deref(), |breaker, turn| {
-                breaker.report(&mut call, cancelled, turn)
-            });
+        let own = &mut self.progress.get_mut().own;
+        if !own.task.is_finished() {
+            self.watcher.get().inspect(|watcher| watcher.mute());
+            own.run(&self.engine, Input::Cancel { timed_out: false });
         }
     }
-}
-
-struct Watcher(extern "C" fn(*mut c_void), Context);
-
-impl Wake for Watcher {
-    fn wake(self: Arc<Self>) {
-        self.0(self.1.0);
-    }
-}
-
-pub(crate) fn with_flags(plan: Plan, flags: breaker_flags_t) -> Result<Plan> {
-    if flags & !(BREAKER_FLAG_FALLBACK | BREAKER_FLAG_RETURNING) != 0 {
-        return Err(Error::argument(format!(
-            "flags takes BREAKER_FLAG_FALLBACK and _RETURNING, not {flags}"
-        )));
-    }
-    Ok(Plan {
-        fallback: flags & BREAKER_FLAG_FALLBACK != 0,
-        returning: flags & BREAKER_FLAG_RETURNING != 0,
-        ..plan
-    })
 }
 
 /// Begins a call that never blocks: you run its target and its timers, as each step says. `command` and `timeout_ms`
@@ -177,14 +206,14 @@ pub unsafe extern "C" fn breaker_call_begin(
     step: Option<&mut breaker_step_t>,
 ) -> breaker_status_t {
     boundary(|| {
-        let (out, step, engine) = (cleared(out)?, given("step", step)?, unsafe { share(breaker) }?);
-        let plan = with_flags(unsafe { plan_of(command, timeout_ms) }?, flags)?;
-        let moved = visit(&engine, plan.command, |breaker, turn| {
-            let (mut call, step) = breaker.begin(plan, turn);
-            Moved::new(&mut call, step, turn)
-        });
-        *step = moved.describe(&engine);
-        *out = moved.keep(engine, plan.command);
+        let (out, step) = (cleared(out)?, given("step", step)?);
+        // SAFETY: the caller's breaker is NULL or a handle, and its command NULL or a C text.
+        let (engine, plan) = unsafe { (unbound(breaker.as_ref())?, plan_of(command, timeout_ms)?) };
+        let mut task = OwnTask::new(owning_task(with_flags(plan, flags)?));
+        let stop = task.run(engine, Input::Begin);
+        *step = breaker_step_t::new(engine, &mut task, stop);
+        // SAFETY: it is a handle, and not NULL.
+        *out = breaker_call_t::keep(unsafe { share(breaker) }, task);
         Ok(())
     })
 }
@@ -200,9 +229,14 @@ pub extern "C" fn breaker_call_watch(
 ) -> breaker_status_t {
     boundary(|| {
         let context = Context(context, release);
-        let (call, waker) =
-            (given("call", call)?, Arc::new(Watcher(given("wake", wake)?, context)).into());
-        call.waker.set(waker).map_err(|_| Error::argument("the call is already watched"))
+        let (call, wake) = (given("call", call)?, given("wake", wake)?);
+        let watcher = Watcher::new(move || context.pass_to(wake));
+        call.watcher
+            .set(watcher.clone())
+            .map_err(|_| Error::argument("the call is already watched"))?;
+        // The task has had no waker, so none is dropped under the lock.
+        call.progress.with(|progress| progress.own.task.set_waker(watcher.into()));
+        Ok(())
     })
 }
 
@@ -213,14 +247,8 @@ pub extern "C" fn breaker_call_resume(
     step: Option<&mut breaker_step_t>,
 ) -> breaker_status_t {
     boundary(|| {
-        let (handle, step) = (given("call", call)?, given("step", step)?);
-        let waker = handle.waker.get().unwrap_or(Waker::noop());
-        *step = handle.advance(|breaker, call, turn| match call.permit() {
-            None => Ok(breaker.resume(call, waker, turn)),
-            Some(_) => {
-                Err(Error::argument("the call is not waiting; report how its attempt ended"))
-            }
-        })?;
+        let (call, step) = (given("call", call)?, given("step", step)?);
+        *step = call.advance(Input::Resume)?;
         Ok(())
     })
 }
@@ -236,16 +264,7 @@ pub extern "C" fn breaker_call_report(
 ) -> breaker_status_t {
     boundary(|| {
         let (call, step) = (given("call", call)?, given("step", step)?);
-        let report = match report_of(outcome & !BREAKER_OUTCOME_RUNS_ON, retry_after_ms) {
-            Ok(Report::TimedOut { retry, .. }) => {
-                Report::TimedOut { retry, runs_on: outcome & BREAKER_OUTCOME_RUNS_ON != 0 }
-            }
-            _ => report_of(outcome, retry_after_ms)?,
-        };
-        *step = call.advance(|breaker, call, turn| match (call.permit(), report) {
-            (Some(_), _) | (_, Report::Cancelled { .. }) => Ok(breaker.report(call, report, turn)),
-            _ => Err(Error::argument("the call is waiting; resume it or cancel it")),
-        })?;
+        *step = call.advance(ending_input(0, outcome, retry_after_ms)?)?;
         Ok(())
     })
 }
@@ -260,11 +279,11 @@ pub extern "C" fn breaker_call_free(call: Option<Box<breaker_call_t>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_overrun_end(breaker: Option<&breaker_t>) -> breaker_status_t {
     boundary(|| {
-        let engine = given("breaker", breaker)?;
+        let engine = unbound(breaker)?;
         let ended =
             engine.host.overruns.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         ended.map_err(|_| Error::new(BREAKER_ERROR_SETTLED, "no target is running on"))?;
-        visit(engine, None, Breaker::end_overrun);
+        control(engine, Input::ReleaseSlot);
         Ok(())
     })
 }

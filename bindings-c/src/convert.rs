@@ -19,6 +19,12 @@ unsafe impl Send for Context {}
 // SAFETY: as above.
 unsafe impl Sync for Context {}
 
+impl Context {
+    pub fn pass_to(&self, callback: extern "C" fn(*mut c_void)) {
+        callback(self.0);
+    }
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
         if let Some(release) = self.1 {
@@ -44,34 +50,52 @@ pub(crate) fn boxed<T>(value: T) -> *mut T {
     Box::into_raw(Box::new(value))
 }
 
+/// `text` must be NULL or end with a NUL, and last for `'a`.
 pub(crate) unsafe fn text<'a>(name: &str, text: *const c_char) -> Result<&'a str> {
     given(name, (!text.is_null()).then_some(()))?;
+    // SAFETY: it is not NULL, and the caller vouches for the rest.
     unsafe { CStr::from_ptr(text) }
         .to_str()
         .map_err(|error| Error::new(BREAKER_ERROR_UTF8, format!("{name} is not UTF-8: {error}")))
 }
 
+/// As [`text`], for a command or NULL.
 pub(crate) unsafe fn command<'a>(command: *const c_char) -> Result<Option<&'a str>> {
     if command.is_null() {
         return Ok(None);
     }
+    // SAFETY: the caller's text is NULL or ends with a NUL.
     let command = unsafe { text("command", command) }?;
     check_name(command).map_err(|error| error.within("command"))?;
     Ok(Some(command))
 }
 
+/// `first` must be NULL or lead to `count` values that last for `'a`.
 pub(crate) unsafe fn list<'a, T>(name: &str, first: *const T, count: usize) -> Result<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
     }
+    // SAFETY: it is not NULL, and the caller vouches for the rest.
     given(name, (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count) }))
 }
 
-/// Only a name from a config file can hold a NUL.
-pub(crate) fn c_text(text: impl Into<String>) -> CString {
-    CString::new(text.into()).unwrap_or_else(|error| {
-        c_text(String::from_utf8_lossy(&error.into_vec()).replace('\0', "\u{fffd}"))
-    })
+/// Checks a struct that begins with its `size`. It must be NULL, or as long as that says.
+#[inline]
+pub(crate) unsafe fn check_size<T>(name: &str, pointer: *const T) -> Result<()> {
+    // SAFETY: every version of the struct has its first field.
+    let size = *given(name, unsafe { pointer.cast::<usize>().as_ref() })?;
+    if size < size_of::<T>() {
+        let mistake = format!("{name}.size is {size}; set it to sizeof(breaker_{name}_t)");
+        return Err(Error::argument(mistake));
+    }
+    Ok(())
+}
+
+/// As [`check_size`], and copies the struct. Its fields must be numbers and pointers that own nothing.
+#[inline]
+pub(crate) unsafe fn sized<T>(name: &str, pointer: *const T) -> Result<T> {
+    // SAFETY: the caller vouches for the struct, which is read only if it is long enough.
+    unsafe { check_size(name, pointer).map(|()| pointer.read()) }
 }
 
 pub(crate) fn pointer_to(text: &Option<CString>) -> *const c_char {
@@ -98,4 +122,11 @@ pub(crate) fn nanos(name: &str, ms: f64) -> Result<Nanos> {
 #[inline]
 pub(crate) fn optional_nanos(name: &str, ms: f64) -> Result<Option<Nanos>> {
     (ms != BREAKER_NONE).then(|| nanos(name, ms)).transpose()
+}
+
+/// How long to trip a breaker for, if the caller has said.
+pub(crate) fn period(ms: f64) -> Result<Option<Nanos>> {
+    let read =
+        || parse::duration("duration_ms", Value::Number(&ms.to_string()), Unit::Milliseconds);
+    Ok((ms != BREAKER_NONE).then(read).transpose()?)
 }

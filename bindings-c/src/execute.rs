@@ -1,58 +1,18 @@
 //! A whole call on the caller's thread.
 
 use std::ffi::{c_char, c_void};
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::Duration;
 
-use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Call, Plan, Rejection, Report, Status, Step};
-use libbreaker_host::Time;
+use libbreaker_core::protocol::{Input, Task};
+use libbreaker_core::time::NEVER;
+use libbreaker_core::{Plan, Report};
+use libbreaker_host::{Blocker, limited, nearest_limit};
 
-use crate::breaker::{breaker_t, visit};
-use crate::convert::{self, given, millis, millis_left, optional_nanos};
-use crate::status::{BREAKER_OK, Error, Message, Result, boundary_with, breaker_status_t};
-use crate::words::*;
-
-/// How an attempt ended: a `BREAKER_OUTCOME_` constant.
-pub type breaker_outcome_t = i32;
-/// The dependency worked.
-pub const BREAKER_OUTCOME_SUCCESS: breaker_outcome_t = 0;
-/// It failed, and the call may be retried.
-pub const BREAKER_OUTCOME_FAILURE: breaker_outcome_t = 1;
-/// It failed, and the call must not be retried.
-pub const BREAKER_OUTCOME_FINAL_FAILURE: breaker_outcome_t = 2;
-/// The call failed for a cause that says nothing about the dependency: no count, retry or fallback.
-pub const BREAKER_OUTCOME_IGNORED: breaker_outcome_t = 3;
-/// The attempt was stopped because its time ran out, and the call may be retried.
-pub const BREAKER_OUTCOME_TIMED_OUT: breaker_outcome_t = 4;
-/// The caller gave up: no retry or fallback. It counts as a timeout only if the dependency seems hung.
-pub const BREAKER_OUTCOME_CANCELLED: breaker_outcome_t = 5;
-/// As `BREAKER_OUTCOME_TIMED_OUT`, but the call must not be retried.
-pub const BREAKER_OUTCOME_FINAL_TIMEOUT: breaker_outcome_t = 6;
-/// The caller gave up because of a timeout of its own, so it always counts as one.
-pub const BREAKER_OUTCOME_CALLER_TIMED_OUT: breaker_outcome_t = 7;
-
-/// How a call ended, or how far it has come.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct breaker_result_t {
-    /// The call's own status, whatever its fallback made of it.
-    pub status: breaker_status_t,
-    /// Why it, or its last retry, was rejected.
-    pub reason: breaker_reason_t,
-    /// How many times the target was started.
-    pub attempts: u32,
-    pub flags: breaker_flags_t,
-    /// After a rejection, when to come back.
-    pub retry_after_ms: f64,
-    /// How long the call took. Not known for a quick success that nothing needed to time.
-    pub elapsed_ms: f64,
-    /// The time that the last attempt was allowed.
-    pub timeout_ms: f64,
-    pub reserved: [u64; 3],
-}
+use crate::convert::{given, millis};
+use crate::engine::{breaker_t, unbound, visit};
+use crate::interpreter::{OwnTask, Stop, follow};
+use crate::result::{breaker_outcome_t, breaker_result_t, plan_of, report_of};
+use crate::status::{BREAKER_OK, Result, boundary_with, breaker_status_t};
+use crate::words::{BREAKER_FLAG_FALLBACK, BREAKER_NONE};
 
 /// One run of a target.
 #[repr(C)]
@@ -60,7 +20,8 @@ pub struct breaker_attempt_t {
     pub size: usize,
     /// From 1.
     pub number: u64,
-    /// Its time limit. Nothing stops a target, so pass this on to whatever it waits for.
+    /// The time until its limit, or until a nearer one of a target that this thread is inside. Nothing stops a
+    /// target, so pass this on to whatever it waits for.
     pub remaining_ms: f64,
     /// A target that fails may set this to the wait that the dependency asked for.
     pub retry_after_ms: f64,
@@ -75,71 +36,6 @@ pub type breaker_target_fn = Option<
 pub type breaker_fallback_fn = Option<
     extern "C" fn(context: *mut c_void, result: *const breaker_result_t) -> breaker_status_t,
 >;
-
-impl breaker_result_t {
-    pub(crate) fn new(
-        status: breaker_status_t,
-        attempts: u32,
-        rejection: Option<Rejection>,
-    ) -> Self {
-        Self {
-            status,
-            reason: rejection
-                .map_or(BREAKER_REASON_NONE, |rejection| reason_number(rejection.reason)),
-            attempts,
-            flags: 0,
-            retry_after_ms: millis(rejection.and_then(|rejection| rejection.retry_after)),
-            elapsed_ms: BREAKER_NONE,
-            timeout_ms: BREAKER_NONE,
-            reserved: [0; 3],
-        }
-    }
-
-    /// Also leaves the message of a call that has ended badly.
-    pub(crate) fn of(engine: &breaker_t, call: &Call, step: Step) -> Self {
-        let mut result = Self::new(BREAKER_OK, call.attempts(), call.rejection());
-        result.timeout_ms = millis(call.allowed());
-        let Step::Done(done) = step else { return result };
-        result.status = done.status as breaker_status_t;
-        result.flags = flag_if(done.fallback, BREAKER_FLAG_FALLBACK);
-        result.elapsed_ms = millis(Some(call.elapsed()));
-        let message = match (done.status, call.rejection(), call.allowed()) {
-            (Status::Ok, ..) => return result,
-            (Status::Rejected, Some(rejection), _) => {
-                Message::Rejected(engine.name().clone(), rejection)
-            }
-            (Status::TimedOut, _, Some(allowed)) => {
-                Message::TimedOut(engine.name().clone(), allowed)
-            }
-            (Status::TimedOut, ..) => Message::Fixed("the target timed out"),
-            (Status::Cancelled, ..) => Message::Fixed("the call was cancelled"),
-            _ => Message::Fixed("the target failed"),
-        };
-        message.leave();
-        result
-    }
-}
-
-#[inline]
-pub(crate) fn report_of(outcome: breaker_outcome_t, retry_after_ms: f64) -> Result<Report> {
-    let failure = |retry| {
-        Ok(Report::Failure {
-            retry_after: optional_nanos("retry_after_ms", retry_after_ms)?,
-            retry,
-        })
-    };
-    match outcome {
-        BREAKER_OUTCOME_SUCCESS => Ok(Report::Success),
-        BREAKER_OUTCOME_FAILURE => failure(true),
-        BREAKER_OUTCOME_FINAL_FAILURE => failure(false),
-        BREAKER_OUTCOME_IGNORED => Ok(Report::Ignored),
-        BREAKER_OUTCOME_TIMED_OUT => Ok(Report::TimedOut { retry: true, runs_on: false }),
-        BREAKER_OUTCOME_FINAL_TIMEOUT => Ok(Report::TimedOut { retry: false, runs_on: false }),
-        BREAKER_OUTCOME_CANCELLED => Ok(Report::Cancelled { timed_out: false }),
-        BREAKER_OUTCOME_CALLER_TIMED_OUT => Ok(Report::Cancelled { timed_out: true }),
-        _ => Err(Error::argument(format!("the outcome {outcome} is no BREAKER_OUTCOME_ constant"))),
-    }
-}
 
 /// Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
 /// nothing. A target that ends late is counted as a timeout, but its outcome stands and it is not retried.
@@ -168,12 +64,9 @@ pub unsafe extern "C" fn breaker_command_execute(
     context: *mut c_void,
     result: Option<&mut breaker_result_t>,
 ) -> breaker_status_t {
-    execute(breaker, || unsafe { plan_of(command, timeout_ms) }, target, fallback, context, result)
-}
-
-pub(crate) unsafe fn plan_of<'a>(command: *const c_char, timeout_ms: f64) -> Result<Plan<'a>> {
-    let timeout = optional_nanos("timeout_ms", timeout_ms)?;
-    Ok(Plan { command: unsafe { convert::command(command) }?, timeout, ..Plan::default() })
+    // SAFETY: the caller's text is NULL or ends with a NUL.
+    let plan = || unsafe { plan_of(command, timeout_ms) };
+    execute(breaker, plan, target, fallback, context, result)
 }
 
 #[inline]
@@ -187,17 +80,14 @@ fn execute<'a>(
 ) -> breaker_status_t {
     let mut result = breaker_result_t::new(BREAKER_OK, 0, None);
     result.status = boundary_with(|| {
-        let (engine, target) = (given("breaker", breaker)?, given("target", target)?);
-        result = drive(
-            engine,
-            Plan { fallback: fallback.is_some(), ..plan()? },
-            |number, remaining_ms| {
-                let (size, number) = (size_of::<breaker_attempt_t>(), number.into());
-                let mut attempt =
-                    breaker_attempt_t { size, number, remaining_ms, retry_after_ms: BREAKER_NONE };
-                report_of(target(context, &mut attempt), attempt.retry_after_ms)
-            },
-        )?;
+        let (engine, target) = (unbound(breaker)?, given("target", target)?);
+        result = drive(engine, Plan { fallback: fallback.is_some(), ..plan()? }, |number| {
+            let remaining_ms = millis(nearest_limit());
+            let (size, number) = (size_of::<breaker_attempt_t>(), number.into());
+            let mut attempt =
+                breaker_attempt_t { size, number, remaining_ms, retry_after_ms: BREAKER_NONE };
+            report_of(target(context, &mut attempt), attempt.retry_after_ms)
+        })?;
         Ok(result.status)
     });
     if let Some(out) = out {
@@ -211,67 +101,49 @@ fn execute<'a>(
 fn drive(
     engine: &breaker_t,
     plan: Plan,
-    mut run: impl FnMut(u32, f64) -> Result<Report>,
+    mut run: impl FnMut(u32) -> Result<Report>,
 ) -> Result<breaker_result_t> {
     // A target that answers nonsense is ignored, which ends the call and frees what it held.
     let mut misuse = None;
-    let mut run = |number, remaining_ms| {
-        run(number, remaining_ms).unwrap_or_else(|error| {
+    let mut run = |attempt| {
+        run(attempt).unwrap_or_else(|error| {
             misuse = Some(error);
             Report::Ignored
         })
     };
     let time = engine.time();
-    let plain = plan.command.is_none() && plan.timeout.is_none();
-    let (mut call, mut step) = match plain.then(|| engine.admit(Some(time.now()))).flatten() {
-        None => visit(engine, plan.command, |breaker, turn| breaker.begin(plan, turn)),
-        Some(permit) => match run(1, BREAKER_NONE) {
+    let (mut now, plain) = (time.now(), plan.command.is_none() && plan.timeout.is_none());
+    let (task, input) = match plain.then(|| engine.admit(Some(now))).flatten() {
+        None => (Task::for_call(plan), Input::Begin),
+        Some(permit) => match run(1) {
             Report::Success if engine.succeed(&permit) => {
                 return Ok(breaker_result_t::new(BREAKER_OK, 1, None));
             }
-            report => visit(engine, None, |breaker, turn| {
-                let mut call = breaker.adopt(permit, NEVER, plan, turn);
-                let step = breaker.report(&mut call, report, turn);
-                (call, step)
-            }),
+            report => {
+                now = time.now();
+                (Task::on_lane(plan, permit, NEVER), Input::Ended { attempt: 1, report })
+            }
         },
     };
-    let mut waker = None;
+    let (mut own, mut blocker) = (OwnTask::new(task), None::<Blocker>);
+    visit(engine, now, |breaker, unix_ms, turn| breaker.drive(&mut own.task, input, unix_ms, turn));
     loop {
-        step = match step {
-            Step::Run { until } => {
-                let report = run(call.attempts(), millis_left(until, time.now()));
-                visit(engine, plan.command, |breaker, turn| breaker.report(&mut call, report, turn))
+        let input = match follow(engine, &mut own) {
+            Stop::Run { attempt, until } => {
+                Input::Ended { attempt, report: limited(time, until, || run(attempt)) }
             }
-            Step::Wait { until, delay } => {
-                let waker =
-                    waker.get_or_insert_with(|| Arc::new(Sleeper(thread::current())).into());
-                sleep(time, until, delay, waker);
-                visit(engine, plan.command, |breaker, turn| breaker.resume(&mut call, waker, turn))
+            Stop::Wait { until, delay } => {
+                let blocker = blocker.get_or_insert_default();
+                own.task.set_waker(blocker.waker());
+                blocker.wait(time, until, delay);
+                Input::Resume
             }
-            Step::Done(_) => {
-                return misuse.map_or_else(|| Ok(breaker_result_t::of(engine, &call, step)), Err);
+            stop => {
+                let ended =
+                    || Ok(breaker_result_t::of(engine.name(), own.task.call(), stop.ending()));
+                return misuse.map_or_else(ended, Err);
             }
         };
-    }
-}
-
-struct Sleeper(Thread);
-
-impl Wake for Sleeper {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-fn sleep(time: &Time, until: Nanos, delay: bool, waker: &Waker) {
-    match time {
-        Time::Manual(clock) if delay => clock.advance_to(until),
-        Time::Manual(clock) => {
-            let _alarm = clock.alarm(until, waker.clone());
-            thread::park();
-        }
-        _ if until == NEVER => thread::park(),
-        _ => thread::park_timeout(Duration::from_nanos(until.saturating_sub(time.now()))),
+        engine.drive(&mut own.task, input);
     }
 }

@@ -5,9 +5,9 @@ use std::ffi::{c_char, c_void};
 use libbreaker_core::log_guard::{GuardOptions, LogGuard};
 use libbreaker_host::{Guarded, Rank, Time};
 
-use crate::convert::{boxed, c_text, cleared, given, list, text};
+use crate::convert::{boxed, cleared, given, list, text};
 use crate::options::{Options, breaker_options_t};
-use crate::status::{Result, boundary, breaker_status_t, free};
+use crate::status::{Result, boundary, breaker_status_t, c_text, free};
 
 /// Stops one type of error from flooding a log.
 pub struct breaker_log_guard_t {
@@ -48,7 +48,9 @@ pub unsafe extern "C" fn breaker_log_guard_create(
         let (out, options, mut checked) =
             (cleared(out)?, Options::of(options), GuardOptions::default());
         options.feed(|key, value, unit| checked.set(key, value, unit))?;
+        // SAFETY: the caller's list is NULL or has `count` texts.
         let names = unsafe { list("error_types", error_types, count) }?.iter();
+        // SAFETY: the caller's texts are NULL or end with a NUL.
         let names = names.map(|name| Ok(unsafe { text("one of error_types", *name) }?.into()));
         if !error_types.is_null() {
             checked.set_error_types(names.collect::<Result<_>>()?);
@@ -70,6 +72,7 @@ pub unsafe extern "C" fn breaker_log_guard_check(
 ) -> breaker_status_t {
     boundary(|| {
         let breaker_log_guard_t { time, guard } = given("guard", guard)?;
+        // SAFETY: the caller's text is NULL or ends with a NUL.
         let (name, should_log) =
             (unsafe { text("type", r#type) }?, given("should_log", should_log)?);
         let (now, unix_ms) = (time.now(), time.unix_ms());

@@ -1,16 +1,18 @@
 //! Options, kept as given until something is made of them.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use libbreaker_core::ConfigError;
 use libbreaker_core::options::{Layer, Unit, Value};
 use libbreaker_host::{Guarded, Rank, Setup, Time};
 
-use crate::bindings::Storage;
+use crate::binding::{Binding, Bound, breaker_binding_t};
 use crate::clock::breaker_clock_t;
-use crate::convert::{boxed, cleared, given, text};
+use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, text};
+use crate::engine::{Extras, RegistryAudience};
 use crate::status::{Result, boundary, breaker_status_t, free};
+use crate::storage::{Storage, breaker_storage_fn};
 
 /// Options for a breaker or a log guard. Those copy what they need, so one set can serve many.
 pub struct breaker_options_t(Guarded<Options>);
@@ -19,8 +21,9 @@ pub struct breaker_options_t(Guarded<Options>);
 pub(crate) struct Options {
     entries: Vec<Entry>,
     pub time: Option<Time>,
-    pub custom_state: bool,
-    pub storage: Option<Arc<Storage>>,
+    custom_state: bool,
+    storage: Option<Arc<Storage>>,
+    pub binding: Option<Arc<Binding>>,
 }
 
 #[derive(Clone)]
@@ -31,11 +34,8 @@ struct Entry {
 }
 
 impl breaker_options_t {
-    /// What `edit` displaces is returned, since dropping it may run the user's `release`.
-    pub(crate) fn edit<R>(
-        options: Option<&Self>,
-        edit: impl FnOnce(&mut Options) -> R,
-    ) -> Result<()> {
+    /// `edit` returns what it replaces, so that the user's `release` runs outside the lock.
+    fn edit<R>(options: Option<&Self>, edit: impl FnOnce(&mut Options) -> R) -> Result<()> {
         drop(given("options", options)?.0.with(edit));
         Ok(())
     }
@@ -60,8 +60,21 @@ impl Options {
     pub(crate) fn setup(&self) -> Result<Setup> {
         let mut options = Layer::default();
         self.feed(|key, value, unit| options.set(key, value, unit))?;
-        let (time, storage) = (self.time.clone(), self.storage.is_some());
-        Ok(Setup { options, time, custom_state: self.custom_state, storage })
+        let binding = self.binding.as_deref();
+        if binding.is_some() && self.storage.is_some() {
+            Err(ConfigError::new("a binding serves its own storage; use BREAKER_FLAG_STORAGE"))?;
+        }
+        Ok(Setup {
+            options,
+            time: self.time.clone(),
+            custom_state: self.custom_state || binding.is_some_and(|it| it.has_state),
+            storage: self.storage.is_some() || binding.is_some_and(|it| it.has_storage),
+        })
+    }
+
+    pub(crate) fn extras(self, registry: Option<Arc<RegistryAudience>>) -> Extras {
+        let (storage, bound) = (self.storage, self.binding.map(Bound::new));
+        Extras { registry, storage, bound, ..Extras::default() }
     }
 }
 
@@ -86,6 +99,7 @@ pub unsafe extern "C" fn breaker_options_set(
     value: *const c_char,
 ) -> breaker_status_t {
     boundary(|| {
+        // SAFETY: the caller's texts are NULL or end with a NUL.
         let (key, value) = unsafe { (text("key", key)?.into(), text("value", value)?.into()) };
         let entry = Entry { key, value, is_number: false };
         breaker_options_t::edit(options, |options| options.entries.push(entry))
@@ -100,6 +114,7 @@ pub unsafe extern "C" fn breaker_options_set_number(
     value: f64,
 ) -> breaker_status_t {
     boundary(|| {
+        // SAFETY: the caller's text is NULL or ends with a NUL.
         let key = unsafe { text("key", key) }?.into();
         let value = value.to_string();
         let entry = Entry { key, value, is_number: true };
@@ -116,6 +131,44 @@ pub extern "C" fn breaker_options_set_clock(
     boundary(|| {
         let time = given("clock", clock)?.0.clone();
         breaker_options_t::edit(options, |options| options.time.replace(time))
+    })
+}
+
+/// Hands a new breaker over to a binding, which drives it with `breaker_task_drive`. Functions that would call its
+/// listeners themselves then refuse it, and a registry's subscriptions do not hear it. These go on working:
+/// `breaker_configure`, `breaker_lane_enter`, `breaker_lane_leave`, those of a registry, and those that read.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_options_set_binding(
+    options: Option<&breaker_options_t>,
+    binding: *const breaker_binding_t,
+) -> breaker_status_t {
+    boundary(|| {
+        // SAFETY: the caller's struct is NULL, or as long as its `size` says.
+        let binding = Arc::new(unsafe { Binding::new(binding) }?);
+        breaker_options_t::edit(options, |options| options.binding.replace(binding))
+    })
+}
+
+/// For bindings that use no tasks: has a custom state decide in place of a new breaker's circuit.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_options_set_state(
+    options: Option<&breaker_options_t>,
+) -> breaker_status_t {
+    boundary(|| breaker_options_t::edit(options, |options| options.custom_state = true))
+}
+
+/// For bindings that use no tasks: gives a new breaker a custom storage, which is first read when the breaker is used.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_options_set_storage(
+    options: Option<&breaker_options_t>,
+    storage: breaker_storage_fn,
+    release: breaker_context_fn,
+    context: *mut c_void,
+) -> breaker_status_t {
+    boundary(|| {
+        let context = Context(context, release);
+        let storage = Arc::new(Storage(given("storage", storage)?, context));
+        breaker_options_t::edit(options, |options| options.storage.replace(storage))
     })
 }
 

@@ -2,15 +2,17 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use libbreaker_core::{Breaker, Permit, Report};
+use libbreaker_core::protocol::{Input, Task};
+use libbreaker_core::{Permit, Rejection, Report};
 
-use crate::breaker::{breaker_t, visit};
 use crate::convert::given;
-use crate::execute::{BREAKER_OUTCOME_FAILURE, breaker_result_t, report_of};
+use crate::engine::{breaker_t, unbound};
+use crate::interpreter::{OwnTask, Stop, control};
+use crate::result::{BREAKER_OUTCOME_FAILURE, breaker_result_t, report_of};
 use crate::status::*;
 use crate::words::{BREAKER_FLAG_JUDGED, flag_if};
 
-/// Leave to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
+/// Permission to make one call. Settle it exactly once, from any thread. It may be moved, but settle no copy as well.
 #[repr(C)]
 #[derive(Default)]
 pub struct breaker_permit_t {
@@ -24,9 +26,11 @@ impl breaker_permit_t {
         Self { opaque: [ticket, started, tag, seal(engine, parts)] }
     }
 
-    /// Takes the permit out, so that of two threads only one can settle it.
+    /// Takes the permit out, so that of two threads only one can settle it. The pointer must be NULL
+    /// or lead to a `breaker_permit_t`.
     #[inline]
     pub(crate) unsafe fn take(engine: &breaker_t, permit: *mut Self) -> Result<Permit> {
+        // SAFETY: the struct is four `u64`, which have the layout of atomics on 64-bit targets.
         let words = given("permit", unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() })?;
         let parts = [0, 1, 2].map(|index| words[index].load(Relaxed));
         match words[3].compare_exchange(seal(engine, parts), 0, Relaxed, Relaxed) {
@@ -38,6 +42,14 @@ impl breaker_permit_t {
             Err(_) => Err(Error::argument("the permit is not one of this breaker's")),
         }
     }
+
+    /// As [`Self::take`], only if it is this very permit.
+    pub(crate) unsafe fn take_back(engine: &breaker_t, permit: *mut Self, granted: Permit) -> bool {
+        // SAFETY: as in `take`.
+        let words = unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() };
+        let sealed = seal(engine, granted.to_parts());
+        words.is_some_and(|words| words[3].compare_exchange(sealed, 0, Relaxed, Relaxed).is_ok())
+    }
 }
 
 /// Tells a live permit from another breaker's and from stray bytes. Never 0, which marks a settled one.
@@ -48,7 +60,7 @@ fn seal(engine: &breaker_t, parts: [u64; 3]) -> u64 {
     parts.into_iter().fold(std::ptr::from_ref(engine).addr() as u64, mix) | 1
 }
 
-/// Asks leave for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
+/// Asks for a permit, for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
 ///
 /// Returns `BREAKER_OK` with a permit, or `BREAKER_REJECTED` with the details in `result`, which may be NULL.
 #[unsafe(no_mangle)]
@@ -60,24 +72,31 @@ pub extern "C" fn breaker_permit_start(
     boundary_with(|| {
         let out = given("permit", permit)?;
         *out = breaker_permit_t::default();
-        let engine = given("breaker", breaker)?;
-        let ending =
-            match engine.admit(None).map_or_else(|| visit(engine, None, Breaker::start), Ok) {
-                Ok(permit) => {
-                    *out = breaker_permit_t::new(engine, permit);
-                    let flags = flag_if(permit.ticket().is_some(), BREAKER_FLAG_JUDGED);
-                    breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
-                }
-                Err(rejection) => {
-                    Message::Rejected(engine.name().clone(), rejection).leave();
-                    breaker_result_t::new(BREAKER_REJECTED, 0, Some(rejection))
-                }
-            };
+        let engine = unbound(breaker)?;
+        let ending = match engine.admit(None).map_or_else(|| start(engine), Ok) {
+            Ok(permit) => {
+                *out = breaker_permit_t::new(engine, permit);
+                let flags = flag_if(permit.ticket().is_some(), BREAKER_FLAG_JUDGED);
+                breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
+            }
+            Err(rejection) => {
+                rejection.inspect(|it| Message::Rejected(engine.name().clone(), *it).leave());
+                breaker_result_t::new(BREAKER_REJECTED, 0, rejection)
+            }
+        };
         if let Some(result) = result {
             *result = ending;
         }
         Ok(ending.status)
     })
+}
+
+fn start(engine: &breaker_t) -> std::result::Result<Permit, Option<Rejection>> {
+    let mut task = OwnTask::default();
+    match task.run(engine, Input::Start) {
+        Stop::Permit(permit) => Ok(permit),
+        _ => Err(task.notes.rejection),
+    }
 }
 
 #[inline]
@@ -86,10 +105,11 @@ unsafe fn settle(
     permit: *mut breaker_permit_t,
     report: Report,
 ) -> Result<()> {
-    let engine = given("breaker", breaker)?;
+    let engine = unbound(breaker)?;
+    // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     let permit = unsafe { breaker_permit_t::take(engine, permit) }?;
     if report != Report::Success || !engine.succeed(&permit) {
-        visit(engine, None, |breaker, turn| breaker.settle(permit, report, turn));
+        OwnTask::new(Task::for_permit(permit)).run(engine, Input::Ended { attempt: 1, report });
     }
     Ok(())
 }
@@ -100,6 +120,7 @@ pub unsafe extern "C" fn breaker_permit_success(
     breaker: Option<&breaker_t>,
     permit: *mut breaker_permit_t,
 ) -> breaker_status_t {
+    // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     boundary(|| unsafe { settle(breaker, permit, Report::Success) })
 }
 
@@ -110,6 +131,7 @@ pub unsafe extern "C" fn breaker_permit_failure(
     permit: *mut breaker_permit_t,
     retry_after_ms: f64,
 ) -> breaker_status_t {
+    // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     boundary(|| unsafe {
         settle(breaker, permit, report_of(BREAKER_OUTCOME_FAILURE, retry_after_ms)?)
     })
@@ -121,13 +143,12 @@ pub unsafe extern "C" fn breaker_permit_ignore(
     breaker: Option<&breaker_t>,
     permit: *mut breaker_permit_t,
 ) -> breaker_status_t {
+    // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     boundary(|| unsafe { settle(breaker, permit, Report::Ignored) })
 }
 
 /// Notes that a user of permits answered with a fallback.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_fallback_record(breaker: Option<&breaker_t>) -> breaker_status_t {
-    boundary(|| {
-        given("breaker", breaker).map(|engine| visit(engine, None, Breaker::record_fallback))
-    })
+    boundary(|| unbound(breaker).map(|engine| control(engine, Input::RecordFallback)))
 }

@@ -4,11 +4,12 @@ use std::ffi::{c_char, c_void};
 
 use libbreaker_core::{Breaker, Field, WHOLE};
 
-use crate::breaker::{breaker_t, visit};
 use crate::constants::breaker_state_t;
-use crate::convert::{c_text, cleared, given, millis};
+use crate::convert::{check_size, cleared, given, millis};
+use crate::engine::breaker_t;
+use crate::interpreter::read;
 use crate::snapshot::breaker_snapshot_t;
-use crate::status::{Error, boundary, breaker_status_t};
+use crate::status::{boundary, breaker_status_t, c_text};
 
 /// What an option's value is: a `BREAKER_TYPE_` constant.
 pub type breaker_type_t = i32;
@@ -43,7 +44,7 @@ pub extern "C" fn breaker_state_read(
 ) -> breaker_status_t {
     boundary(|| {
         *given("state", state)? =
-            visit(given("breaker", breaker)?, None, Breaker::state) as breaker_state_t;
+            read(given("breaker", breaker)?, Breaker::state) as breaker_state_t;
         Ok(())
     })
 }
@@ -55,15 +56,11 @@ pub unsafe extern "C" fn breaker_snapshot_read(
     snapshot: *mut breaker_snapshot_t,
 ) -> breaker_status_t {
     boundary(|| {
-        let size = size_of::<breaker_snapshot_t>();
-        let room = *given("snapshot", unsafe { snapshot.cast::<usize>().as_ref() })?;
-        if room < size {
-            return Err(Error::argument(format!(
-                "snapshot.size is {room}; set it to sizeof(breaker_snapshot_t)"
-            )));
-        }
-        let read = visit(given("breaker", breaker)?, None, Breaker::snapshot);
-        unsafe { snapshot.write(read.into()) };
+        // SAFETY: the caller's struct is NULL, or as long as its `size` says.
+        unsafe { check_size("snapshot", snapshot) }?;
+        let reading = read(given("breaker", breaker)?, Breaker::snapshot);
+        // SAFETY: it has been found long enough.
+        unsafe { snapshot.write(reading.into()) };
         Ok(())
     })
 }
@@ -76,7 +73,7 @@ pub extern "C" fn breaker_summary_read(
 ) -> breaker_status_t {
     boundary(|| {
         let (out, engine) = (cleared(out)?, given("breaker", breaker)?);
-        *out = c_text(visit(engine, None, Breaker::summary).text(engine.name())).into_raw();
+        *out = c_text(read(engine, Breaker::summary).text(engine.name())).into_raw();
         Ok(())
     })
 }
@@ -91,8 +88,7 @@ pub extern "C" fn breaker_options_visit(
     boundary(|| {
         let visitor = given("visitor", visitor)?;
         for (key, field) in
-            visit(given("breaker", breaker)?, None, |breaker, _| breaker.settings().clone())
-                .fields()
+            read(given("breaker", breaker)?, |breaker, _| breaker.settings().clone()).fields()
         {
             let (r#type, number) = match field {
                 Field::Null => (BREAKER_TYPE_OFF, 0.0),

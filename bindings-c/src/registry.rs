@@ -2,19 +2,22 @@
 
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use libbreaker_core::options::Key;
 use libbreaker_core::registry::Draft;
-use libbreaker_core::{Breaker, Event, prometheus};
-use libbreaker_host::{Format, Hub, Time, parse_config};
+use libbreaker_core::{Breaker, prometheus};
+use libbreaker_host::{Format, Hub, Listeners, Time, parse_config};
 
-use crate::breaker::{Extras, breaker_t, visit};
 use crate::clock::breaker_clock_t;
-use crate::convert::{Context, boxed, breaker_context_fn, c_text, cleared, given, millis, text};
-use crate::events::*;
+use crate::constants::breaker_event_kind_t;
+use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis, text};
+use crate::engine::{Extras, RegistryAudience, breaker_t};
+use crate::event::{Listener, breaker_listener_fn};
+use crate::interpreter::{deliver, read};
 use crate::options::{Options, breaker_options_t};
 use crate::status::*;
-use crate::words::breaker_event_kind_t;
+use crate::subscription::{EventSource, breaker_subscription_t, subscribe};
 
 /// The language of a config: a `BREAKER_FORMAT_` constant.
 pub type breaker_format_t = i32;
@@ -26,7 +29,7 @@ pub struct breaker_registry_t(Arc<Registry>);
 
 struct Registry {
     hub: Hub<Extras>,
-    listeners: Arc<Listeners>,
+    audience: Arc<RegistryAudience>,
 }
 
 /// One of a registry's breakers.
@@ -59,18 +62,18 @@ pub type breaker_member_fn =
 pub type breaker_bulkhead_fn =
     Option<extern "C" fn(context: *mut c_void, bulkhead: *const breaker_bulkhead_t)>;
 
-impl Audience for Registry {
-    fn listeners(&self) -> &Listeners {
-        &self.listeners
+impl EventSource for Registry {
+    fn listeners(&self) -> &Listeners<Listener> {
+        &self.audience.listeners
     }
 
-    fn retune(&self) {
-        self.hub.alive().iter().for_each(|engine| engine.retune());
+    fn audience_changed(&self) {
+        self.hub.alive().iter().for_each(|engine| engine.update_audience());
     }
 }
 
 fn handle(hub: Hub<Extras>) -> *mut breaker_registry_t {
-    boxed(breaker_registry_t(Arc::new(Registry { hub, listeners: Arc::default() })))
+    boxed(breaker_registry_t(Arc::new(Registry { hub, audience: Arc::default() })))
 }
 
 fn hub(registry: Option<&breaker_registry_t>) -> Result<&Hub<Extras>> {
@@ -85,17 +88,13 @@ fn draft(config: &str, format: breaker_format_t) -> Result<Draft> {
     let format = match format {
         BREAKER_FORMAT_TOML => Format::Toml,
         BREAKER_FORMAT_JSON => Format::Json,
-        _ => {
-            return Err(Error::argument(format!(
-                "the format {format} is no BREAKER_FORMAT_ constant"
-            )));
-        }
+        _ => return Err(Error::unknown("format", format, "FORMAT")),
     };
     Ok(parse_config(config.trim_start_matches('\u{feff}'), format)?)
 }
 
-fn announce(changes: Vec<(Arc<breaker_t>, Vec<Event>)>) {
-    changes.into_iter().for_each(|(engine, events)| dispatch(&engine, None, events));
+fn announce(changed: Vec<(Arc<breaker_t>, Vec<libbreaker_core::Event>)>) {
+    changed.iter().for_each(|(engine, _)| deliver(engine));
 }
 
 /// Makes a registry from the text of a config. `config` and `clock` may be NULL.
@@ -111,6 +110,7 @@ pub unsafe extern "C" fn breaker_registry_create(
         let config = if config.is_null() {
             Draft::default()
         } else {
+            // SAFETY: the caller's text is NULL or ends with a NUL.
             draft(unsafe { text("config", config) }?, format)?
         };
         *out = handle(Hub::new(config, time(clock))?);
@@ -128,6 +128,7 @@ pub unsafe extern "C" fn breaker_registry_load(
 ) -> breaker_status_t {
     boundary(|| {
         let out = cleared(out)?;
+        // SAFETY: the caller's text is NULL or ends with a NUL.
         *out = handle(Hub::load(unsafe { text("path", path) }?.as_ref(), time(clock))?);
         Ok(())
     })
@@ -143,18 +144,18 @@ pub unsafe extern "C" fn breaker_registry_get(
     out: Option<&mut *mut breaker_t>,
 ) -> breaker_status_t {
     boundary(|| {
+        // SAFETY: the caller's text is NULL or ends with a NUL.
         let (out, name) = (cleared(out)?, unsafe { text("name", name) }?);
-        let Registry { hub, listeners } = &*given("registry", registry)?.0;
+        let Registry { hub, audience } = &*given("registry", registry)?.0;
         let engine = match hub.get(name) {
             Some(found) => found.engine,
             None => {
                 let options = Options::of(options);
-                hub.add(name, options.setup()?, Extras::new(options, Some(listeners.clone())))?
-                    .engine
+                hub.add(name, options.setup()?, options.extras(Some(audience.clone())))?.engine
             }
         };
-        // Even one that was found: the thread that made it may not have got this far.
-        engine.retune();
+        // A listener may have come while the breaker was being made, by this thread or another.
+        engine.update_audience();
         *out = Arc::into_raw(engine).cast_mut();
         Ok(())
     })
@@ -168,9 +169,9 @@ pub unsafe extern "C" fn breaker_registry_configure(
     format: breaker_format_t,
 ) -> breaker_status_t {
     boundary(|| {
-        Ok(hub(registry)?
-            .configure(draft(unsafe { text("config", config) }?, format)?)
-            .map(announce)?)
+        // SAFETY: the caller's text is NULL or ends with a NUL.
+        let (hub, config) = (hub(registry)?, unsafe { text("config", config) }?);
+        Ok(hub.configure(draft(config, format)?).map(announce)?)
     })
 }
 
@@ -202,7 +203,22 @@ pub extern "C" fn breaker_registry_subscribe(
 ) -> breaker_status_t {
     boundary(|| {
         let registry = given("registry", registry).map(|registry| registry.0.clone());
-        subscribe(registry, Listener::new(kinds, listener, Context(context, release)), out)
+        subscribe(registry, kinds, listener, Context(context, release), out)
+    })
+}
+
+/// As `breaker_events_hear`, for those of the registry's breakers that have a binding, present and future. Each hears
+/// these kinds and its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_registry_hear(
+    registry: Option<&breaker_registry_t>,
+    kinds: u64,
+) -> breaker_status_t {
+    boundary(|| {
+        let registry = &given("registry", registry)?.0;
+        registry.audience.kinds.store(kinds, Relaxed);
+        registry.audience_changed();
+        Ok(())
     })
 }
 
@@ -263,7 +279,7 @@ pub extern "C" fn breaker_registry_prometheus(
     boundary(|| {
         let (out, hub) = (cleared(out)?, hub(registry)?);
         let snapshots: Vec<_> =
-            hub.listed().iter().map(|engine| visit(engine, None, Breaker::snapshot)).collect();
+            hub.listed().iter().map(|engine| read(engine, Breaker::snapshot)).collect();
         *out = c_text(prometheus::render(&snapshots, &hub.bulkheads())).into_raw();
         Ok(())
     })

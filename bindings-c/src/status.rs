@@ -9,8 +9,6 @@ use std::sync::Arc;
 use libbreaker_core::time::Nanos;
 use libbreaker_core::{ConfigError, Rejection, timeout_message};
 
-use crate::convert::c_text;
-
 /// `BREAKER_OK`; above it, how a protected call ended; below it, a `BREAKER_ERROR_`.
 pub type breaker_status_t = i32;
 /// It worked.
@@ -29,7 +27,7 @@ pub const BREAKER_ERROR_CONFIG: breaker_status_t = -1;
 pub const BREAKER_ERROR_NULL: breaker_status_t = -2;
 /// A text was not UTF-8.
 pub const BREAKER_ERROR_UTF8: breaker_status_t = -3;
-/// An unknown constant, a bad time, another breaker's permit, or a call driven out of turn.
+/// An unknown constant, a bad time, another breaker's permit, or a call or task driven out of turn.
 pub const BREAKER_ERROR_ARGUMENT: breaker_status_t = -4;
 /// The permit was already settled, or the call already done.
 pub const BREAKER_ERROR_SETTLED: breaker_status_t = -5;
@@ -49,6 +47,10 @@ impl Error {
     pub(crate) fn argument(message: impl Into<String>) -> Self {
         Self::new(BREAKER_ERROR_ARGUMENT, message)
     }
+
+    pub(crate) fn unknown(name: &str, value: i32, prefix: &str) -> Self {
+        Self::argument(format!("the {name} {value} is no BREAKER_{prefix}_ constant"))
+    }
 }
 
 impl From<ConfigError> for Error {
@@ -57,7 +59,15 @@ impl From<ConfigError> for Error {
     }
 }
 
-/// An outage makes one of these for every call, so they become text only when someone asks.
+/// Only a name from a config file can hold a NUL.
+pub(crate) fn c_text(text: impl Into<String>) -> CString {
+    CString::new(text.into()).unwrap_or_else(|error| {
+        c_text(String::from_utf8_lossy(&error.into_vec()).replace('\0', "\u{fffd}"))
+    })
+}
+
+/// What `breaker_error_message` will say. Every call in an outage leaves one, so it becomes text only
+/// when someone asks.
 pub(crate) enum Message {
     Fixed(&'static str),
     Rejected(Arc<str>, Rejection),
@@ -130,5 +140,6 @@ pub extern "C" fn breaker_error_message() -> *const c_char {
 /// Frees a text that a function gave through a `char **`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn breaker_text_free(text: *mut c_char) {
+    // SAFETY: a text that is not NULL came from `CString::into_raw`, and is freed once.
     free((!text.is_null()).then(|| unsafe { CString::from_raw(text) }));
 }

@@ -7,8 +7,7 @@ use std::sync::LazyLock;
 use libbreaker_core::{EventKind, Reason, State, Status};
 
 pub(crate) use crate::constants::*;
-use crate::convert::c_text;
-use crate::status::breaker_status_t;
+use crate::status::{breaker_status_t, c_text};
 
 /// No time: no limit, no wait, or not known.
 pub const BREAKER_NONE: f64 = -1.0;
@@ -34,6 +33,10 @@ pub const BREAKER_FLAG_JUDGED: breaker_flags_t = 32;
 pub const BREAKER_FLAG_COUNTED_SUCCESS: breaker_flags_t = 64;
 /// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
 pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 128;
+/// Of a binding: it has a custom state.
+pub const BREAKER_FLAG_STATE: breaker_flags_t = 256;
+/// Of a binding: it has a custom storage.
+pub const BREAKER_FLAG_STORAGE: breaker_flags_t = 512;
 
 fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
     let name = index.try_into().ok().and_then(|index| names.get(index));
@@ -79,6 +82,11 @@ pub extern "C" fn breaker_reason_name(reason: breaker_reason_t) -> *const c_char
 pub extern "C" fn breaker_event_name(kind: breaker_event_kind_t) -> *const c_char {
     static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| terminated(&[EventKind::NAMES]));
     name_at(&NAMES, if kind.is_power_of_two() { kind.ilog2() } else { u32::MAX })
+}
+
+/// One bit for each kind of event. `BREAKER_EVENT_ALL` also stands for those after the 16th.
+pub(crate) fn kinds_heard(kinds: u64) -> u64 {
+    if kinds == u64::from(BREAKER_EVENT_ALL) { u64::MAX } else { kinds }
 }
 
 pub(crate) fn reason_number(reason: Reason) -> breaker_reason_t {

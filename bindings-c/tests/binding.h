@@ -51,7 +51,7 @@ static inline breaker_status_t drive_once(worker_t *worker, breaker_input_t inpu
 
 /* Drives the task until it is to run or wait, or is over. `worker->last` then says which. */
 static inline breaker_status_t drive(worker_t *worker, breaker_input_t input) {
-    for (;;) {
+    for (breaker_permit_t *permit = input.permit;; input.permit = permit) {
         breaker_status_t status = drive_once(worker, input);
         if (status != BREAKER_OK) {
             return status;

@@ -78,14 +78,14 @@ static void perform(worker_t *worker, const breaker_instruction_t *instruction, 
     case BREAKER_INSTRUCTION_TELL_STATE: call_state(instruction->detail, error); break;
     case BREAKER_INSTRUCTION_ASK_STATE: reply->answer = call_state(instruction->detail, error); break;
     case BREAKER_INSTRUCTION_STORAGE:
-        reply->last_ms = store(instruction->detail, (uint64_t)instruction->values[BREAKER_VALUE_STORAGE_AT]);
+        reply->last_ms = store(instruction->detail, (uint64_t)instruction->values[BREAKER_AT_STORAGE_AT]);
         reply->failures_ms = run.stored;
         reply->failure_count = run.stored_count;
         break;
     case BREAKER_INSTRUCTION_MAKE_REJECTION:
         errors->made = "rejection";
         errors->rejection.reason = instruction->detail;
-        errors->rejection.retry_after_ms = instruction->values[BREAKER_VALUE_MAKE_REJECTION_RETRY_AFTER];
+        errors->rejection.retry_after_ms = instruction->values[BREAKER_AT_MAKE_REJECTION_RETRY_AFTER];
         break;
     case BREAKER_INSTRUCTION_MAKE_TIMEOUT: errors->made = "timeout"; break;
     }
@@ -113,7 +113,7 @@ static void drive_call(named_t *call, breaker_input_t input) {
     const breaker_instruction_t *last = &call->worker.last;
     bool runs = last->kind == BREAKER_INSTRUCTION_RUN, waits = last->kind == BREAKER_INSTRUCTION_WAIT;
     call->step.action = runs ? BREAKER_ACTION_RUN : waits ? BREAKER_ACTION_WAIT : BREAKER_ACTION_DONE;
-    call->step.time_ms = last->values[runs ? BREAKER_VALUE_RUN_UNTIL : BREAKER_VALUE_WAIT_UNTIL];
+    call->step.time_ms = last->values[runs ? BREAKER_AT_RUN_UNTIL : BREAKER_AT_WAIT_UNTIL];
     call->step.result = call->errors.rejection;
     call->step.result.status = last->detail;
     call->step.result.attempts = last->attempt;

@@ -99,7 +99,7 @@ static breaker_status_t run_fallback(void *context, const breaker_result_t *resu
     (void)result;
     write_line(NULL, "run_fallback", NULL, error);
     call->fell_back = !is(json_string_value(json_object_get(call->script, "fallback")), "rethrows");
-    if (call->fell_back && last->values[BREAKER_VALUE_FALLBACK_LOG_ERROR] == 1) {
+    if (call->fell_back && last->values[BREAKER_AT_FALLBACK_LOG_ERROR] == 1) {
         write_line(NULL, "log_error", NULL, error);
     }
     return BREAKER_OK;

@@ -70,7 +70,7 @@ static void errors_come_with_their_texts_in_one_list(void) {
     worker.output.text = NULL;
     OK(drive_once(&worker, INPUT(CALL, .time_ms = NONE, .flags = BREAKER_FLAG_FALLBACK)));
     CHECK(worker.output.count == 2 && !worker.output.more && worker.list[0].message.length == 0);
-    CHECK(worker.list[0].detail == BREAKER_REASON_OPEN && worker.list[0].values[BREAKER_VALUE_MAKE_REJECTION_RETRY_AFTER] == 1500);
+    CHECK(worker.list[0].detail == BREAKER_REASON_OPEN && worker.list[0].values[BREAKER_AT_MAKE_REJECTION_RETRY_AFTER] == 1500);
     CHECK(worker.list[1].kind == BREAKER_INSTRUCTION_FALLBACK && worker.list[1].detail == BREAKER_REJECTED);
     breaker_task_free(worker.task);
     breaker_free(breaker);
@@ -84,14 +84,14 @@ static void times_are_lengths_from_now(void) {
     worker_init(&worker, 1, breaker, NULL, NULL);
     OK(breaker_clock_advance(clock, 7000));
     reaches(&worker, INPUT(CALL, .time_ms = 250), BREAKER_INSTRUCTION_RUN);
-    CHECK(worker.last.values[BREAKER_VALUE_RUN_UNTIL] == 250 && worker.last.values[BREAKER_VALUE_RUN_MAY_RETRY] == 1);
+    CHECK(worker.last.values[BREAKER_AT_RUN_UNTIL] == 250 && worker.last.values[BREAKER_AT_RUN_MAY_RETRY] == 1);
     reaches(&worker, REPORT(BREAKER_OUTCOME_FAILURE), BREAKER_INSTRUCTION_WAIT);
     OK(breaker_clock_advance(clock, 30));
     reaches(&worker, PLAIN(RESUME), BREAKER_INSTRUCTION_WAIT);
-    CHECK(worker.last.values[BREAKER_VALUE_WAIT_UNTIL] == 70);
+    CHECK(worker.last.values[BREAKER_AT_WAIT_UNTIL] == 70);
     reaches(&worker, REPORT(BREAKER_OUTCOME_CANCELLED), BREAKER_INSTRUCTION_DONE);
     reaches(&worker, PLAIN(CALL), BREAKER_INSTRUCTION_RUN);
-    CHECK(worker.last.values[BREAKER_VALUE_RUN_UNTIL] == NONE);
+    CHECK(worker.last.values[BREAKER_AT_RUN_UNTIL] == NONE);
     breaker_task_free(worker.task);
     CHECK(snapshot_of(breaker).in_flight == 0);
     breaker_free(breaker);
@@ -113,7 +113,7 @@ static void a_list_fits_any_array(void) {
     worker.output.instructions = &longer->known, worker.output.instruction_size = sizeof *longer, worker.output.capacity = COUNT(longer);
     OK(drive_once(&worker, PLAIN(CALL)));
     CHECK(worker.output.count == 4 && longer[3].known.kind == BREAKER_INSTRUCTION_DONE && longer[3].later == 0);
-    CHECK(1u << longer[1].known.detail == BREAKER_EVENT_REJECTED && longer[1].known.values[BREAKER_VALUE_REJECTED_REASON] == BREAKER_REASON_OPEN);
+    CHECK(1u << longer[1].known.detail == BREAKER_EVENT_REJECTED && longer[1].known.values[BREAKER_AT_EVENT_REJECTED_REASON] == BREAKER_REASON_OPEN);
     breaker_task_free(worker.task);
     breaker_free(breaker);
 }
@@ -299,7 +299,7 @@ static breaker_input_t next_input(const worker_t *worker) {
 static void abandoning_after_any_crossing_loses_nothing(breaker_flags_t flags, breaker_input_t first) {
     for (int crossings = 1; crossings < 16; crossings++) {
         breaker_binding_t binding = {.kinds = BREAKER_EVENT_ALL, .flags = flags};
-        breaker_options_t *options = OPTIONS("max_concurrent", "2", "failure_count", "1");
+        breaker_options_t *options = OPTIONS("max_concurrent", "2", "failure_count", "1", "retries", "1");
         breaker_t *breaker = breaker_of(with_binding(options, binding), NULL);
         worker_t worker;
         worker_init(&worker, 1, breaker, NULL, NULL);
@@ -312,7 +312,7 @@ static void abandoning_after_any_crossing_loses_nothing(breaker_flags_t flags, b
         has_free_slots(breaker, 2);
         OK(breaker_events_hear(breaker, BREAKER_EVENT_OPENED));
         OK(drive_new(breaker, note, NULL, PLAIN(TRIP)));
-        noted(flags == BREAKER_FLAG_STATE ? notes : "opened ");
+        noted(flags == BREAKER_FLAG_STATE ? "" : "opened ");
         breaker_task_free(worker.task);
         breaker_free(breaker);
     }
