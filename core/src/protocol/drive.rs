@@ -162,7 +162,16 @@ impl Driver<'_, '_, '_> {
         task.state_calls.clear();
         task.holds_state = false;
         let ignore = Input::Ended { attempt: task.attempt(), report: Report::Ignored };
-        let endings = [task.pending.take().filter(Input::settles), Some(ignore)];
+        // An ending that was reported still counts, but nobody is left to run a retry.
+        let mut reported = task.pending.take().filter(Input::settles);
+        if let Some(Input::Ended {
+            report: Report::Failure { retry, .. } | Report::TimedOut { retry, .. },
+            ..
+        }) = &mut reported
+        {
+            *retry = false;
+        }
+        let endings = [reported, Some(ignore)];
         let cancel = Input::Cancel { timed_out: false };
         match endings.into_iter().flatten().chain([cancel]).find(|input| task.expects(input)) {
             Some(ending) => self.prepare(ending),

@@ -91,6 +91,17 @@ fn attempts_have_numbers_and_a_late_result_is_refused() {
 }
 
 #[test]
+fn a_failure_that_is_abandoned_counts_and_is_not_retried() {
+    let rig = &mut with_state("retries=1", Audience::NOBODY.with(EventKind::Failure));
+    let task = &mut Task::for_call(Plan::default());
+    list(rig, task, Input::Begin);
+    assert_eq!(list(rig, task, says(false)), "run(1)");
+    assert_eq!(list(rig, task, ended(1, FAIL)), "lock_state");
+    assert_eq!(list(rig, task, Input::Abandon), "lock_state");
+    assert_eq!(list(rig, task, says(false)), "failure(reported 1) done(reported 1)");
+}
+
+#[test]
 fn an_input_out_of_turn_changes_nothing() {
     let (rig, task) = (&mut rig("", EVERYONE), &mut Task::for_call(PLAIN));
     let cancel = Input::Cancel { timed_out: false };
