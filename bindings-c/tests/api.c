@@ -117,6 +117,116 @@ static void a_listener_may_reenter_and_unsubscribe(void) {
     breaker_free(notes.breaker);
 }
 
+static void note_and_leave(void *notes, const breaker_event_t *event) {
+    note_event(notes, event);
+    breaker_subscription_free(((notes_t *)notes)->subscription);
+}
+
+static void a_listener_that_is_removed_during_an_event_does_not_hear_it(void) {
+    notes_t notes = {.breaker = breaker_of(NULL, NULL)};
+    OK(breaker_events_subscribe(notes.breaker, BREAKER_EVENT_OPENED, note_and_leave, NULL, &notes, NULL));
+    OK(breaker_events_subscribe(notes.breaker, BREAKER_EVENT_OPENED, note_event, note_release, &notes, &notes.subscription));
+    OK(breaker_trip(notes.breaker, BREAKER_NONE));
+    noted(&notes, "opened ");
+    CHECK(notes.releases == 1);
+    breaker_free(notes.breaker);
+}
+
+static void note_wake(void *notes) { NOTE(notes, "wake "); }
+
+static breaker_call_t *queued_call(notes_t *notes) {
+    breaker_call_t *call;
+    breaker_step_t step;
+    OK(breaker_call_begin(notes->breaker, NULL, BREAKER_NONE, 0, &call, &step));
+    OK(breaker_call_watch(call, note_wake, note_release, notes));
+    OK(breaker_call_resume(call, &step));
+    CHECK(step.action == BREAKER_ACTION_WAIT);
+    return call;
+}
+
+static void a_call_is_not_woken_by_its_own_leaving(void) {
+    notes_t notes = {.clock = manual_clock()};
+    notes.breaker = breaker_of(OPTIONS("max_concurrent", "1", "max_queue", "3", "max_wait", "1s"), notes.clock);
+    breaker_permit_t held;
+    breaker_step_t step;
+    OK(breaker_permit_start(notes.breaker, &held, NULL));
+    breaker_call_t *expired = queued_call(&notes), *cancelled = queued_call(&notes), *freed = queued_call(&notes);
+    OK(breaker_call_report(cancelled, BREAKER_OUTCOME_CANCELLED, BREAKER_NONE, &step));
+    breaker_call_free(cancelled);
+    breaker_call_free(freed);
+    OK(breaker_clock_advance(notes.clock, 1000));
+    OK(breaker_call_resume(expired, &step));
+    CHECK(step.result.reason == BREAKER_REASON_QUEUE_TIMEOUT);
+    breaker_call_free(expired);
+    noted(&notes, "");
+    CHECK(notes.releases == 3);
+    breaker_free(notes.breaker);
+    breaker_clock_free(notes.clock);
+}
+
+static breaker_call_t *call_to_cancel;
+
+static void cancel_the_call(void *notes) {
+    breaker_step_t step;
+    breaker_call_t *call = call_to_cancel;
+    call_to_cancel = NULL;
+    if (call) {
+        OK(breaker_call_report(call, BREAKER_OUTCOME_CANCELLED, BREAKER_NONE, &step));
+        NOTE(notes, "%s", breaker_status_name(step.result.status));
+    }
+}
+
+static void cancel_from_listener(void *notes, const breaker_event_t *event) { (void)event, cancel_the_call(notes); }
+
+static void cancel_from_storage(void *notes, const breaker_storage_job_t *job) {
+    cancel_the_call(notes);
+    NOTE(notes, "%s", job->action == BREAKER_STORAGE_FAIL ? " stored" : "");
+    OK(breaker_storage_reply(job, NULL, NULL, 0, -1));
+}
+
+static void a_callback_may_cancel_the_call_that_caused_it(bool from_storage) {
+    notes_t notes = {0};
+    breaker_options_t *options = OPTIONS("failure_count", "1", "retries", "1");
+    OK(from_storage ? breaker_options_set_storage(options, cancel_from_storage, NULL, &notes) : BREAKER_OK);
+    breaker_t *breaker = breaker_of(options, NULL);
+    OK(breaker_events_subscribe(breaker, BREAKER_EVENT_OPENED, cancel_from_listener, NULL, &notes, NULL));
+    breaker_call_t *call;
+    breaker_step_t step;
+    OK(breaker_call_begin(breaker, NULL, BREAKER_NONE, 0, &call, &step));
+    call_to_cancel = call;
+    OK(breaker_call_report(call, BREAKER_OUTCOME_FAILURE, BREAKER_NONE, &step));
+    noted(&notes, from_storage ? "cancelled stored" : "cancelled");
+    CHECK(step.action == BREAKER_ACTION_WAIT);
+    GIVES(breaker_call_resume(call, &step), BREAKER_ERROR_SETTLED);
+
+    /* The storage gets its next job, so the breaker has had its reply. */
+    OK(breaker_reset(breaker));
+    GIVES(breaker_execute(breaker, fail, NULL, NULL, NULL), BREAKER_FAILED);
+    noted(&notes, from_storage ? " stored" : "");
+    breaker_call_free(call);
+    breaker_free(breaker);
+}
+
+static void a_binding_may_serve_a_state_without_tasks(void) {
+    notes_t notes = {0};
+    breaker_options_t *options = OPTIONS(NULL);
+    OK(breaker_options_set_state(options));
+    breaker_t *breaker = breaker_of(options, NULL);
+    OK(breaker_events_subscribe(breaker, BREAKER_EVENT_OPENED | BREAKER_EVENT_CLOSED, note_event, NULL, &notes, NULL));
+    breaker_call_t *call;
+    breaker_step_t step;
+    OK(breaker_call_begin(breaker, NULL, BREAKER_NONE, 0, &call, &step));
+    CHECK(step.result.flags == BREAKER_FLAG_JUDGED);
+    OK(breaker_call_report(call, BREAKER_OUTCOME_FAILURE, BREAKER_NONE, &step));
+    CHECK(step.result.flags == BREAKER_FLAG_COUNTED_FAILURE);
+    OK(breaker_state_observe(breaker, true, true));
+    GIVES(breaker_execute(breaker, succeed, NULL, NULL, NULL), BREAKER_REJECTED);
+    OK(breaker_state_observe(breaker, false, false));
+    noted(&notes, "opened closed ");
+    breaker_call_free(call);
+    breaker_free(breaker);
+}
+
 static double read_variable(void *now) { return *(double *)now; }
 
 static void an_injected_clock_rules(void) {
@@ -215,7 +325,7 @@ static void a_registry_loads_and_reloads(void) {
     REFUSES(breaker_registry_load(path, NULL, &registry), BREAKER_ERROR_CONFIG, path);
 }
 
-static void note_member(void *notes, const breaker_member_t *member) {
+static void note_breaker(void *notes, const breaker_member_t *member) {
     NOTE(notes, "%s:%d ", member->name, (int)snapshot_of(member->breaker).in_flight);
 }
 
@@ -237,7 +347,7 @@ static void a_registry_shares_and_reports(void) {
     breaker_permit_t held, refused;
     OK(breaker_permit_start(a, &held, NULL));
     GIVES(breaker_permit_start(b, &refused, NULL), BREAKER_REJECTED);
-    OK(breaker_registry_visit_breakers(registry, note_member, &notes));
+    OK(breaker_registry_visit_breakers(registry, note_breaker, &notes));
     OK(breaker_registry_visit_bulkheads(registry, note_bulkhead, &notes));
     noted(&notes, "rejected a:1 b\":0 db:1/1");
     char *metrics;
@@ -249,7 +359,7 @@ static void a_registry_shares_and_reports(void) {
     OK(breaker_registry_configure(registry, "defaults.mode = 'force_open'", BREAKER_FORMAT_TOML));
     CHECK(snapshot_of(b).mode == BREAKER_MODE_FORCE_OPEN);
     OK(breaker_registry_clear(registry));
-    OK(breaker_registry_visit_breakers(registry, note_member, &notes));
+    OK(breaker_registry_visit_breakers(registry, note_breaker, &notes));
     noted(&notes, "");
     OK(breaker_registry_close(registry));
     breaker_registry_free(registry);
@@ -293,6 +403,11 @@ int main(void) {
     an_absurd_asked_wait_is_capped();
     events_come_in_order();
     a_listener_may_reenter_and_unsubscribe();
+    a_listener_that_is_removed_during_an_event_does_not_hear_it();
+    a_call_is_not_woken_by_its_own_leaving();
+    a_callback_may_cancel_the_call_that_caused_it(false);
+    a_callback_may_cancel_the_call_that_caused_it(true);
+    a_binding_may_serve_a_state_without_tasks();
     an_injected_clock_rules();
     options_read_back();
     an_overrun_keeps_its_slot();

@@ -3,7 +3,7 @@
  *
  * Usage: fuzz [RUNS [FIRST_SEED]]. With -DLIBFUZZER it has no main, and links with libFuzzer.
  */
-#include "check.h"
+#include "binding.h"
 #include <math.h>
 #include <signal.h>
 
@@ -41,6 +41,8 @@ static struct {
     breaker_permit_t permits[SLOTS][HELD];
     breaker_call_t *calls[SLOTS][HELD];
     breaker_subscription_t *subscriptions[HELD];
+    worker_t workers[SLOTS][HELD];
+    uint32_t last_slot_id;
 } world;
 
 static uint8_t byte(void) { return world.next < world.end ? *world.next++ : 0; }
@@ -101,12 +103,63 @@ static void execute(const breaker_t *breaker) {
     }
 }
 
+/* Sound or not, and with whatever the task says left undone. */
+static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time, breaker_outcome_t outcome) {
+    static const breaker_input_kind_t replies[] = {
+        [BREAKER_INSTRUCTION_LOCK_STATE] = BREAKER_INPUT_ANSWER, [BREAKER_INSTRUCTION_ASK_STATE] = BREAKER_INPUT_ANSWER,
+        [BREAKER_INSTRUCTION_STORAGE] = BREAKER_INPUT_STORED,    [BREAKER_INSTRUCTION_CONFIRM] = BREAKER_INPUT_CONFIRM,
+        [BREAKER_INSTRUCTION_RUN] = BREAKER_INPUT_REPORT,        [BREAKER_INSTRUCTION_WAIT] = BREAKER_INPUT_RESUME,
+        [BREAKER_INSTRUCTION_PERMIT] = BREAKER_INPUT_SETTLE,     [BREAKER_INSTRUCTION_IDLE] = BREAKER_INPUT_CALL};
+    static const uint64_t failures[] = {0, 1, UINT64_MAX};
+    breaker_input_t input = INPUT(MORE, .outcome = outcome, .time_ms = time, .attempt = worker->last.attempt, .failures_ms = failures);
+    if (byte() % 4 == 0) {
+        input.kind = byte() % 20 - 1;
+    } else if (!worker->output.more) {
+        input.kind = worker->last.kind < 0 ? BREAKER_INPUT_CALL : replies[worker->last.kind];
+    }
+    input.flags = byte() & (BREAKER_FLAG_FALLBACK | BREAKER_FLAG_RETURNING);
+    input.text = byte() % 4 ? NULL : PICK(NAMES);
+    input.id = byte() % 4;
+    input.answer = byte() % 4;
+    input.failure_count = byte() % 4;
+    input.last_ms = byte() - 128;
+    /* START overwrites the permit, so the worker's own is kept empty, and its permits are moved out. */
+    input.permit = input.kind == BREAKER_INPUT_ADOPT || input.kind == BREAKER_INPUT_SETTLE ? permit : NULL;
+    worker->output.capacity = 1 + byte() % COUNT(worker->list);
+    TRY(drive_once(worker, input));
+    for (size_t i = 0; i < worker->output.count; i++) {
+        worker->last = worker->list[i];
+        text_of(worker, worker->last.message);
+        world.last_slot_id += worker->last.kind == BREAKER_INSTRUCTION_HOLD_SLOT;
+    }
+    if (worker->permit.opaque[3]) {
+        TRY(drive_new(worker->breaker, NULL, NULL, INPUT(SETTLE, .permit = permit)));
+        *permit = worker->permit;
+        worker->permit.opaque[3] = 0;
+    }
+}
+
+static void count_slots(worker_t *worker, const breaker_instruction_t *instruction, breaker_input_t *reply) {
+    (void)worker, (void)reply;
+    world.last_slot_id += instruction->kind == BREAKER_INSTRUCTION_HOLD_SLOT;
+}
+
+static void notice(void *context, const breaker_notice_t *told) { (void)told, touch(context); }
+
 /* Gives back all that was taken from a breaker. */
 static void settle_all(size_t slot) {
     for (size_t i = 0; i < HELD; i++) {
         TRY(breaker_permit_ignore(world.breakers[slot], &world.permits[slot][i]));
         breaker_call_free(world.calls[slot][i]);
         world.calls[slot][i] = NULL;
+        worker_t *worker = &world.workers[slot][i];
+        TRY(i % 2 ? drive(worker, PLAIN(ABANDON)) : BREAKER_OK);
+        breaker_task_free(worker->task);
+        worker->task = NULL;
+        TRY(drive_new(world.breakers[slot], NULL, NULL, INPUT(SETTLE, .permit = &world.permits[slot][i])));
+    }
+    for (uint32_t id = 1; id <= world.last_slot_id; id++) {
+        TRY(drive_new(world.breakers[slot], NULL, NULL, INPUT(RELEASE, .id = id)));
     }
     while (breaker_overrun_end(world.breakers[slot]) == BREAKER_OK) {
     }
@@ -120,12 +173,22 @@ static void replace_breaker(size_t slot) {
     breaker_options_t *options = some_options();
     const char *name = PICK(NAMES);
     if (byte() % 2) {
+        static const breaker_flags_t backings[] = {0, 0, BREAKER_FLAG_STATE, BREAKER_FLAG_STORAGE};
+        breaker_binding_t binding = {.kinds = byte() * 257u, .notify = notice, .release = release, .context = new_context()};
+        binding.monitor_methods = byte();
+        binding.flags = PICK(backings);
+        OK(breaker_options_set(with_binding(options, binding), "failure_count", "3"));
+    }
+    if (byte() % 2) {
         TRY(breaker_registry_get(world.registry, name, options, &world.breakers[slot]));
     } else {
         OK(breaker_options_set_clock(options, world.clock));
         TRY(breaker_create(name, options, &world.breakers[slot]));
     }
     breaker_options_free(options);
+    for (size_t i = 0; i < HELD; i++) {
+        worker_init(&world.workers[slot][i], i + 1, world.breakers[slot], count_slots, NULL);
+    }
     world.depth = 0;
 }
 
@@ -153,6 +216,7 @@ static void start(const breaker_t *breaker, breaker_permit_t *place) {
     breaker_permit_t old = *place;
     *place = permit;
     TRY(breaker_permit_success(breaker, &old));
+    TRY(drive_new(breaker, NULL, NULL, INPUT(SETTLE, .permit = &old)));
 }
 
 static void begin(const breaker_t *breaker, breaker_call_t **place, breaker_permit_t *permit, double time, breaker_outcome_t outcome) {
@@ -176,7 +240,7 @@ static void act(void) {
     breaker_outcome_t outcome = PICK(OUTCOMES);
     breaker_step_t step;
     char *text = NULL;
-    switch (byte() % 24) {
+    switch (byte() % 40) {
     case 0: if (!world.depth) { replace_breaker(slot); } break;
     case 1: case 2: if (!world.blocking) { configure(breaker); } break;
     case 3: case 4: start(breaker, permit); break;
@@ -191,7 +255,12 @@ static void act(void) {
     case 20: TRY(byte() % 2 ? breaker_reset(breaker) : breaker_trip(breaker, time)); break;
     case 21: toggle_listener(breaker, &world.subscriptions[held]); break;
     case 22: TRY(byte() % 2 ? breaker_summary_read(breaker, &text) : breaker_registry_prometheus(world.registry, &text)); break;
-    default: TRY(byte() % 4 ? breaker_overrun_end(breaker) : breaker_registry_clear(world.registry));
+    case 23: TRY(byte() % 4 ? breaker_overrun_end(breaker) : breaker_registry_clear(world.registry)); break;
+    case 24: TRY(byte() % 2 ? breaker_events_hear(breaker, byte() * 257u) : breaker_registry_hear(world.registry, byte() * 257u)); break;
+    default:
+        for (int count = world.depth ? 0 : byte() % 8; count > 0; count--) {
+            drive_anyhow(&world.workers[slot][held], permit, time, outcome);
+        }
     }
     breaker_text_free(text);
 }
@@ -201,6 +270,12 @@ static void is_idle(void *context, const breaker_bulkhead_t *bulkhead) {
     CHECK(bulkhead->in_flight == 0 && bulkhead->queued == 0);
 }
 
+/* One of the two ways is refused, depending on whether the breaker has a binding. */
+static bool is_admitted(const breaker_t *breaker, breaker_permit_t *permit) {
+    CHECK(breaker_permit_start(breaker, permit, NULL) >= 0 || drive_new(breaker, NULL, NULL, INPUT(START, .permit = permit)) == BREAKER_OK);
+    return permit->opaque[3];
+}
+
 /* With a single slot, exactly one call must get in. */
 static void has_lost_no_slot(const breaker_t *breaker) {
     CHECK(snapshot_of(breaker).in_flight == 0 && snapshot_of(breaker).queued == 0);
@@ -208,9 +283,8 @@ static void has_lost_no_slot(const breaker_t *breaker) {
     OK(breaker_configure(breaker, options));
     breaker_options_free(options);
     breaker_permit_t first, second;
-    OK(breaker_permit_start(breaker, &first, NULL));
-    GIVES(breaker_permit_start(breaker, &second, NULL), BREAKER_REJECTED);
-    OK(breaker_permit_ignore(breaker, &first));
+    CHECK(is_admitted(breaker, &first) && !is_admitted(breaker, &second));
+    CHECK(breaker_permit_ignore(breaker, &first) == BREAKER_OK || drive_new(breaker, NULL, NULL, INPUT(SETTLE, .permit = &first)) == BREAKER_OK);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* Each mistake that a caller can make gives a status and a message, and loses nothing. */
-#include "check.h"
+#include "binding.h"
 #include <math.h>
 
 #define NOT_NULL(call, name) REFUSES(call, BREAKER_ERROR_NULL, name " is NULL")
@@ -114,6 +114,7 @@ static void freeing_null(void) {
     breaker_subscription_free(NULL);
     breaker_registry_free(NULL);
     breaker_log_guard_free(NULL);
+    breaker_task_free(NULL);
     breaker_text_free(NULL);
 }
 
@@ -193,6 +194,114 @@ static void calls_out_of_turn(void) {
     breaker_call_free(call);
 }
 
+static void do_no_job(void *context, const breaker_storage_job_t *job) { (void)context, (void)job; }
+
+static void bad_bindings(void) {
+    int releases = 0;
+    const breaker_binding_t sound = {.size = sizeof sound, .notify = ignore_notice, .release = count, .context = &releases};
+    breaker_binding_t binding;
+    NOT_NULL(breaker_options_set_binding(options, NULL), "binding");
+    BAD(breaker_options_set_binding(options, &(breaker_binding_t){0}), "sizeof(breaker_binding_t)");
+    NOT_NULL(breaker_options_set_binding(NULL, &sound), "options");
+    NOT_NULL((binding = sound, binding.notify = NULL, breaker_options_set_binding(options, &binding)), "notify");
+    BAD((binding = sound, binding.flags = 1, breaker_options_set_binding(options, &binding)), "flags");
+    CHECK(releases == 3);
+
+    breaker_options_t *bound = with_binding(OPTIONS("failure_count", "1"), sound);
+    REFUSES(breaker_configure(breaker, bound), BREAKER_ERROR_CONFIG, "a new breaker");
+    OK(breaker_options_set_storage(bound, do_no_job, NULL, NULL));
+    REFUSES(breaker_create("a", bound, &made), BREAKER_ERROR_CONFIG, "BREAKER_FLAG_STORAGE");
+    breaker_options_free(bound);
+    NOT_NULL(breaker_events_hear(NULL, 0), "breaker");
+    NOT_NULL(breaker_registry_hear(NULL, 0), "registry");
+    BAD(breaker_events_hear(breaker, 0), "no binding");
+    BAD(drive_new(breaker, NULL, NULL, PLAIN(CALL)), "no binding");
+}
+
+static void a_binding_has_its_breaker_to_itself(const breaker_t *bound) {
+    BAD(breaker_execute(bound, succeed, NULL, NULL, NULL), "has a binding");
+    BAD(breaker_permit_start(bound, &permit, NULL), "has a binding");
+    BAD(breaker_permit_success(bound, &permit), "has a binding");
+    BAD(breaker_call_begin(bound, NULL, NONE, 0, &call, &step), "has a binding");
+    BAD(breaker_lane_report(bound, &permit, 0, BREAKER_OUTCOME_SUCCESS, NONE, &call, &step), "has a binding");
+    BAD(breaker_reset(bound), "has a binding");
+    BAD(breaker_trip(bound, NONE), "has a binding");
+    BAD(breaker_fallback_record(bound), "has a binding");
+    BAD(breaker_overrun_end(bound), "has a binding");
+    BAD(breaker_state_observe(bound, true, true), "has a binding");
+    BAD(breaker_events_subscribe(bound, BREAKER_EVENT_ALL, hear, NULL, NULL, NULL), "has a binding");
+}
+
+/* Drives a sound input into an output with this one field changed. */
+#define WITH_OUTPUT(change) (output = worker->output, output.change, breaker_task_drive(worker->task, &input, &output))
+
+static void bad_task_arguments(worker_t *worker) {
+    breaker_task_t *task;
+    breaker_output_t output;
+    breaker_input_t input = INPUT(START, .breaker = worker->breaker, .permit = &permit);
+    NOT_NULL(breaker_task_create(1, NULL), "out");
+    BAD(breaker_task_create(0, &task), "id");
+    NOT_NULL(breaker_task_drive(NULL, &input, &worker->output), "task");
+    NOT_NULL(breaker_task_drive(worker->task, NULL, &worker->output), "input");
+    NOT_NULL(breaker_task_drive(worker->task, &input, NULL), "output");
+    NOT_NULL(breaker_task_drive(worker->task, &PLAIN(CALL), &worker->output), "breaker");
+    BAD(breaker_task_drive(worker->task, &(breaker_input_t){0}, &worker->output), "sizeof(breaker_input_t)");
+    BAD(WITH_OUTPUT(size = 8), "sizeof(breaker_output_t)");
+    BAD(WITH_OUTPUT(instruction_size = 64), "instruction_size");
+    BAD(WITH_OUTPUT(instruction_size += 1), "instruction_size");
+    BAD(WITH_OUTPUT(capacity = 0), "capacity");
+    BAD(WITH_OUTPUT(text_capacity = 100), "text_capacity");
+    NOT_NULL(WITH_OUTPUT(instructions = NULL), "instructions");
+    for (input.kind = BREAKER_INPUT_ADOPT, input.permit = NULL; input.kind <= BREAKER_INPUT_SETTLE; input.kind++) {
+        NOT_NULL(breaker_task_drive(worker->task, &input, &worker->output), "permit");
+    }
+    BAD(drive(worker, (breaker_input_t){.size = sizeof input, .kind = 99}), "99");
+    BAD(drive(worker, INPUT(CALL, .flags = 1)), "flags");
+    BAD(drive(worker, INPUT(CALL, .time_ms = NAN)), "timeout_ms");
+    NOT_TEXT(drive(worker, INPUT(CALL, .text = LATIN1)));
+    REFUSES(drive(worker, INPUT(TRIP, .time_ms = NAN)), BREAKER_ERROR_CONFIG, "duration_ms");
+    REFUSES(drive(worker, PLAIN(SETTLE)), BREAKER_ERROR_SETTLED, "not granted");
+    CHECK(worker->output.count == 0);
+}
+
+static void tasks_out_of_turn(worker_t *worker) {
+    BAD(drive(worker, PLAIN(RESUME)), "asked for");
+    BAD(drive(worker, PLAIN(MORE)), "no more");
+    OK(drive_once(worker, PLAIN(CALL)));
+    BAD(drive(worker, PLAIN(CALL)), "not free");
+    BAD(drive(worker, PLAIN(CONFIRM)), "asked for");
+    BAD(drive(worker, INPUT(ANSWER, .answer = 3)), "answer");
+    OK(drive(worker, INPUT(ANSWER, .answer = BREAKER_ANSWER_NO)));
+    BAD(drive(worker, PLAIN(STORED)), "asked for");
+    BAD(drive(worker, INPUT(REPORT, .attempt = 2)), "asked for");
+    BAD(drive(worker, REPORT(-1)), "outcome");
+    OK(drive(worker, REPORT(BREAKER_OUTCOME_SUCCESS)));
+    BAD(drive(worker, REPORT(BREAKER_OUTCOME_SUCCESS)), "asked for");
+
+    worker->output.capacity = 1;
+    OK(drive_once(worker, PLAIN(START)));
+    NOT_NULL(breaker_task_drive(worker->task, &PLAIN(ANSWER), &worker->output), "permit");
+    OK(drive_once(worker, PLAIN(ANSWER)));
+    CHECK(worker->output.more);
+    BAD(drive(worker, REPORT(BREAKER_OUTCOME_SUCCESS)), "asked for");
+    OK(drive(worker, PLAIN(MORE)));
+    BAD(drive(worker, INPUT(SETTLE, .outcome = 99)), "99");
+    OK(drive(worker, INPUT(SETTLE, .outcome = BREAKER_OUTCOME_SUCCESS)));
+    CHECK(snapshot_of(worker->breaker).successes == 2 && snapshot_of(worker->breaker).in_flight == 0);
+}
+
+static void bad_tasks(void) {
+    breaker_binding_t binding = {.kinds = BREAKER_EVENT_STARTED, .flags = BREAKER_FLAG_STATE};
+    breaker_t *bound = breaker_of(with_binding(OPTIONS(NULL), binding), NULL);
+    worker_t worker;
+    worker_init(&worker, 1, bound, NULL, NULL);
+    a_binding_has_its_breaker_to_itself(bound);
+    bad_task_arguments(&worker);
+    tasks_out_of_turn(&worker);
+    breaker_task_free(worker.task);
+    breaker_free(bound);
+}
+
 static void a_failed_function_leaves_nothing_to_free(void) {
     int releases = 0;
     made = breaker;
@@ -217,6 +326,8 @@ int main(void) {
     bad_numbers();
     permits_out_of_turn();
     calls_out_of_turn();
+    bad_bindings();
+    bad_tasks();
     a_failed_function_leaves_nothing_to_free();
 
     CHECK(snapshot_of(breaker).in_flight == 0 && snapshot_of(breaker).queued == 0);

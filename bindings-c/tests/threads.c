@@ -1,9 +1,10 @@
 /* Threads share one breaker on the system clock, and the totals must add up. Usage: threads [CALLS] */
 #define _POSIX_C_SOURCE 200809L
-#include "check.h"
+#include "binding.h"
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 enum { THREADS = 6, SLOTS = 3 };
@@ -160,6 +161,130 @@ static void mixed_calls_add_up(void) {
     breaker_free(breaker);
 }
 
+/* Only one thread at a time is told of changes of state, so these need no lock. */
+typedef struct {
+    breaker_event_kind_t latest;
+    unsigned long heard;
+} history_t;
+
+static void check_order(history_t *history, breaker_event_kind_t kind) {
+    CHECK(kind == BREAKER_EVENT_OPENED || history->latest == BREAKER_EVENT_OPENED);
+    sched_yield();
+    history->latest = kind;
+    history->heard++;
+}
+
+static void hear_change(void *history, const breaker_event_t *event) { check_order(history, event->kind); }
+
+static void perform_change(worker_t *worker, const breaker_instruction_t *instruction, breaker_input_t *reply) {
+    (void)reply;
+    if (instruction->kind == BREAKER_INSTRUCTION_EVENT) {
+        check_order(worker->context, 1u << instruction->detail);
+    }
+}
+
+static history_t histories[2];
+static bool through_tasks;
+
+static void change_state(bool opens) {
+    breaker_input_t input = opens ? INPUT(TRIP, .time_ms = 3.6e6) : PLAIN(RESET);
+    OK(through_tasks ? drive_new(breaker, perform_change, histories, input) : opens ? breaker_trip(breaker, 3.6e6) : breaker_reset(breaker));
+}
+
+static void *trip_and_reset(void *id) {
+    for (int i = 0; i < 500; i++) {
+        change_state((i + (uintptr_t)id) % 2);
+        sched_yield();
+    }
+    return NULL;
+}
+
+static void changes_of_state_come_in_order(bool tasks) {
+    uint32_t kinds = BREAKER_EVENT_OPENED | BREAKER_EVENT_CLOSED;
+    memset(histories, 0, sizeof histories);
+    through_tasks = tasks;
+    breaker = breaker_of(tasks ? with_binding(OPTIONS(NULL), (breaker_binding_t){.kinds = kinds}) : NULL, NULL);
+    for (size_t i = 0; !tasks && i < COUNT(histories); i++) {
+        OK(breaker_events_subscribe(breaker, kinds, hear_change, NULL, &histories[i], NULL));
+    }
+    in_threads(trip_and_reset);
+    CHECK(histories[0].heard > 0 && (tasks || histories[1].heard == histories[0].heard));
+    CHECK((histories[0].latest == BREAKER_EVENT_OPENED) == (snapshot_of(breaker).state == BREAKER_STATE_OPEN));
+    breaker_free(breaker);
+}
+
+static sem_t wakes[THREADS + 1];
+
+static void perform_wake(worker_t *worker, const breaker_instruction_t *instruction, breaker_input_t *reply) {
+    (void)worker, (void)reply;
+    if (instruction->kind == BREAKER_INSTRUCTION_WAKE) {
+        CHECK(sem_post(&wakes[instruction->id]) == 0);
+    }
+}
+
+static void expect_no_notice(void *context, const breaker_notice_t *notice) { (void)context, CHECK(notice == NULL); }
+
+/* The clock stands still and nobody sets a timer, so a lost wake would hang the test. */
+static void *queue_with_a_task(void *id) {
+    worker_t worker;
+    worker_init(&worker, (uintptr_t)id, breaker, perform_wake, NULL);
+    for (int i = 0; i < 1000; i++) {
+        OK(drive(&worker, PLAIN(CALL)));
+        while (worker.last.kind == BREAKER_INSTRUCTION_WAIT) {
+            CHECK(worker.last.values[BREAKER_AT_WAIT_UNTIL] == 0 || sem_wait(&wakes[(uintptr_t)id]) == 0);
+            OK(drive(&worker, PLAIN(RESUME)));
+        }
+        CHECK(worker.last.kind == BREAKER_INSTRUCTION_RUN && ++running == 1);
+        sched_yield();
+        running--;
+        if (i % 10) {
+            OK(drive(&worker, REPORT(BREAKER_OUTCOME_SUCCESS)));
+        } else {
+            OK(drive_once(&worker, REPORT(BREAKER_OUTCOME_SUCCESS)));
+            OK(drive(&worker, PLAIN(ABANDON)));
+        }
+    }
+    breaker_task_free(worker.task);
+    return NULL;
+}
+
+static void tasks_wake_each_other(void) {
+    breaker_clock_t *clock = manual_clock();
+    for (size_t i = 0; i < COUNT(wakes); i++) {
+        CHECK(sem_init(&wakes[i], 0, 0) == 0);
+    }
+    breaker = breaker_of(with_binding(OPTIONS("max_concurrent", "1", "max_queue", "6"), (breaker_binding_t){.notify = expect_no_notice}), clock);
+    in_threads(queue_with_a_task);
+    CHECK(snapshot_of(breaker).successes == 1000 * THREADS && snapshot_of(breaker).queued == 0);
+    breaker_free(breaker);
+    breaker_clock_free(clock);
+}
+
+static worker_t shared_worker;
+
+static void *share_a_task(void *unused) {
+    worker_t own;
+    worker_init(&own, 1, breaker, NULL, NULL);
+    breaker_task_free(own.task);
+    own.task = shared_worker.task;
+    for (int i = 0; i < 3000; i++) {
+        breaker_status_t status = drive_once(&own, i % 2 ? REPORT(BREAKER_OUTCOME_SUCCESS) : PLAIN(CALL));
+        CHECK(status == BREAKER_OK || status == BREAKER_ERROR_ARGUMENT);
+        attempts += status == BREAKER_OK && i % 2;
+    }
+    return unused;
+}
+
+static void threads_that_share_a_task_are_refused_or_served(void) {
+    attempts = 0;
+    breaker = breaker_of(with_binding(OPTIONS(NULL), (breaker_binding_t){0}), NULL);
+    worker_init(&shared_worker, 1, breaker, NULL, NULL);
+    in_threads(share_a_task);
+    breaker_task_free(shared_worker.task);
+    CHECK(snapshot_of(breaker).successes == attempts && snapshot_of(breaker).in_flight == 0);
+    breaker_free(breaker);
+}
+
 int main(int argc, char **argv) {
     calls_each = (argc > 1 ? atol(argv[1]) : 120000) / (2 * THREADS) + 1;
     CHECK(pthread_barrier_init(&barrier, NULL, THREADS) == 0);
@@ -167,4 +292,8 @@ int main(int argc, char **argv) {
     targets_overlap();
     one_thread_wins_a_permit();
     mixed_calls_add_up();
+    changes_of_state_come_in_order(false);
+    changes_of_state_come_in_order(true);
+    tasks_wake_each_other();
+    threads_that_share_a_task_are_refused_or_served();
 }
