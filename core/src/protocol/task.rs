@@ -236,9 +236,10 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// How the call ended, or that the permit was refused.
+    /// How the call ended, or that the permit was refused. It is known before `Done` is given, so
+    /// that a host can add the details to the error before its listeners see it.
     #[inline]
-    pub(super) fn ending(&self) -> Option<Ending> {
+    pub fn ending(&self) -> Option<Ending> {
         let refused = Ending {
             status: Status::Rejected,
             error: ErrorSource::Made,

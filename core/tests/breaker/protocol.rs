@@ -102,6 +102,18 @@ fn a_failure_that_is_abandoned_counts_and_is_not_retried() {
 }
 
 #[test]
+fn the_ending_is_known_before_the_listeners_hear() {
+    let (rig, task) = (&mut rig("", EVERYONE), &mut Task::for_call(PLAIN));
+    list(rig, task, Input::Begin);
+    assert_eq!(task.ending(), None);
+    give(rig, task, ended(1, FAIL));
+    let ending = task.ending().unwrap();
+    assert!(!task.next_instruction().is_last());
+    while !task.next_instruction().is_last() {}
+    assert_eq!(task.next_instruction(), Instruction::Done(ending));
+}
+
+#[test]
 fn an_input_out_of_turn_changes_nothing() {
     let (rig, task) = (&mut rig("", EVERYONE), &mut Task::for_call(PLAIN));
     let cancel = Input::Cancel { timed_out: false };
