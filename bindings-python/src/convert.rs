@@ -6,11 +6,20 @@ use libbreaker_core::options::{Layer, Unit, Value, check_name};
 use libbreaker_core::registry::Draft;
 use libbreaker_core::time::{Nanos, SECOND};
 use libbreaker_core::{ConfigError, Field, Fields, WHOLE};
+use pyo3::exceptions::PyTypeError;
 use pyo3::types::{PyBool, PyDelta, PyDict, PyMapping, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, ffi, intern, prelude::*};
 
-use crate::errors::config_error;
-use crate::interpreter::Object;
+use crate::interpreter::{Object, call, imported};
+
+pub fn config_error(error: ConfigError) -> PyErr {
+    Python::attach(|py| {
+        let class = imported!(py, "libbreaker._errors", "ConfigError");
+        class
+            .and_then(|class| call(class, (error.message(),)))
+            .map_or_else(|e| e, PyErr::from_value)
+    })
+}
 
 pub fn seconds(length: Nanos) -> f64 {
     length as f64 / SECOND as f64
@@ -97,11 +106,14 @@ pub fn dict(py: Python<'_>, fields: Fields) -> PyResult<Bound<'_, PyDict>> {
 /// all the rest of a call.
 pub fn blank<'py>(class: &Object<'py>, args: &Bound<'py, PyTuple>) -> PyResult<Object<'py>> {
     let (py, class) = (class.py(), class.cast::<PyType>()?.as_type_ptr());
-    // SAFETY: every class written in Python has this slot, of this type.
-    unsafe {
-        let new: ffi::newfunc = mem::transmute(ffi::PyType_GetSlot(class, ffi::Py_tp_new));
-        Bound::from_owned_ptr_or_err(py, new(class, args.as_ptr(), ptr::null_mut()))
-    }
+    // SAFETY: the stable ABI gives every slot as a `void *`, to be cast to the slot's own type. This
+    // one is a `newfunc` or null, which is the layout of the `Option`.
+    let new: Option<ffi::newfunc> =
+        unsafe { mem::transmute(ffi::PyType_GetSlot(class, ffi::Py_tp_new)) };
+    let new = new.ok_or_else(|| PyTypeError::new_err("the class cannot be instantiated"))?;
+    // SAFETY: a `newfunc` takes its class, a tuple and null for no keywords. It gives a new
+    // reference, or null with an error set.
+    unsafe { Bound::from_owned_ptr_or_err(py, new(class, args.as_ptr(), ptr::null_mut())) }
 }
 
 /// An instance of a frozen dataclass, with these as its `__dict__`.

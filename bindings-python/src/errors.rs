@@ -2,28 +2,19 @@
 
 use libbreaker_core::options::{Unit, parse};
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{ConfigError, Reason, Rejection};
-use pyo3::exceptions::PyException;
+use libbreaker_core::{Reason, Rejection, timeout_message};
+use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::{intern, prelude::*};
 
 use crate::convert::{self, seconds};
-use crate::interpreter::{Object, call, imported};
-
-pub fn config_error(error: ConfigError) -> PyErr {
-    Python::attach(|py| {
-        let class = imported!(py, "libbreaker._errors", "ConfigError");
-        class
-            .and_then(|class| call(class, (error.message(),)))
-            .map_or_else(|e| e, PyErr::from_value)
-    })
-}
+use crate::interpreter::{Object, call, call_method, imported};
 
 /// `summary` is a custom state's, which replaces the core's.
 pub fn rejection<'py>(
     py: Python<'py>,
     name: &str,
     rejection: &Rejection,
-    summary: Option<Object<'py>>,
+    summary: Option<Py<PyAny>>,
 ) -> PyResult<Object<'py>> {
     let open = rejection.reason == Reason::Open;
     let class = match open {
@@ -44,6 +35,38 @@ pub fn rejection<'py>(
     Ok(error)
 }
 
+/// `class` is an HTTP adapter's own.
+pub fn timeout<'py>(
+    py: Python<'py>,
+    name: &str,
+    allowed: Nanos,
+    class: Option<&Py<PyAny>>,
+) -> PyResult<Object<'py>> {
+    let class = match class {
+        Some(class) => class.bind(py),
+        None => imported!(py, "libbreaker._errors", "CallTimeoutError")?,
+    };
+    call(class, (timeout_message(name, allowed),))
+}
+
+/// The error of a `store_error` event that no Python code raised.
+pub fn store(py: Python<'_>, message: &str) -> PyResult<Py<PyAny>> {
+    call(imported!(py, "libbreaker._errors", "BreakerError")?, (message,)).map(Bound::unbind)
+}
+
+/// The error for an awaitable that a sync form cannot await. `giver` is the target or the fallback.
+pub fn misuse(giver: &str, awaitable: &Object<'_>, returning: bool) -> PyErr {
+    let py = awaitable.py();
+    // Closed, a coroutine does not go on to warn that it was never awaited.
+    if imported!(py, "types", "CoroutineType").is_ok_and(|it| awaitable.is_exact_instance(it)) {
+        drop(call_method(awaitable, intern!(py, "close"), ()));
+    }
+    let form = if returning { "try_execute_async" } else { "execute_async" };
+    PyTypeError::new_err(format!(
+        "the {giver} of a sync call gave an awaitable; use {form}, or decorate an `async def`"
+    ))
+}
+
 pub fn failed_result<'py>(name: &str, value: &Object<'py>) -> PyResult<Object<'py>> {
     let py = value.py();
     let message = format!("the call through breaker {name:?} gave a value that fail_if matched");
@@ -55,6 +78,23 @@ pub fn failed_result<'py>(name: &str, value: &Object<'py>) -> PyResult<Object<'p
 /// Whether the error is the caller giving up, as are Ctrl-C and a cancelled task.
 pub fn is_interruption(error: &Object<'_>) -> bool {
     !error.is_instance_of::<PyException>()
+}
+
+/// Turns an error of a listener, a monitor or a custom state into a warning, and gives `None`. An
+/// interruption stays an error, as does the `RecursionError` when there is no stack left to warn.
+pub fn or_warn<T>(
+    py: Python<'_>,
+    result: PyResult<T>,
+    culprit: impl FnOnce() -> String,
+) -> PyResult<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if is_interruption(error.value(py)) => Err(error),
+        Err(error) => {
+            let warn = imported!(py, "libbreaker._events", "warn")?;
+            call(warn, (culprit(), error.into_value(py))).map(|_| None)
+        }
+    }
 }
 
 /// The error's `retry_after`, if that makes sense as a wait.

@@ -3,37 +3,44 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use libbreaker_core::{Breaker, Event, prometheus};
+use libbreaker_core::{Breaker, prometheus};
 use libbreaker_host::{self as host, Engine, Host, Obtained, Setup};
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
-use crate::circuit::{About, Circuit, News};
+use crate::circuit::{Circuit, PythonHost};
 use crate::clock::{ManualClock, time_of};
-use crate::convert;
-use crate::errors::config_error;
+use crate::convert::{self, config_error};
+use crate::driver;
 use crate::interpreter::{Object, call_back, call_method, imported};
 
-/// A registry's weak mapping from names to breakers, by which an engine finds its own.
-pub struct Link(pub Option<Py<PyAny>>);
+type SharedEngine = Arc<Engine<PythonHost>>;
 
-impl Host for Link {
-    fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<Event>) {
-        if !events.is_empty() {
-            call_back(|py| publish(py, engine, events));
+impl Host for PythonHost {
+    const DRIVEN: bool = true;
+
+    fn changed(engine: &SharedEngine) {
+        if engine.has_events() {
+            call_back(|py| deliver(py, engine));
         }
     }
 }
 
-fn publish(py: Python<'_>, engine: &Arc<Engine<Link>>, events: Vec<Event>) -> PyResult<()> {
-    let Some(alive) = engine.host.0.as_ref().filter(|_| !events.is_empty()) else { return Ok(()) };
+/// Delivers an engine's events, if its registry still knows its breaker.
+fn deliver(py: Python<'_>, engine: &SharedEngine) -> PyResult<()> {
+    let Some(alive) = engine.host.alive.as_ref().filter(|_| engine.has_events()) else {
+        return Ok(());
+    };
     let breaker = call_method(alive.bind(py), intern!(py, "get"), (&**engine.name(),))?;
     match breaker.cast::<Circuit>() {
-        Ok(circuit) if Arc::ptr_eq(&circuit.get().engine, engine) => {
-            Circuit::publish(circuit, &News { events, ..News::default() }, &About::default())
-        }
+        Ok(circuit) if Arc::ptr_eq(&circuit.get().engine, engine) => driver::deliver(circuit),
         _ => Ok(()),
     }
+}
+
+/// Delivers the events of a new configuration. If one listener is interrupted, the others still hear.
+fn deliver_all(py: Python<'_>, engines: impl Iterator<Item = SharedEngine>) -> PyResult<()> {
+    engines.map(|engine| deliver(py, &engine)).reduce(Result::and).unwrap_or(Ok(()))
 }
 
 /// Connects the child of a fork to its fleets.
@@ -44,19 +51,19 @@ pub fn rejoin() {
 
 #[pyclass(frozen)]
 pub struct Hub {
-    hub: host::Hub<Link>,
+    hub: host::Hub<PythonHost>,
     alive: Py<PyAny>,
     /// The breakers that the core keeps, by name, so that they stay alive.
     kept: Py<PyDict>,
 }
 
 impl Hub {
-    pub fn add(&self, py: Python<'_>, name: &str, setup: Setup) -> PyResult<Arc<Engine<Link>>> {
-        let link = Link(Some(self.alive.clone_ref(py)));
-        self.release(py, self.hub.add(name, setup, link).map_err(config_error)?)
+    pub fn add(&self, py: Python<'_>, name: &str, setup: Setup) -> PyResult<SharedEngine> {
+        let host = PythonHost { alive: Some(self.alive.clone_ref(py)) };
+        self.release(py, self.hub.add(name, setup, host).map_err(config_error)?)
     }
 
-    fn release(&self, py: Python<'_>, obtained: Obtained<Link>) -> PyResult<Arc<Engine<Link>>> {
+    fn release(&self, py: Python<'_>, obtained: Obtained<PythonHost>) -> PyResult<SharedEngine> {
         for engine in obtained.released {
             call_method(self.kept.bind(py), intern!(py, "pop"), (&**engine.name(), py.None()))?;
         }
@@ -89,12 +96,12 @@ impl Hub {
 
     fn configure(&self, config: &Object<'_>) -> PyResult<()> {
         let changes = self.hub.configure(convert::draft(config)?).map_err(config_error)?;
-        changes.into_iter().try_for_each(|(engine, events)| publish(config.py(), &engine, events))
+        deliver_all(config.py(), changes.into_iter().map(|(engine, _)| engine))
     }
 
     fn reload(&self, py: Python<'_>) -> PyResult<()> {
         let changes = py.detach(|| self.hub.reload()).map_err(config_error)?;
-        changes.into_iter().try_for_each(|(engine, events)| publish(py, &engine, events))
+        deliver_all(py, changes.into_iter().map(|(engine, _)| engine))
     }
 
     fn listed(&self) -> Vec<String> {
@@ -112,7 +119,7 @@ impl Hub {
     }
 
     fn prometheus(&self, breakers: Vec<Bound<'_, Circuit>>) -> PyResult<String> {
-        let snapshots = breakers.iter().map(|breaker| Circuit::read(breaker, Breaker::snapshot));
+        let snapshots = breakers.iter().map(|breaker| driver::read(breaker, Breaker::snapshot));
         Ok(prometheus::render(&snapshots.collect::<PyResult<Vec<_>>>()?, &self.hub.bulkheads()))
     }
 

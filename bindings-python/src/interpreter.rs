@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{hint, mem, ptr, thread};
+use std::{mem, ptr, thread};
 
 use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{BoundObject, ffi, prelude::*};
@@ -18,10 +18,36 @@ macro_rules! imported {
 }
 pub(crate) use imported;
 
+// `PyObject_Call` under an older name, which the stable ABI keeps for good. PyO3 declares the usual
+// name as never unwinding, and the linker keeps only one declaration of a name.
+#[cfg(unix)]
+unsafe extern "C-unwind" {
+    #[link_name = "PyEval_CallObjectWithKeywords"]
+    fn call_object(
+        function: *mut ffi::PyObject,
+        args: *mut ffi::PyObject,
+        kwargs: *mut ffi::PyObject,
+    ) -> *mut ffi::PyObject;
+}
+// Windows ends a thread without unwinding it.
+#[cfg(not(unix))]
+use ffi::PyObject_Call as call_object;
+
+/// Parks its thread for good when it is dropped.
+struct ParkThread;
+
+impl Drop for ParkThread {
+    fn drop(&mut self) {
+        loop {
+            thread::park();
+        }
+    }
+}
+
 /// Calls `function`. Whatever may run Python code must come through here.
 ///
 /// Before 3.14, a daemon thread that wants the GIL once the interpreter is ending is unwound by
-/// `pthread_exit`, which aborts the process when it meets PyO3's panic boundary. This stops the
+/// `pthread_exit`, which aborts the process when it meets PyO3's panic boundary. This parks the
 /// thread where it is instead, as 3.14 does.
 #[inline]
 pub fn call_with<'py>(
@@ -29,28 +55,13 @@ pub fn call_with<'py>(
     args: &Bound<'py, PyTuple>,
     kwargs: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Object<'py>> {
-    type Raw = *mut ffi::PyObject;
-    type Unwinding = unsafe extern "C-unwind" fn(Raw, Raw, Raw) -> Raw;
-
-    struct StopThread;
-    impl Drop for StopThread {
-        fn drop(&mut self) {
-            loop {
-                thread::park();
-            }
-        }
-    }
-
     let kwargs = kwargs.map_or(ptr::null_mut(), Bound::as_ptr);
-    // SAFETY: the signature is `PyObject_Call`'s, and the references are live and of its types.
-    // `black_box` hides PyO3's declaration, which tells the compiler that it never unwinds.
-    unsafe {
-        let call: Unwinding = mem::transmute(hint::black_box(ffi::PyObject_Call as *const ()));
-        let unwinding = StopThread;
-        let result = call(function.as_ptr(), args.as_ptr(), kwargs);
-        mem::forget(unwinding);
-        Bound::from_owned_ptr_or_err(function.py(), result)
-    }
+    let if_unwound = ParkThread;
+    // SAFETY: the thread is attached, and these are a live object, a tuple, and a dict or null.
+    let result = unsafe { call_object(function.as_ptr(), args.as_ptr(), kwargs) };
+    mem::forget(if_unwound);
+    // SAFETY: a call gives a new reference, or null with an error set.
+    unsafe { Bound::from_owned_ptr_or_err(function.py(), result) }
 }
 
 pub fn call<'py>(
@@ -67,6 +78,12 @@ pub fn call_method<'py>(
     args: impl IntoPyObject<'py, Target = PyTuple>,
 ) -> PyResult<Object<'py>> {
     call(&object.getattr(name)?, args)
+}
+
+#[inline]
+pub fn is_awaitable(value: &Object<'_>) -> bool {
+    // SAFETY: the type of a live object is live, and the slot is only compared with null.
+    unsafe { !ffi::PyType_GetSlot(value.get_type_ptr(), ffi::Py_am_await).is_null() }
 }
 
 /// Runs `action` from a destructor, where an exception may be on its way and none can be raised.

@@ -1,11 +1,17 @@
 //! `libbreaker._native`, the private half of the Python package. `_native.pyi` describes it.
+#![warn(clippy::undocumented_unsafe_blocks)]
 
-mod backing;
 mod call;
+mod call_info;
 mod circuit;
 mod clock;
+mod controls;
 mod convert;
+mod custom;
+mod driver;
 mod errors;
+mod events;
+mod forms;
 mod http;
 mod hub;
 mod interpreter;
@@ -18,16 +24,19 @@ mod plan;
 mod _native {
     #[pymodule_export]
     use crate::{
-        call::{Call, CallInfo},
-        circuit::{Circuit, check_options},
+        call::Call,
+        call_info::CallInfo,
+        circuit::Circuit,
         clock::ManualClock,
+        controls::check_options,
+        forms::Function,
         http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
         hub::{Hub, rejoin},
         interpreter::stop_callbacks,
         limit::{Limit, remaining},
         log_guard::Guard,
         permit::Permit,
-        plan::{Function, Plan},
+        plan::Plan,
     };
 
     #[pymodule_export]

@@ -1,12 +1,13 @@
-//! The token protocol.
+//! Permits, for calls that the user runs.
 
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 
+use libbreaker_core::protocol::{Input, Task};
 use libbreaker_core::{self as core, Report};
 use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
-use crate::backing::Token;
-use crate::circuit::{About, Circuit, News};
+use crate::circuit::Circuit;
+use crate::driver::{Objects, drive};
 use crate::errors;
 use crate::interpreter::{Object, while_dropping};
 
@@ -15,34 +16,26 @@ use crate::interpreter::{Object, while_dropping};
 pub struct Permit {
     circuit: Py<Circuit>,
     permit: core::Permit,
-    token: Token,
+    /// What a custom state gave for it.
+    token: Option<Py<PyAny>>,
     settled: AtomicBool,
 }
 
 impl Permit {
     pub fn start(circuit: &Bound<'_, Circuit>) -> PyResult<Self> {
-        let (engine, news, mut token) = (&circuit.get().engine, &mut News::default(), None);
-        let mut verdict = engine.admit(Some(engine.time().now())).map(Ok);
-        let visited = match verdict {
-            Some(_) => Ok(()),
-            None => Circuit::admit(circuit, news, &mut token, |breaker, turn| {
-                verdict.insert(breaker.start(turn)).ok()
-            }),
-        };
-        let (circuit_ref, settled) = (circuit.clone().unbind(), false.into());
-        let started = verdict.map(|verdict| {
-            verdict.map(|permit| Self { circuit: circuit_ref, permit, token, settled })
-        });
-        visited?;
-        match started.expect("a visit that raised nothing has a verdict") {
-            Ok(permit) => Circuit::publish(circuit, news, &About::default()).map(|()| permit),
-            Err(rejection) => {
-                let error = Circuit::rejection_error(circuit, &rejection)?;
-                let about = About { last: Some(&error), rejected: true, ..About::default() };
-                Circuit::publish(circuit, news, &about)?;
-                Err(PyErr::from_value(error))
-            }
+        let (engine, mut objects) = (&circuit.get().engine, Objects::default());
+        let mut permit = engine.admit(Some(engine.time().now()));
+        if permit.is_none() {
+            let task = &mut Task::default();
+            drive(circuit, None, task, &mut objects, Input::Start)?;
+            permit = task.permit();
         }
+        let Some(permit) = permit else {
+            let rejection = objects.made.expect("a refused permit has its rejection");
+            return Err(PyErr::from_value(rejection.into_bound(circuit.py())));
+        };
+        let circuit = circuit.clone().unbind();
+        Ok(Self { circuit, permit, token: objects.token, settled: false.into() })
     }
 
     fn settle(&self, py: Python<'_>, report: Report, error: Option<&Object<'_>>) -> PyResult<()> {
@@ -52,11 +45,13 @@ impl Permit {
         {
             return Ok(());
         }
-        let news = &mut News::default();
-        Circuit::settle(circuit, news, self.token.as_ref(), error, |breaker, turn| {
-            breaker.settle(self.permit, report, turn);
-        })?;
-        Circuit::publish(circuit, news, &About { attempt: error, ..About::default() })
+        let objects = &mut Objects {
+            reported: error.map(|error| error.clone().unbind()),
+            token: self.token.as_ref().map(|token| token.clone_ref(py)),
+            ..Objects::default()
+        };
+        let task = &mut Task::for_permit(self.permit);
+        drive(circuit, None, task, objects, Input::Ended { attempt: 1, report })
     }
 }
 

@@ -47,6 +47,10 @@ async def spawn(coroutine):
     return task
 
 
+async def items_of(stream):
+    return [item async for item in stream] if hasattr(stream, "__aiter__") else list(stream)
+
+
 def until(condition):
     give_up = time.monotonic() + PATIENCE
     while not condition():

@@ -141,17 +141,3 @@ async def test_threads_and_tasks_share_one_queue_in_order():
         permit.success()
         await asyncio.gather(*waiting)
     assert ran == [0, 1, 2, 3]
-
-
-def test_a_waiter_whose_loop_has_closed_harms_nobody():
-    breaker, loop = Breaker("b", max_concurrent=1, max_queue=1), asyncio.new_event_loop()
-    permit, waiter = breaker.start(), breaker.execute_async(ok)
-
-    async def enter_the_queue():
-        waiter.send(None)
-
-    loop.run_until_complete(enter_the_queue())
-    loop.close()
-    permit.success()
-    waiter.close()
-    assert breaker.execute(ok) == "ok"

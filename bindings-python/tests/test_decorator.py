@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from libbreaker import Breaker, CallTimeoutError, CircuitOpenError, remaining
-from support import Down, assert_counts, fail, hang, settle, spawn
+from support import Down, assert_counts, fail, hang, items_of, settle, spawn
 
 shared = Breaker("shared")
 
@@ -110,10 +110,6 @@ def test_a_generator_holds_its_permit_from_first_item_to_last(clock):
     with pytest.raises(StopIteration, match="done"):
         next(stream)
     assert_counts(breaker, in_flight=0, successes=1, window_slow=0, state="closed")
-
-
-async def items_of(stream):
-    return [item async for item in stream] if hasattr(stream, "__aiter__") else list(stream)
 
 
 def scripted(kind, *attempts):

@@ -1,11 +1,13 @@
-import itertools
 import random
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 
-from libbreaker import Breaker, CircuitOpenError, ConfigError, ManualClock, Monitor
-from support import KINDS, STATE_KINDS, Down, assert_counts, fail, kinds, ok, raising, record
+from libbreaker import Breaker, CircuitOpenError, ConfigError, ManualClock, Registry
+from support import KINDS, PATIENCE, STATE_KINDS, Down, assert_counts, fail, kinds, ok, raising, record
 
 
 def test_the_events_of_a_call_in_order(clock):
@@ -127,37 +129,41 @@ def test_dry_run_sees_what_enforce_would_do():
     assert run("dry_run") == (0, events, rejected)
 
 
-def test_a_monitor(clock):
-    class Recorder:
-        def __getattr__(self, name):
-            return lambda *args: heard.append((name, *args))
-
-    heard, error = [], Down()
-    breaker = Breaker("b", clock=clock, consecutive_failures=1, monitor=Recorder())
-    breaker.execute(lambda: clock.advance("250ms"))
-    breaker.try_execute(fail)
-    for target in raising(error), ok:
-        clock.advance(5)
-        breaker.execute(target, None)
-    failed = ("log_failure", 0)
-    assert heard == [
-        *[("log_success", 250), failed, ("log_opened",)],
-        *[failed, ("log_error", error)],
-        *[("log_success", 0), ("log_closed",)],
-    ]
+def test_listeners_see_the_calls_details_on_its_error():
+    breaker, statuses = Breaker("b", consecutive_failures=1), []
+    for kind in "failure", "rejected":
+        breaker.on(kind, lambda event: statuses.append(event.error.breaker_info.status))
+    breaker.try_execute(fail), breaker.try_execute(ok)
+    assert statuses == ["failed", "rejected"]
 
 
-def test_a_monitor_may_be_partial_may_raise_and_may_be_replaced():
-    class Counting(Monitor):
-        calls = itertools.count()
+def test_a_change_that_another_thread_makes_waits_for_the_one_being_delivered():
+    breaker = Breaker("b")
+    with ThreadPoolExecutor(1) as other:
+        breaker.on("opened", lambda _: other.submit(breaker.reset).result(PATIENCE))
+        events = record(breaker, STATE_KINDS)
+        breaker.trip()
+    assert kinds(events) == ["opened", "closed"]
 
-        def log_success(self, milliseconds):
-            raise OSError(next(self.calls))
 
-    breaker = Breaker("b", monitor=Counting())
-    with pytest.warns(RuntimeWarning, match="OSError"):
-        assert breaker.execute(ok) == "ok"
-    breaker.configure(monitor="off")
-    assert (breaker.execute(ok), next(Counting.calls)) == ("ok", 1)
-    with pytest.raises(ConfigError, match="log_success"):
-        Breaker("b", monitor=object())
+def test_changes_of_state_arrive_in_order_when_threads_race():
+    registry = Registry()
+    breaker = registry.get("b", consecutive_failures=1, open_for="1h")
+    for kind in STATE_KINDS:
+        breaker.on(kind, lambda _: time.sleep(0))  # Lets another thread overtake this one.
+    own, shared = record(breaker, STATE_KINDS), record(registry, STATE_KINDS)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: breaker.reset() if n % 2 else breaker.try_execute(fail), range(4000)))
+    breaker.reset()
+    assert own and kinds(own) == kinds(shared) == ["opened", "closed"] * (len(own) // 2)
+
+
+@pytest.mark.parametrize("owner", ["breaker", "registry"])
+def test_only_the_first_and_the_last_listener_of_a_kind_visit_the_breakers(owner):
+    registry = Registry()
+    breakers = [registry.get(str(n)) for n in range(50)]
+    source, affected = (registry, 50) if owner == "registry" else (breakers[0], 1)
+    with mock.patch.object(Breaker, "_update_hooks", autospec=True, side_effect=Breaker._update_hooks) as update:
+        for stop in [source.on("success", print) for _ in range(200)]:
+            stop(), stop()
+    assert update.call_count == 2 * affected

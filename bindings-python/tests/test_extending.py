@@ -104,6 +104,21 @@ def test_a_state_may_call_its_breaker():
     assert state.log == [("success", "closed")]
 
 
+def test_a_state_that_calls_through_its_breaker_is_left_out_of_that_call():
+    breaker = Breaker("b", state=(state := State()))
+    state.track_request_start = lambda: breaker.execute(ok)
+    breaker.execute(ok)
+    assert state.log == [("success", "ok")]
+    assert_counts(breaker, successes=2, in_flight=0)
+
+
+def test_a_summary_that_raises_gives_way_to_the_breakers_own():
+    breaker = Breaker("b", state=(state := State()))
+    state.get_summary = raising(OSError("state"))
+    with pytest.warns(RuntimeWarning, match="get_summary of the state State raised OSError"):
+        assert "closed" in breaker.summary()
+
+
 def test_breakers_open_and_close_together_through_a_storage(clock):
     storage = MemoryStorage()
     first, second = (Breaker("b", clock=clock, storage=storage, failure_count=2, open_for=30) for _ in range(2))

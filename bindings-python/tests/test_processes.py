@@ -71,6 +71,51 @@ def test_a_child_of_fork_holds_no_slot_or_lock():
     assert run_script(script) == "2\n"
 
 
+def test_a_child_of_fork_can_use_a_state_that_another_thread_was_in():
+    script = """
+        import os, signal, threading
+        from unittest import mock
+        from libbreaker import Breaker
+
+        state, entered = mock.Mock(**{"is_opened.return_value": False}), threading.Event()
+        state.reset = lambda: (entered.set(), signal.pause())
+        breaker = Breaker("b", state=state)
+        threading.Thread(target=breaker.reset, daemon=True).start()
+        entered.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            breaker.execute(int)
+            os._exit(state.track_request_success.call_count)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_script(script) == "1\n"
+
+
+def test_ctrl_c_ends_a_wait_for_a_state():
+    script = """
+        import signal, threading
+        from unittest import mock
+        from libbreaker import Breaker
+
+        state, entered, leave = mock.Mock(**{"is_opened.return_value": False}), threading.Event(), threading.Event()
+        state.reset = lambda: (entered.set(), leave.wait())
+        breaker = Breaker("b", state=state)
+        permit = breaker.start()
+        threading.Thread(target=breaker.reset).start()
+        entered.wait()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for use in permit.success, breaker.start:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0.2)
+                use()
+            except KeyboardInterrupt:
+                print("interrupted")
+        leave.set()
+        print(breaker.snapshot().in_flight)
+    """
+    assert run_script(script) == "interrupted\ninterrupted\n0\n"
+
+
 @pytest.mark.parametrize(
     "work",
     [
@@ -81,6 +126,8 @@ def test_a_child_of_fork_holds_no_slot_or_lock():
         "(b := Breaker('b')).on('success', nap), b.execute(int)",
         "Breaker('b', retries=5, retry_delay='1ms').try_execute(fail)",
         "queue.execute(nap)",
+        "Breaker('b', monitor=Napping()).execute(int)",
+        "Breaker('b', state=Napping()).execute(int)",
     ],
 )
 def test_the_interpreter_exits_cleanly_with_threads_inside_calls(work):
@@ -94,6 +141,8 @@ def test_the_interpreter_exits_cleanly_with_threads_inside_calls(work):
 
         def nap(*_): time.sleep(0.001)
         def fail(): raise OSError
+        class Napping:
+            def __getattr__(self, name): return nap
         queue = Breaker("queue", max_concurrent=1, max_queue=9)
 
         def work():

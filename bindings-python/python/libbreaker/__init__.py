@@ -6,8 +6,8 @@ payments = Breaker("payments", failure_rate="50%", open_for="30s")
 def charge(order): ...
 """
 
-from ._backing import MemoryStorage
 from ._breaker import Breaker
+from ._custom import MemoryStorage
 from ._errors import BreakerError, CallTimeoutError, CircuitOpenError, ConfigError, FailedResultError, RejectedError
 from ._log_guard import LogGuard
 from ._native import VERSION as __version__

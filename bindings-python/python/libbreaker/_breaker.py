@@ -5,15 +5,14 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar, Unpack, final, overload
 
-from ._backing import SafeState
 from ._errors import ConfigError
-from ._events import Listener, Listeners
+from ._events import Listener, Listeners, kinds_heard, subscribe
 from ._fallback import NO_FALLBACK
 from ._forms import protect, require_callable, run_async
 from ._lock import changing
 from ._native import Circuit, Hub, Permit, Plan
 from ._options import Options, split
-from ._values import Duration, Event, Kind, Result, Snapshot, State
+from ._values import Duration, Kind, Result, Snapshot, State
 
 T = TypeVar("T")
 F = TypeVar("F")
@@ -24,14 +23,24 @@ Target = TypeVar("Target", bound=Callable[..., Any])
 class Breaker(Circuit):
     """Protects the calls to one dependency. Threads and event loops may share it."""
 
-    # The native base reads the first five by name, and calls `_emit`. `__dict__` lets tests patch a method.
-    __slots__ = ("_fallback", "_ignore", "_fail_if", "_retry_if", "_backing", "_own", "_monitor", "_shared", "__dict__")  # noqa: RUF023
-    _fallback: object
+    # The native base reads these by name. `__dict__` lets tests patch a method.
+    __slots__ = (
+        "__dict__",
+        "_custom",
+        "_fail_if",
+        "_fallback",
+        "_ignore",
+        "_monitor",
+        "_own_listeners",
+        "_registry_listeners",
+        "_retry_if",
+    )
+    _custom: object
+    """Its `StateWithLock` or its storage, if it has one."""
     _fail_if: object
-    _backing: object
-    _own: Listeners | None
-    _monitor: Listeners | None
-    _shared: Listeners | None
+    _monitor: dict[str, object] | None
+    _own_listeners: Listeners | None
+    _registry_listeners: Listeners | None
 
     def __new__(cls, name: str, **options: Unpack[Options]) -> Self:
         breaker = cls._create(name, *split(options))
@@ -45,12 +54,12 @@ class Breaker(Circuit):
         plain: dict[str, Any],
         objects: dict[str, Any],
         hub: Hub | None = None,
-        shared: Listeners | None = None,
+        registry_listeners: Listeners | None = None,
     ) -> Self:
-        """Runs no user code. `shared` is a registry's listeners."""
+        """Runs no user code, so a registry may hold its lock."""
         state, storage = objects.get("state"), objects.get("storage")
         self = super().__new__(cls, name, plain, objects.get("clock"), state is not None, storage is not None, hub)
-        self._backing, self._own, self._shared = state or storage, None, shared
+        self._custom, self._own_listeners, self._registry_listeners = state or storage, None, registry_listeners
         self._use(
             {"fallback": NO_FALLBACK, "ignore": None, "fail_if": None, "retry_if": None, "monitor": None} | objects
         )
@@ -187,9 +196,6 @@ class Breaker(Circuit):
 
     def summary(self) -> str:
         """The state and the figures behind it, as one line."""
-        if isinstance(state := self._backing, SafeState):
-            with state.lock:
-                return state.summary()
         return self._summary()
 
     def configure(self, **options: Unpack[Options]) -> None:
@@ -211,20 +217,16 @@ class Breaker(Circuit):
     def on(self, kind: Kind, listener: Listener) -> Callable[[], None]:
         """Calls `listener` with each event of this kind, and returns the function that stops that."""
         with changing:
-            self._own = self._own or Listeners()
-            return self._own.add(kind, listener, self._relisten)
+            if self._own_listeners is None:
+                self._own_listeners = {}
+        return subscribe(self._own_listeners, kind, listener, self._update_hooks)
 
     def _use(self, objects: dict[str, Any]) -> None:
         for key in objects.keys() - {"clock", "state", "storage"}:
             setattr(self, f"_{key}", objects[key])
-        self._relisten()
+        self._update_hooks()
 
-    def _relisten(self) -> None:
+    def _update_hooks(self) -> None:
         with changing:
-            sources = filter(None, (self._own, self._monitor, self._shared))
-            self._listen([kind for source in sources for kind in source.kinds()], self._fail_if is not None)
-
-    def _emit(self, event: Event) -> None:
-        for source in self._own, self._monitor, self._shared:
-            if source:
-                source.emit(event)
+            kinds = kinds_heard(self._own_listeners) + kinds_heard(self._registry_listeners)
+            self._set_hooks(kinds, list(self._monitor or ()), self._fail_if is not None)

@@ -1,15 +1,19 @@
-"""Listeners and monitors. Nothing that they raise reaches a call."""
+"""Keeps listeners and monitors for the native module, which calls them."""
 
 import inspect
 import traceback
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, get_args
 
 from ._errors import ConfigError
+from ._lock import changing
+from ._protocols import Monitor
 from ._values import Event, Kind
 
 Listener = Callable[[Event], object]
+Listeners = dict[str, dict[object, Listener]]
+"""By kind, in the order that they were added. Each has a key of its own, as a function may be added twice."""
 
 # What `warnings` has already shown. Its own record would grow without end on errors that never read the same.
 shown: dict[Any, Any] = {}
@@ -30,50 +34,41 @@ def warn(culprit: str, error: Exception) -> None:
         warnings.showwarning(warning, RuntimeWarning, file, line)
 
 
-class Listeners:
-    """Needs no lock: each change is one operation on a dict, and each reader takes a copy."""
+def subscribe(
+    by_kind: Listeners, kind: Kind, listener: Listener, kinds_changed: Callable[[], None]
+) -> Callable[[], None]:
+    """Adds a listener, and returns the function that removes it.
 
-    __slots__ = ("by_kind",)
-
-    def __init__(self, fixed: Iterable[tuple[str, Listener]] = ()) -> None:
-        self.by_kind: dict[str, dict[object, Listener]] = {kind: {None: listener} for kind, listener in fixed}
-
-    def add(self, kind: Kind, listener: Listener, changed: Callable[[], None]) -> Callable[[], None]:
-        if kind not in get_args(Kind):
-            raise ConfigError(f"there is no event {kind!r}; the kinds are {', '.join(get_args(Kind))}")
-        if not callable(listener) or inspect.iscoroutinefunction(listener):
-            raise TypeError(f"the listener {listener!r} must be a function, and not an async one")
-        listeners, key = self.by_kind.setdefault(kind, {}), object()
+    `kinds_changed` may visit every breaker of a registry, so only a kind's first and last listener call it.
+    """
+    if kind not in get_args(Kind):
+        raise ConfigError(f"there is no event {kind!r}; the kinds are {', '.join(get_args(Kind))}")
+    if not callable(listener) or inspect.iscoroutinefunction(listener):
+        raise TypeError(f"the listener {listener!r} must be a function, and not an async one")
+    listeners, key = by_kind.setdefault(kind, {}), object()
+    with changing:
         listeners[key] = listener
-        changed()
+        if len(listeners) == 1:
+            kinds_changed()
 
-        def unsubscribe() -> None:
-            listeners.pop(key, None)
-            changed()
+    def unsubscribe() -> None:
+        with changing:
+            # Kept in a variable, so that its finalizer runs after the lock is released.
+            removed = listeners.pop(key, None)
+            if removed is not None and not listeners:
+                kinds_changed()
 
-        return unsubscribe
-
-    def kinds(self) -> list[str]:
-        return [kind for kind, listeners in self.by_kind.copy().items() if listeners]
-
-    def emit(self, event: Event) -> None:
-        if listeners := self.by_kind.get(event.kind):
-            for listener in listeners.copy().values():
-                try:
-                    listener(event)
-                except Exception as error:
-                    warn(f"a listener for {event.kind!r} on breaker {event.breaker!r}", error)
+    return unsubscribe
 
 
-def monitor_listeners(monitor: Any) -> list[tuple[str, Listener]]:
-    """A listener for each method that the monitor has."""
-    relays: dict[str, tuple[str, Listener]] = {
-        "log_success": ("success", lambda event: monitor.log_success((event.duration or 0) * 1000)),
-        "log_failure": ("failure", lambda event: monitor.log_failure((event.duration or 0) * 1000)),
-        "log_opened": ("opened", lambda event: event.previous == "closed" and monitor.log_opened()),
-        "log_closed": ("closed", lambda event: monitor.log_closed()),
-        "log_error": ("fallback", lambda event: monitor.log_error(event.error)),
-    }
-    if not (listeners := [relay for method, relay in relays.items() if hasattr(monitor, method)]):
-        raise ConfigError(f"monitor: {monitor!r} needs at least one of the methods {', '.join(relays)}")
-    return listeners
+def kinds_heard(by_kind: Listeners | None) -> list[str]:
+    return [kind for kind, listeners in by_kind.copy().items() if listeners] if by_kind else []
+
+
+def check_monitor(key: str, monitor: object) -> dict[str, object]:
+    """The monitor, under the name of each method that is to be called."""
+    names = [name for name in vars(Monitor) if not name.startswith("_")]
+    if not (methods := {name: getattr(monitor, name) for name in names if hasattr(monitor, name)}):
+        raise ConfigError(f"{key}: {monitor!r} needs at least one of the methods {', '.join(names)}")
+    # A method that is inherited from `Monitor` does nothing, and so need not slow any call.
+    return {name: monitor for name in methods if getattr(methods[name], "__func__", None) is not vars(Monitor)[name]}

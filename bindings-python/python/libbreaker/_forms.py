@@ -1,8 +1,9 @@
 """The loop that runs a call, for each kind of target: do what the call's step says, and report back."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator, Iterator
 from typing import Any
 
 from ._native import RUN, WAIT, Call, Function, Plan
@@ -55,7 +56,9 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
         else:
             if call.returned(value):
                 return value
-    return call.finish(args, kwargs)
+    value = call.finish(args, kwargs)
+    call.answered()
+    return value
 
 
 async def drive_async(
@@ -73,7 +76,10 @@ async def drive_async(
             if value is not TIMED_OUT and call.returned(value):
                 return value
     value = call.finish(args, kwargs)
-    return await resolved(value) if call.falls_back() else value
+    if call.falls_back():
+        value = await resolved(value)
+        call.answered()
+    return value
 
 
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
@@ -100,6 +106,17 @@ def run_async(plan: Plan, target: Callable[[], Any]) -> Awaitable[Any]:
 
 async def resolved(value: Any) -> Any:
     return await value if inspect.isawaitable(value) else value
+
+
+@contextlib.contextmanager
+def answering(call: Call) -> Iterator[None]:
+    """Around the items of a fallback. It has answered if they end, or if the caller wants no more."""
+    try:
+        yield
+    except GeneratorExit:
+        call.answered()
+        raise
+    call.answered()
 
 
 def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Callable[..., Generator[Any, Any, Any]]:
@@ -131,7 +148,8 @@ def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Ca
             except BaseException as error:
                 call.raised(error)
         items = call.finish(args, kwargs)
-        return None if items is None else (yield from items)
+        with answering(call):
+            return None if items is None else (yield from items)
 
     return protected
 
@@ -171,11 +189,12 @@ def async_generator(
             except BaseException as error:
                 call.raised(error)
         items = await resolved(call.finish(args, kwargs))
-        if isinstance(items, AsyncIterable):
-            async for item in items:
-                yield item
-        elif items is not None:
-            for item in items:
-                yield item
+        with answering(call):
+            if isinstance(items, AsyncIterable):
+                async for item in items:
+                    yield item
+            elif items is not None:
+                for item in items:
+                    yield item
 
     return protected

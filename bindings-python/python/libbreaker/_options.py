@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
-from ._backing import SafeState
+from ._custom import StateWithLock
 from ._errors import ConfigError
-from ._events import Listeners, monitor_listeners
+from ._events import check_monitor
 from ._generated import PlainOptions, Unset
 from ._native import ManualClock
 from ._protocols import CircuitState, FailureStorage
@@ -71,9 +71,9 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "ignore": check_errors,
     "fail_if": check_predicate,
     "retry_if": check_errors,
-    "monitor": lambda key, value: Listeners(monitor_listeners(value)),
+    "monitor": check_monitor,
     "clock": check_clock,
-    "state": lambda key, value: SafeState(check_methods(key, value, CircuitState)),
+    "state": lambda key, value: StateWithLock(check_methods(key, value, CircuitState)),
     "storage": lambda key, value: check_methods(key, value, FailureStorage),
 }
 

@@ -5,7 +5,7 @@ from typing import Any, Self, Unpack
 from weakref import WeakValueDictionary
 
 from ._breaker import Breaker
-from ._events import Listener, Listeners
+from ._events import Listener, Listeners, subscribe
 from ._lock import changing
 from ._native import Hub, ManualClock, rejoin, stop_callbacks
 from ._options import Options, check_clock, check_predicate, split
@@ -47,7 +47,7 @@ class Registry:
         clock: ManualClock | None,
     ) -> None:
         self.storage_for = storage_for and check_predicate("storage_for", storage_for)
-        self._listeners = Listeners()
+        self._listeners: Listeners = {}
         # The hub takes a breaker out of `_kept` when it evicts it. One that is still in use stays in `_alive`.
         self._alive: WeakValueDictionary[str, Breaker] = WeakValueDictionary()
         self._kept: dict[str, Breaker] = {}
@@ -96,13 +96,12 @@ class Registry:
 
     def on(self, kind: Kind, listener: Listener) -> Callable[[], None]:
         """Listens to every breaker, present and future, and returns the function that stops that."""
-        return self._listeners.add(kind, listener, self._relisten)
+        return subscribe(self._listeners, kind, listener, self._update_hooks)
 
-    def _relisten(self) -> None:
-        with changing:
-            for reference in self._alive.valuerefs():
-                if breaker := reference():
-                    breaker._relisten()
+    def _update_hooks(self) -> None:
+        for reference in self._alive.valuerefs():
+            if breaker := reference():
+                breaker._update_hooks()
 
     def clear(self) -> None:
         """Forgets every breaker. One that is still in use goes on by itself."""

@@ -1,26 +1,23 @@
-//! One whole call: the core's driver, with the Python objects that go with it.
+//! One whole call: its task, with the Python objects that go with it.
 
 mod ending;
-mod info;
 mod outcome;
 
 use std::sync::Arc;
-use std::task::Waker;
 
+use libbreaker_core::protocol::{Input, Instruction, Task};
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{self as core, Report, Step};
+use libbreaker_core::{self as core, Report};
 use libbreaker_host::{Alarm, Time};
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
-use crate::backing::Token;
-use crate::circuit::{Circuit, News};
 use crate::clock::Signal;
 use crate::convert::seconds;
+use crate::driver::{self, Objects};
 use crate::interpreter::{Object, while_dropping};
 use crate::limit::Limit;
 use crate::plan::Plan;
-pub use info::CallInfo;
 
 pub const DONE: u8 = 0;
 /// Run the target, with no time limit.
@@ -34,92 +31,118 @@ pub struct Call {
     stage: Stage,
     /// The last attempt's. One that `fail_if` matched has both a value and an error.
     value: Option<Py<PyAny>>,
-    error: Option<Py<PyAny>>,
-    /// The error is a classifier's or a misuse, which even the returning forms raise.
-    own_fault: bool,
-    fallback: Option<Py<PyAny>>,
-    token: Token,
-    limit: Option<Py<Limit>>,
-    signal: Option<Arc<Signal>>,
-    alarm: Option<Box<Alarm>>,
 }
 
 enum Stage {
-    /// Not begun, or ended in a success on the lane.
-    Idle,
     Lane(core::Permit),
+    /// It has ended in a success on the lane.
+    Succeeded,
     /// Boxed, since moving it about would slow the calls on the lane.
-    Driven(Box<core::Call>, Step),
+    Driven(Box<Driven>),
 }
 
-impl Call {
-    #[inline]
-    fn new(plan: &Bound<'_, Plan>, stage: Stage) -> Self {
-        Self {
-            plan: plan.clone().unbind(),
-            stage,
-            value: None,
-            error: None,
-            own_fault: false,
-            fallback: None,
-            token: None,
+/// A call that the core sees.
+struct Driven {
+    task: Task<'static>,
+    objects: Objects,
+    /// The error is a classifier's or a misuse, which even the returning forms raise.
+    must_raise: bool,
+    fallback: Option<Py<PyAny>>,
+    /// The error that the fallback has answered, if the monitor is to hear of it.
+    hidden_error: Option<Py<PyAny>>,
+    limit: Option<Py<Limit>>,
+    signal: Option<Arc<Signal>>,
+    alarm: Option<Alarm>,
+}
+
+impl Driven {
+    /// `lane` is the permit of a call that began on the lane.
+    fn new(py: Python<'_>, plan: &Plan, lane: Option<core::Permit>) -> Box<Self> {
+        let mut fallback = Some(plan.fallback.bind(py).clone());
+        if plan.fallback.is(py.Ellipsis()) {
+            // This fails only for a breaker that the garbage collector has begun to take apart.
+            fallback = plan.circuit.bind(py).getattr(intern!(py, "_fallback")).ok();
+        }
+        let fallback = fallback.filter(|it| !it.is(py.Ellipsis())).map(Bound::unbind);
+        let core_plan = core::Plan {
+            timeout: plan.timeout,
+            fallback: fallback.is_some(),
+            returning: plan.returning,
+            ..core::Plan::default()
+        };
+        let mut driven = Box::new(Self {
+            task: match lane {
+                Some(permit) => Task::on_lane(core_plan, permit, NEVER),
+                None => Task::for_call(core_plan),
+            },
+            objects: Objects::default(),
+            must_raise: false,
+            fallback,
+            hidden_error: None,
             limit: None,
             signal: None,
             alarm: None,
+        });
+        if let Some(command) = &plan.command {
+            driven.task.set_command(command.clone());
+        }
+        driven
+    }
+
+    #[inline]
+    fn drive(&mut self, py: Python<'_>, plan: &Plan, input: Input) -> PyResult<()> {
+        self.alarm = None;
+        driver::drive(plan.circuit.bind(py), Some(plan), &mut self.task, &mut self.objects, input)
+    }
+
+    fn step(&mut self) -> u8 {
+        match self.task.next_instruction() {
+            Instruction::Run { until: NEVER, .. } => RUN,
+            Instruction::Run { .. } => RUN_LIMITED,
+            Instruction::Wait { .. } => WAIT,
+            Instruction::Done(_) => DONE,
+            // A call from the lane has no instruction before its first input.
+            _ => self.task.permit().map_or(DONE, |_| RUN),
         }
     }
 
+    fn resume(&mut self, py: Python<'_>, plan: &Plan) -> PyResult<()> {
+        let signal = self.signal.get_or_insert_with(Signal::new);
+        signal.reset();
+        self.task.set_waker(signal.clone().into());
+        self.drive(py, plan, Input::Resume)
+    }
+}
+
+impl Call {
     /// A call on the fast lane, if that is open to it.
     #[inline]
     pub fn admit(plan: &Bound<'_, Plan>) -> Option<Self> {
         let Plan { circuit, timeout: None, command: None, .. } = plan.get() else { return None };
         let engine = &circuit.get().engine;
-        Some(Self::new(plan, Stage::Lane(engine.admit(Some(engine.time().now()))?)))
+        let permit = engine.admit(Some(engine.time().now()))?;
+        Some(Self { plan: plan.clone().unbind(), stage: Stage::Lane(permit), value: None })
     }
 
     /// A call that the core sees from its start.
     pub fn begin(plan: &Bound<'_, Plan>) -> PyResult<Self> {
-        let mut call = Self::new(plan, Stage::Idle);
-        call.arrive(plan.py()).map(|()| call)
-    }
-
-    fn arrive(&mut self, py: Python<'_>) -> PyResult<()> {
-        self.find_fallback(py)?;
-        let (plan, news) = (self.plan.get(), &mut News::default());
-        let core_plan = plan.for_core(self.fallback.is_some());
-        Circuit::admit(plan.circuit.bind(py), news, &mut self.token, |breaker, turn| {
-            let (call, step) = breaker.begin(core_plan, turn);
-            self.stage = Stage::Driven(Box::new(call), step);
-            call.permit()
-        })?;
-        self.announce(py, news, None)?;
-        // A call that has just queued must hand in its waker before it waits.
-        if self.step() == WAIT { self.resume(py) } else { Ok(()) }
-    }
-
-    fn find_fallback(&mut self, py: Python<'_>) -> PyResult<()> {
-        let plan = self.plan.get();
-        let mut fallback = plan.fallback.bind(py).clone();
-        if fallback.is(py.Ellipsis()) {
-            fallback = plan.circuit.bind(py).getattr(intern!(py, "_fallback"))?;
+        let mut driven = Driven::new(plan.py(), plan.get(), None);
+        driven.drive(plan.py(), plan.get(), Input::Begin)?;
+        // The first wait in a queue is for no time, and only brings the waker.
+        if let Instruction::Wait { .. } = driven.task.next_instruction() {
+            driven.resume(plan.py(), plan.get())?;
         }
-        self.fallback = (!fallback.is(py.Ellipsis())).then(|| fallback.unbind());
-        Ok(())
+        Ok(Self { plan: plan.clone().unbind(), stage: Stage::Driven(driven), value: None })
     }
 
-    /// Brings a call off the lane, for an ending that the core must see.
-    fn leave_lane(&mut self, py: Python<'_>) {
-        let Stage::Lane(permit) = self.stage else { return };
-        // This fails only for a breaker that the garbage collector has begun to take apart.
-        drop(self.find_fallback(py));
-        let plan = self.plan.get();
-        let core_plan = plan.for_core(self.fallback.is_some());
-        let engine = &plan.circuit.get().engine;
-        // No clock is read: the core takes a time in the past as the latest that it knows.
-        let began = permit.to_parts()[1];
-        let (call, _) =
-            engine.visit_at(began, |breaker, turn| breaker.adopt(permit, NEVER, core_plan, turn));
-        self.stage = Stage::Driven(Box::new(call), Step::Run { until: NEVER });
+    /// Brings the call off the lane, if it is there. `None` if it has already succeeded there.
+    #[inline]
+    fn driven(&mut self, py: Python<'_>) -> Option<(&mut Driven, &Plan)> {
+        if let Stage::Lane(permit) = self.stage {
+            self.stage = Stage::Driven(Driven::new(py, self.plan.get(), Some(permit)));
+        }
+        let Stage::Driven(driven) = &mut self.stage else { return None };
+        Some((driven, self.plan.get()))
     }
 
     /// Tells the core how the attempt, or the wait, has ended.
@@ -129,21 +152,22 @@ impl Call {
         report: Report,
         error: Option<Object<'_>>,
     ) -> PyResult<()> {
-        self.leave_lane(py);
-        self.alarm = None;
-        self.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))?;
-        let Stage::Driven(call, step) = &mut self.stage else { return Ok(()) };
-        let (circuit, news) = (self.plan.get().circuit.bind(py), &mut News::default());
-        Circuit::settle(
-            circuit,
-            news,
-            self.token.take().as_ref(),
-            error.as_ref(),
-            |breaker, turn| {
-                *step = breaker.report(call, report, turn);
-            },
-        )?;
-        self.announce(py, news, error.as_ref())
+        let Some((driven, plan)) = self.driven(py) else { return Ok(()) };
+        let exited = driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)));
+        let attempt = driven.task.call().map_or(1, core::Call::attempts);
+        let input = match report {
+            Report::Cancelled { timed_out } => Input::Cancel { timed_out },
+            _ => Input::Ended { attempt, report },
+        };
+        driven.objects.reported = error.map(Bound::unbind);
+        driven.drive(py, plan, input).and(exited)
+    }
+
+    /// The instruction that the task has stopped at, if there is a task.
+    #[inline]
+    fn instruction(&mut self) -> Option<Instruction<'_>> {
+        let Stage::Driven(driven) = &mut self.stage else { return None };
+        Some(driven.task.next_instruction())
     }
 
     fn time(&self) -> &Time {
@@ -151,25 +175,8 @@ impl Call {
     }
 
     /// When the running attempt times out.
-    fn until(&self) -> Nanos {
-        if let Stage::Driven(_, Step::Run { until }) = self.stage { until } else { NEVER }
-    }
-
-    fn is_late(&self) -> bool {
-        self.until() != NEVER && self.time().now() >= self.until()
-    }
-}
-
-impl Plan {
-    fn for_core(&self, fallback: bool) -> core::Plan<'_> {
-        let Self { timeout, returning, .. } = *self;
-        core::Plan {
-            timeout,
-            command: self.command.as_deref(),
-            fallback,
-            returning,
-            impatient: false,
-        }
+    fn until(&mut self) -> Nanos {
+        if let Some(Instruction::Run { until, .. }) = self.instruction() { until } else { NEVER }
     }
 }
 
@@ -177,45 +184,47 @@ impl Plan {
 impl Call {
     /// What to do next, and 0 once the call is ready to `finish`.
     #[inline]
-    pub fn step(&self) -> u8 {
-        match self.stage {
-            Stage::Lane(_) | Stage::Driven(_, Step::Run { until: NEVER }) => RUN,
-            Stage::Driven(_, Step::Run { .. }) => RUN_LIMITED,
-            Stage::Driven(_, Step::Wait { .. }) => WAIT,
-            Stage::Idle | Stage::Driven(_, Step::Done(_)) => DONE,
+    pub fn step(&mut self) -> u8 {
+        match &mut self.stage {
+            Stage::Lane(_) => RUN,
+            Stage::Succeeded => DONE,
+            Stage::Driven(driven) => driven.step(),
         }
     }
 
     /// The running attempt's time limit. It ends with the attempt, even if it is never exited.
     pub fn limit<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, Limit>> {
         let limit = Bound::new(py, Limit::new(self.time().clone(), self.until()))?;
-        self.limit = Some(limit.clone().unbind());
+        if let Stage::Driven(driven) = &mut self.stage {
+            driven.limit = Some(limit.clone().unbind());
+        }
         Ok(limit)
     }
 
-    fn falls_back(&self) -> bool {
-        matches!(self.stage, Stage::Driven(_, Step::Done(done)) if done.fallback)
+    fn falls_back(&mut self) -> bool {
+        matches!(self.instruction(), Some(Instruction::Done(ending)) if ending.fallback)
     }
 
     /// Gives the seconds until the wait or the attempt is over, or `None` for no end in real time.
     /// If it is over sooner, `callback` is called, once and from any thread.
     fn watch(&mut self, callback: Py<PyAny>, blocking: bool) -> Option<f64> {
-        let (until, delay, signal) = match self.stage {
+        let Stage::Driven(driven) = &mut self.stage else { return Some(0.0) };
+        let (until, delay, signal) = match driven.task.next_instruction() {
             // A signal of its own, since the queue may yet wake the old one.
-            Stage::Driven(_, Step::Run { until }) => (until, false, Signal::new()),
-            Stage::Driven(_, Step::Wait { until, delay }) => {
-                (until, delay, self.signal.get_or_insert_with(Signal::new).clone())
+            Instruction::Run { until, .. } => (until, false, Signal::new()),
+            Instruction::Wait { until, delay } => {
+                (until, delay, driven.signal.get_or_insert_with(Signal::new).clone())
             }
             _ => return Some(0.0),
         };
-        match self.time() {
+        match self.plan.get().circuit.get().engine.time() {
             _ if !signal.watch(callback) => return Some(0.0),
             _ if until == NEVER => {}
             Time::Manual(clock) if blocking && delay => {
                 clock.advance_to(until);
                 return Some(0.0);
             }
-            Time::Manual(clock) => self.alarm = Some(Box::new(clock.alarm(until, signal.into()))),
+            Time::Manual(clock) => driven.alarm = Some(clock.alarm(until, signal.into())),
             time => return Some(seconds(until.saturating_sub(time.now()))),
         }
         None
@@ -223,22 +232,7 @@ impl Call {
 
     /// Carries on after a wait.
     fn resume(&mut self, py: Python<'_>) -> PyResult<()> {
-        self.alarm = None;
-        let Stage::Driven(call, step) = &mut self.stage else { return Ok(()) };
-        let signal = self.signal.get_or_insert_with(Signal::new);
-        signal.reset();
-        let (waker, news) = (Waker::from(signal.clone()), &mut News::default());
-        Circuit::admit(
-            self.plan.get().circuit.bind(py),
-            news,
-            &mut self.token,
-            |breaker, turn| {
-                *step = breaker.resume(call, &waker, turn);
-                call.permit()
-            },
-        )?;
-        let error = self.error.as_ref().map(|error| error.bind(py).clone());
-        self.announce(py, news, error.as_ref())
+        self.driven(py).map_or(Ok(()), |(driven, plan)| driven.resume(py, plan))
     }
 
     /// The target gave `value`. True if that is all, and the caller gets it as it is.
@@ -258,19 +252,17 @@ impl Call {
         self.take_timeout(py, None)
     }
 
-    /// A generator has given its first item.
-    fn streaming(&mut self, py: Python<'_>) {
-        self.leave_lane(py);
+    /// A generator has given its first item. Generators never use the lane.
+    fn streaming(&mut self) {
         let now = self.time().now();
-        if let Stage::Driven(call, step) = &mut self.stage {
-            call.first_item(now);
-            (*step, self.alarm) = (Step::Run { until: NEVER }, None);
+        if let Stage::Driven(driven) = &mut self.stage {
+            driven.task.first_item(now);
+            driven.alarm = None;
         }
     }
 
     /// A generator has ended.
     fn exhausted(&mut self, py: Python<'_>) -> PyResult<()> {
-        self.error = None;
         self.report(py, Report::Success, None)
     }
 
@@ -280,14 +272,21 @@ impl Call {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
-        self.deliver(args, kwargs)
+        self.answer(args, kwargs)
+    }
+
+    /// What `finish` gave has been awaited or iterated, as far as it needs that, and did not raise.
+    pub fn answered(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.log_hidden_error(py)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.plan)?;
-        [&self.value, &self.error, &self.fallback, &self.token]
-            .into_iter()
-            .try_for_each(|held| visit.call(held))
+        visit.call(&self.value)?;
+        let Stage::Driven(driven) = &self.stage else { return Ok(()) };
+        visit.call(&driven.fallback)?;
+        visit.call(&driven.hidden_error)?;
+        driven.objects.traverse(&visit)
     }
 }
 

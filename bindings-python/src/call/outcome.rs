@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use libbreaker_core::{Report, timeout_message};
-use pyo3::exceptions::PyTypeError;
-use pyo3::{ffi, intern, prelude::*};
+use libbreaker_core::Report;
+use libbreaker_core::protocol::{Input, Instruction};
+use pyo3::{intern, prelude::*};
 
 use super::{Call, DONE, Stage, WAIT};
 use crate::circuit::Circuit;
 use crate::errors::{self, is_interruption};
-use crate::interpreter::{Object, call, call_method, imported};
+use crate::interpreter::{Object, call, is_awaitable};
 
 const CANCELLED: Report = Report::Cancelled { timed_out: false };
 
@@ -18,7 +18,7 @@ impl Call {
     pub(super) fn take_value(&mut self, value: &Object<'_>) -> PyResult<bool> {
         let plan = self.plan.get();
         let misused = !plan.awaits && is_awaitable(value);
-        if misused || plan.client.is_some() || plan.circuit.get().judges_values.load(Relaxed) {
+        if misused || plan.client.is_some() || plan.circuit.get().has_fail_if.load(Relaxed) {
             match self.judge(value, misused) {
                 Ok(None) => {}
                 Ok(Some(error)) => {
@@ -31,13 +31,9 @@ impl Call {
         }
         match &self.stage {
             Stage::Lane(permit) if plan.circuit.get().engine.succeed(permit) => {
-                self.stage = Stage::Idle;
+                self.stage = Stage::Succeeded;
             }
-            _ => {
-                let late = self.is_late().then(|| self.timeout_error(value.py())).transpose()?;
-                self.error = None;
-                self.report(value.py(), Report::Success, late)?;
-            }
+            _ => self.report(value.py(), Report::Success, None)?,
         }
         let returning = self.plan.get().returning;
         if returning {
@@ -50,7 +46,7 @@ impl Call {
     fn judge<'py>(&self, value: &Object<'py>, misused: bool) -> PyResult<Option<Object<'py>>> {
         let (py, plan) = (value.py(), self.plan.get());
         if misused {
-            return Err(self.misuse("target", value));
+            return Err(errors::misuse("target", value, plan.returning));
         }
         if let Some(client) = &plan.client {
             let error = call(client.judge.bind(py), (value,))?;
@@ -64,16 +60,17 @@ impl Call {
     }
 
     pub(super) fn take_error(&mut self, error: &Object<'_>) -> PyResult<()> {
-        let (py, plan) = (error.py(), self.plan.get());
+        let (py, has_client) = (error.py(), self.plan.get().client.is_some());
         let report = match self.step() {
-            // A listener was interrupted after the call had ended.
+            // The error is an interruption of the driver, which has already ended the call.
             DONE => return Err(PyErr::from_value(error.clone())),
             // Only a signal's handler or the event loop raises during a wait.
             WAIT => Ok(CANCELLED),
-            _ if plan.client.is_some() && !is_interruption(error) && self.is_late() => {
+            // An HTTP client was given the time limit, so its error after that time is a timeout.
+            _ if has_client && !is_interruption(error) && self.time().now() >= self.until() => {
                 return self.take_timeout(py, Some(error));
             }
-            _ => Circuit::classify(plan.circuit.bind(py), error),
+            _ => Circuit::classify(self.plan.get().circuit.bind(py), error),
         };
         self.fail(report, error.clone(), None)
     }
@@ -83,7 +80,10 @@ impl Call {
         py: Python<'_>,
         cause: Option<&Object<'_>>,
     ) -> PyResult<()> {
-        let error = self.timeout_error(py)?;
+        let Some(Instruction::Run { allowed, .. }) = self.instruction() else { return Ok(()) };
+        let plan = self.plan.get();
+        let name = plan.circuit.get().engine.name();
+        let error = errors::timeout(py, name, allowed.unwrap_or(0), plan.timeout_class())?;
         if cause.is_some() {
             error.setattr(intern!(py, "__cause__"), cause)?;
         }
@@ -99,59 +99,46 @@ impl Call {
         value: Option<&Object<'py>>,
     ) -> PyResult<()> {
         let py = error.py();
-        self.leave_lane(py);
         let (report, error, value) = match report.and_then(|it| self.narrow_retry(it, &error)) {
             Ok(report) => (report, error, value),
+            Err(raised) if self.step() == DONE => return Err(raised),
             Err(raised) if is_interruption(raised.value(py)) => {
                 (CANCELLED, errors::replacing(raised, &error), None)
             }
             Err(raised) => {
-                self.own_fault = true;
+                if let Some((driven, _)) = self.driven(py) {
+                    driven.must_raise = true;
+                }
                 (Report::Ignored, errors::replacing(raised, &error), None)
             }
         };
         self.value = value.map(|value| value.clone().unbind());
-        self.error = Some(error.clone().unbind());
         self.report(py, report, Some(error))
     }
 
-    fn narrow_retry(&self, mut report: Report, error: &Object<'_>) -> PyResult<Report> {
-        let (py, plan) = (error.py(), self.plan.get());
+    /// Rules out a retry if the HTTP rules or `retry_if` do.
+    fn narrow_retry(&mut self, mut report: Report, error: &Object<'_>) -> PyResult<Report> {
         if let Report::Failure { retry, .. } | Report::TimedOut { retry, .. } = &mut report {
-            *retry = matches!(&self.stage, Stage::Driven(call, _) if call.may_retry())
-                && plan.client.as_ref().is_none_or(|client| client.may_retry)
-                && Circuit::ask(plan.circuit.bind(py), intern!(py, "_retry_if"), error)?
-                    != Some(false);
+            *retry = self.plan.get().client.as_ref().is_none_or(|client| client.may_retry)
+                && self.ask_retry_if(error)?;
         }
         Ok(report)
     }
 
-    pub(super) fn timeout_error<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        let plan = self.plan.get();
-        let allowed = if let Stage::Driven(call, _) = &self.stage { call.allowed() } else { None };
-        let class = match &plan.client {
-            Some(client) => client.timeout_error.bind(py),
-            None => imported!(py, "libbreaker._errors", "CallTimeoutError")?,
-        };
-        call(class, (timeout_message(plan.circuit.get().engine.name(), allowed.unwrap_or(0)),))
-    }
-
-    /// The error for an awaitable that a sync form cannot await.
-    pub(super) fn misuse(&self, giver: &str, awaitable: &Object<'_>) -> PyErr {
-        let py = awaitable.py();
-        // Closed, a coroutine does not go on to warn that it was never awaited.
-        if imported!(py, "types", "CoroutineType").is_ok_and(|it| awaitable.is_exact_instance(it)) {
-            drop(call_method(awaitable, intern!(py, "close"), ()));
+    /// `retry_if` is asked only when there could be a retry.
+    fn ask_retry_if(&mut self, error: &Object<'_>) -> PyResult<bool> {
+        let py = error.py();
+        let Some((driven, plan)) = self.driven(py) else { return Ok(false) };
+        let retry_if = plan.circuit.bind(py).getattr(intern!(py, "_retry_if"))?;
+        if retry_if.is_none() {
+            return Ok(true);
         }
-        let form = if self.plan.get().returning { "try_execute_async" } else { "execute_async" };
-        PyTypeError::new_err(format!(
-            "the {giver} of a sync call gave an awaitable; use {form}, or decorate an `async def`"
-        ))
+        if driven.task.call().is_none() {
+            // A call from the lane has not had its `Run` yet.
+            driven.drive(py, plan, Input::Resume)?;
+        }
+        let may_retry =
+            matches!(driven.task.next_instruction(), Instruction::Run { may_retry: true, .. });
+        Ok(may_retry && call(&retry_if, (error,))?.is_truthy()?)
     }
-}
-
-#[inline]
-pub(super) fn is_awaitable(value: &Object<'_>) -> bool {
-    // SAFETY: the type of a live object is live, and the slot is only compared with null.
-    unsafe { !ffi::PyType_GetSlot(value.get_type_ptr(), ffi::Py_am_await).is_null() }
 }

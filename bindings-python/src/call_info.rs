@@ -4,25 +4,49 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use pyo3::prelude::*;
+use libbreaker_core::protocol::Ending;
 use pyo3::types::{PyTuple, PyType};
+use pyo3::{intern, prelude::*};
+
+use crate::convert::seconds;
+use crate::errors::is_interruption;
+use crate::interpreter::Object;
+use crate::plan::Plan;
 
 /// The call that ended in an error, as its `breaker_info`. Times are seconds.
 #[pyclass(frozen, module = "libbreaker")]
 pub struct CallInfo {
-    pub breaker: Arc<str>,
+    breaker: Arc<str>,
     #[pyo3(get)]
-    pub command: Option<String>,
+    command: Option<String>,
     #[pyo3(get)]
-    pub bulkhead: Option<String>,
+    bulkhead: Option<String>,
     #[pyo3(get)]
-    pub status: Cow<'static, str>,
+    status: Cow<'static, str>,
     #[pyo3(get)]
-    pub attempts: u32,
+    attempts: u32,
     #[pyo3(get)]
-    pub elapsed: f64,
+    elapsed: f64,
     #[pyo3(get)]
-    pub timeout: Option<f64>,
+    timeout: Option<f64>,
+}
+
+/// Sets `breaker_info` on the error that a call ends with. An interruption is left as it is.
+pub fn attach(error: &Object<'_>, plan: &Plan, ending: &Ending, bulkhead: Option<&str>) {
+    if is_interruption(error) {
+        return;
+    }
+    let info = CallInfo {
+        breaker: plan.circuit.get().engine.name().clone(),
+        command: plan.command.clone(),
+        bulkhead: bulkhead.map(String::from),
+        status: ending.status.name().into(),
+        attempts: ending.attempts,
+        elapsed: seconds(ending.elapsed),
+        timeout: ending.allowed.map(seconds),
+    };
+    // An error that refuses new attributes goes without.
+    drop(error.setattr(intern!(error.py(), "breaker_info"), info));
 }
 
 const FIELDS: [&str; 7] =
