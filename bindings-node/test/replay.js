@@ -24,17 +24,47 @@ class Ignored extends Error {}
 const BAD_VALUE = Symbol("bad value");
 const FALLBACK = Symbol("fallback");
 
+/** The number of the attempt that raised each error. */
+const attemptOf = new WeakMap();
+
+function numbered(error, attempt = 1) {
+  attemptOf.set(error, attempt);
+  return error;
+}
+
+function refuseUnknown(fields) {
+  const [unknown] = Object.keys(fields);
+  if (unknown) throw new Error(`unknown field ${unknown}`);
+}
+
+/** The fields that a step may have beside the one that names it. */
+const STEP_FIELDS = {
+  failure: ["retry_after"],
+  call: ["retry_after", "times"],
+  rejected: ["retry_after", "times"],
+  execute: ["attempts", "timeout", "retry_after", "fallback", "command"],
+  finish: ["with"],
+  expect: ["status", "began", "ended", "reason", "error"],
+  listen: ["as", "then"],
+  nested: ["remaining"],
+};
+
 class Replay {
   now = 0;
   permits = new Map();
   calls = new Map();
   heard = [];
+  lines = [];
 
-  constructor(lib, { options, steps }) {
+  constructor(lib, { name: _name, sync: _sync, options, steps, monitor, storage, custom_state, ...unknown }) {
+    refuseUnknown(unknown);
     this.lib = lib;
     this.clock = new lib.ManualClock();
     this.stride = steps.some((step) => "execute" in step) ? 10 : Infinity;
     const hooks = { clock: this.clock, ignore: [Ignored], failIf: (value) => value === BAD_VALUE };
+    if (monitor) hooks.monitor = this.monitor();
+    if (storage) hooks.storage = this.storage();
+    if (custom_state) hooks.state = this.customState(custom_state);
     this.breaker = new lib.Breaker("scenario", { ...options, ...hooks });
     for (const kind of ["opened", "half_opened", "closed"]) this.breaker.on(kind, () => this.heard.push(kind));
   }
@@ -50,10 +80,11 @@ class Replay {
     },
     start: ({ start }) => this.permits.set(start, this.breaker.start()),
     success: ({ success }) => this.permits.get(success).success(),
-    failure: ({ failure, retry_after }) => this.permits.get(failure).failure(undefined, { retryAfter: retry_after }),
+    failure: ({ failure, retry_after }) =>
+      this.permits.get(failure).failure(numbered(new Error()), { retryAfter: retry_after }),
     ignore: ({ ignore }) => this.permits.get(ignore).ignore(),
     call: ({ call, retry_after, times = 1 }) => {
-      for (let i = 0; i < times; i++) this.breaker.start()[call](undefined, { retryAfter: retry_after });
+      for (let i = 0; i < times; i++) this.breaker.start()[call](numbered(new Error()), { retryAfter: retry_after });
     },
     rejected: ({ rejected, retry_after, times = 1 }) => {
       for (let i = 0; i < times; i++) {
@@ -78,17 +109,97 @@ class Replay {
     expect: ({ expect: name, ...fields }) => {
       for (const [key, value] of Object.entries(fields)) expect(key, this.calls.get(name)[key], value);
     },
+    listen: ({ listen, as, then }) => {
+      if (then && then !== "reset") throw new Error(`unknown action ${then}`);
+      let resets = then === "reset";
+      const listener = ({ kind, command, error }) => {
+        this.write(`${as ? `${as}:` : ""}${kind}${command ? ` command=${command}` : ""}`, error);
+        if (!resets) return;
+        resets = false;
+        this.breaker.reset();
+      };
+      for (const kind of listen) this.breaker.on(kind, listener);
+    },
+    log: ({ log }) => expect("the log", this.lines.splice(0), log),
+    record_fallback: () => this.breaker.recordFallback(numbered(new Error())),
+    jump: ({ jump }) => {
+      this.now += jump;
+      this.clock.advance(jump);
+    },
+    nested: ({ nested, remaining }) => {
+      const descend = ([timeout, ...inner]) =>
+        this.breaker.executeSync((context) => (inner.length ? descend(inner) : context.remaining), { timeout });
+      expect("the time remaining", String(descend(nested)), String(remaining ?? Infinity));
+    },
   };
 
-  execute({ execute: name, attempts, timeout, retry_after, fallback }) {
+  write(line, error) {
+    const { RejectedError, TimeoutError, FailedResultError } = this.lib;
+    const made = { rejection: RejectedError, timeout: TimeoutError, bad_value: FailedResultError };
+    const name = attemptOf.get(error) ?? Object.keys(made).find((key) => error instanceof made[key]);
+    this.lines.push(error === undefined ? line : `${line} error=${name}`);
+  }
+
+  monitor() {
+    return {
+      logSuccess: () => this.write("log_success"),
+      logFailure: () => this.write("log_failure"),
+      logOpened: () => this.write("log_opened"),
+      logClosed: () => this.write("log_closed"),
+      logError: (error) => this.write("log_error", error),
+    };
+  }
+
+  storage() {
+    const memory = new this.lib.MemoryStorage();
+    return {
+      fail: (at) => this.write("storage_fail") ?? memory.fail(at),
+      clear: () => this.write("storage_clear") ?? memory.clear(),
+      allSince: (at) => memory.allSince(at),
+      lastFailureTime: () => memory.lastFailureTime(),
+    };
+  }
+
+  customState({ opens_after, reads_breaker, throws, ...unknown }) {
+    refuseUnknown(unknown);
+    let failures = 0;
+    const methods = {
+      isClosed: () => failures < opens_after,
+      isOpened: () => failures >= opens_after,
+      canPerformHealthCheck: () => false,
+      getSummary: () => "custom",
+      reset: () => {
+        failures = 0;
+        this.write("state_reset");
+      },
+      trackRequestStart: () => this.write("track_start"),
+      trackRequestSuccess: () => this.write("track_success"),
+      trackRequestFailure: (_, error) => {
+        failures++;
+        this.write("track_failure", error);
+      },
+      trackRequestIgnored: () => this.write("track_ignored"),
+      trackRequestFallback: (error) => this.write("track_fallback", error),
+    };
+    const state = {};
+    for (const [name, method] of Object.entries(methods)) {
+      state[name] = (...args) => {
+        const { breaker } = this;
+        if (reads_breaker && breaker) this.lastRead = [breaker.state, breaker.snapshot(), breaker.summary()];
+        if (name === camel(throws ?? "")) throw new Error(`${name} throws, as the scenario asks`);
+        return method(...args);
+      };
+    }
+    return state;
+  }
+
+  execute({ execute: name, attempts, timeout, retry_after, fallback, command }) {
     const call = { status: "pending", began: [], controller: new AbortController() };
     this.calls.set(name, call);
-    const errors = [];
     const act = (how) => {
       if (how === "success" || how === "bad_value") return how === "success" ? "value" : BAD_VALUE;
       const error = how === "ignore" ? new Ignored() : Object.assign(new Error(how), { retryAfter: retry_after });
-      errors[call.began.length] = error;
-      throw error;
+      throw numbered(error, call.began.length);
     };
     const target = ({ signal, attempt }) => {
       call.began.push(this.now);
@@ -99,15 +210,20 @@ class Replay {
         signal.addEventListener("abort", () => reject(signal.reason));
       }).then(act);
     };
-    const options = { timeout, signal: call.controller.signal };
+    const runFallback = (error) => {
+      this.write("run_fallback", error);
+      if (fallback === "rethrows") throw error;
+      return FALLBACK;
+    };
+    const options = { timeout, command, signal: call.controller.signal };
     const result = fallback
-      ? this.breaker.execute(target, { ...options, fallback: FALLBACK }).then(
+      ? this.breaker.execute(target, { ...options, fallback: runFallback }).then(
           (value) => ({ status: value === FALLBACK ? "fallback" : "ok" }),
           (error) => ({ status: error.breakerInfo.status, error }),
         )
       : this.breaker.tryExecute(target, options);
     result.then(({ status, error }) => {
-      Object.assign(call, { status, ended: this.now, reason: error?.reason, error: errors.indexOf(error) });
+      Object.assign(call, { status, ended: this.now, reason: error?.reason, error: attemptOf.get(error) });
     });
   }
 }
@@ -119,6 +235,8 @@ export async function replay(lib, scenario) {
     try {
       const kind = Object.keys(step).find((key) => Object.hasOwn(run.steps, key));
       if (!kind) throw new Error("unknown step");
+      const unknown = Object.keys(step).find((key) => key !== kind && !STEP_FIELDS[kind]?.includes(key));
+      if (unknown) throw new Error(`unknown field ${unknown}`);
       await run.steps[kind](step);
       await settle();
     } catch (cause) {

@@ -15,18 +15,22 @@ for (const file of readdirSync(folder).filter((name) => name.endsWith(".json")))
   });
 }
 
-test("the runner fails on a wrong expectation or an unknown step", async () => {
+test("the runner fails on a wrong expectation or an unknown step or field", async () => {
   const wrong = [
     { state: "open" },
     { rejected: "open" },
     { events: ["opened"] },
     { snapshot: { failures: 1 } },
+    { log: ["opened"] },
+    { nested: [100], remaining: null },
     { x: 1 },
+    { state: "closed", x: 1 },
   ];
   for (const step of [...wrong, { expect: "a", status: "failed" }]) {
     const steps = [{ execute: "a", attempts: ["success"] }, step];
     await assert.rejects(replay(lib, { name: "wrong", options: {}, steps }), /wrong: /);
   }
+  await assert.rejects(replay(lib, { name: "wrong", options: {}, steps: [], x: 1 }), /unknown field x/);
   assert.throws(() => refuse(lib, { options: {}, mentions: [] }));
   assert.throws(() => refuse(lib, { options: { probes: 0 }, mentions: ["something else"] }));
 });
