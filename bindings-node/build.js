@@ -1,7 +1,7 @@
 // Writes lib/ from src/ and the two engines, which Cargo has built. Run from the repository's root.
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { deflateRawSync } from "node:zlib";
+import { deflateAsync } from "@gfx/zopfli";
 import { build } from "esbuild";
 
 const LIB = "bindings-node/lib";
@@ -11,17 +11,18 @@ const ADDON =
 
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
+const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
+// Zopfli writes the same format as zlib, in 5% fewer bytes.
+const deflated = Buffer.from(await deflateAsync(wasm, {}));
+
 const generated = {
-  // With the names that napi gives, and without the loader that fetches.
+  // With the names that napi gives and a check of the stack before each call, and without the loader that fetches.
   glue: () =>
     readFileSync(`${GLUE}/libbreaker_wasm.js`, "utf8")
       .replace(/(?<=^export function )\w+/gm, camel)
+      .replace(/^export function .*\{$/gm, "$& wasm.check_stack();")
       .replace(", __wbg_init as default", ""),
-  packed() {
-    const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
-    const packed = deflateRawSync(wasm, { level: 9 }).toString("base64");
-    return `export const length = ${wasm.length}, packed = "${packed}";`;
-  },
+  packed: () => `export const length = ${wasm.length}, packed = "${deflated.toString("base64")}";`,
 };
 
 const wasmPlugin = {

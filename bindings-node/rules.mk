@@ -19,7 +19,7 @@ $(compiled_wasm): ask-cargo | $(WASM_RUST)
 
 $(glue)/libbreaker.wasm: $(compiled_wasm) | $(NODE_MODULES)
 	cargo run --quiet --package libbreaker-bindgen -- $< $(glue)
-	npx wasm-opt -Oz --traps-never-happen --strip-debug --strip-target-features $(glue)/libbreaker_wasm_bg.wasm -o $@
+	npx wasm-opt -Oz --strip-debug --strip-target-features $(glue)/libbreaker_wasm_bg.wasm -o $@
 
 build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm
 	cargo build --quiet --release --package libbreaker-node

@@ -1,10 +1,13 @@
 //! The WebAssembly engine: the core alone, on one thread, with no `std`.
 #![cfg(target_family = "wasm")]
 #![no_std]
+#![recursion_limit = "512"]
+#![warn(clippy::undocumented_unsafe_blocks)]
 
 extern crate alloc;
 
 mod shell;
+mod stack;
 
 use alloc::string::String;
 use core::cell::RefCell;
