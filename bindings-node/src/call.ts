@@ -195,7 +195,7 @@ export class Call implements Source, Cancellable {
       link.swallowed(error);
       return value;
     };
-    return isThenable(answer) ? answer.then(swallowed) : swallowed(answer);
+    return isThenable(answer) ? Promise.resolve(answer).then(swallowed) : swallowed(answer);
   }
 
   private plan(): number {

@@ -23,28 +23,45 @@ export function safely<T>(action: () => T): T | undefined {
   }
 }
 
-export class Listeners {
-  heard = 0;
-  /** Replaced rather than changed, so that a listener may leave while they are being told. */
-  private all: { kind: EventKind; listener: Listener }[] = [];
+/** The listeners to one kind of event. Each is wrapped, since one function may be added twice. */
+interface Subscribers {
+  all: Set<{ listener: Listener }>;
+  /** A copy, so that a listener may come or go while they are being told. The next event after a change makes it. */
+  copy?: { listener: Listener }[] | undefined;
+}
 
-  /** `changed` is called now and when the listener leaves. */
+export class Listeners {
+  /** A bit for each kind that has a listener. */
+  heard = 0;
+  private readonly byKind: { [Kind in EventKind]?: Subscribers } = {};
+
+  /** `changed` is called when a kind gets its first listener or loses its last. */
   add<Kind extends EventKind>(kind: Kind, listener: Listener<Kind>, changed: () => void): () => void {
     if (!KINDS.includes(kind))
       throw new TypeError(`unknown event "${String(kind)}"; the kinds are ${KINDS.join(", ")}`);
     if (!isFunction(listener)) throw new TypeError("a listener must be a function");
-    const entry = { kind, listener: listener as Listener };
-    const keep = (all: typeof this.all): void => {
-      this.all = all;
-      this.heard = all.reduce((heard, { kind }) => heard | bit(kind), 0);
+    const entry = { listener: listener as Listener };
+    const subscribers: Subscribers = this.byKind[kind] ?? { all: new Set() };
+    this.byKind[kind] = subscribers;
+    if (subscribers.all.size === 0) {
+      this.heard |= bit(kind);
+      changed();
+    }
+    subscribers.all.add(entry);
+    subscribers.copy = undefined;
+    return () => {
+      subscribers.copy = undefined;
+      if (!subscribers.all.delete(entry) || subscribers.all.size > 0) return;
+      this.heard &= ~bit(kind);
       changed();
     };
-    keep([...this.all, entry]);
-    return () => keep(this.all.filter((other) => other !== entry));
   }
 
   tell(event: BreakerEvent): void {
-    for (const { kind, listener } of this.all) if (kind === event.kind) safely(() => listener(event));
+    const subscribers = this.byKind[event.kind];
+    if (!subscribers) return;
+    subscribers.copy ??= [...subscribers.all];
+    for (const { listener } of subscribers.copy) safely(() => listener(event));
   }
 }
 

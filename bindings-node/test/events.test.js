@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { Registry } from "libbreaker";
 import { assertCounts, assertHas, boom, KINDS, record, rig, settle, warnings } from "./helpers.js";
 
 const kinds = (events) =>
@@ -109,6 +110,43 @@ test("a monitor is told of outcomes, of leaving and regaining closed, and of swa
     "logSuccess 7",
     "logClosed",
   ]);
+});
+
+test("with a monitor, a fallback's bare thenable keeps its value", async () => {
+  const logged = [];
+  const { breaker } = rig({ monitor: { logError: (error) => logged.push(error.message) } });
+  // biome-ignore lint/suspicious/noThenProperty: this is the case under test
+  const fallback = () => ({ then: (resolve) => void resolve("kept") });
+  assert.equal(await breaker.execute(boom, { fallback }), "kept");
+  assert.equal(await breaker.executeSync(boom, { fallback }), "kept");
+  assert.deepEqual(logged, ["boom", "boom"]);
+});
+
+test("only the first and last listener of a kind make a registry visit its breakers", (t) => {
+  const registry = new Registry();
+  registry.get("a");
+  registry.on("opened", boom);
+  // Each visit reads the clock.
+  const { mock } = t.mock.method(performance, "now");
+  for (const leave of Array.from({ length: 100 }, () => registry.on("opened", boom))) leave();
+  assert.equal(mock.callCount(), 0);
+  registry.get("a").state;
+  assert.ok(mock.callCount() > 0);
+});
+
+test("listeners that come or go during an event count from the next one", () => {
+  const { breaker } = rig();
+  const heard = [];
+  const leaveFirst = breaker.on("opened", () => {
+    leaveFirst();
+    leaveSecond();
+    breaker.on("opened", () => heard.push("third"));
+  });
+  const leaveSecond = breaker.on("opened", () => heard.push("second"));
+  breaker.trip();
+  breaker.reset();
+  breaker.trip();
+  assert.deepEqual(heard, ["second", "third"]);
 });
 
 test("dry_run gives the state events and rejections of enforce", async () => {
