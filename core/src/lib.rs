@@ -33,6 +33,7 @@ mod event;
 mod event_fields;
 mod field;
 pub mod fleet;
+mod hash;
 mod histogram;
 pub mod http;
 pub mod log_guard;

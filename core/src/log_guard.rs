@@ -6,6 +6,7 @@ use core::fmt::Write;
 use lru::LruCache;
 
 use crate::field::{Field, Fields, Quoted};
+use crate::hash::NameHasher;
 use crate::options::{ConfigError, Unit, Value, parse, same_word};
 use crate::time::{MINUTE, Nanos};
 
@@ -108,14 +109,14 @@ struct Record {
 #[derive(Debug)]
 pub struct LogGuard {
     options: GuardOptions,
-    records: LruCache<Box<str>, Record>,
+    records: LruCache<Box<str>, Record, NameHasher>,
     now: Nanos,
 }
 
 impl LogGuard {
     /// A guard that has seen nothing.
     pub fn new(options: GuardOptions) -> Self {
-        Self { options, records: LruCache::unbounded(), now: 0 }
+        Self { options, records: LruCache::unbounded_with_hasher(NameHasher::default()), now: 0 }
     }
 
     /// Its options.

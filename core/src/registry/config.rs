@@ -5,6 +5,7 @@ use alloc::{boxed::Box, format, string::String, vec::Vec};
 use hashbrown::HashMap;
 
 use crate::field::Quoted;
+use crate::hash::NameHasher;
 use crate::options::{ConfigError, Key, Layer, Settings};
 use crate::time::Nanos;
 
@@ -18,7 +19,7 @@ pub struct Config {
     pub(super) defaults: Layer,
     pub(super) sections: Vec<Section>,
     /// The positions of the sections whose names share a [`loosely`] written form.
-    pub(super) index: HashMap<String, Vec<usize>>,
+    pub(super) index: HashMap<String, Vec<usize>, NameHasher>,
     pub(super) bulkheads: Vec<(Box<str>, Settings)>,
     pub(super) env_defaults: Layer,
     pub(super) env: Vec<(Box<str>, Layer)>,

@@ -7,6 +7,8 @@ use alloc::{sync::Arc, vec::Vec};
 
 use lru::LruCache;
 
+use crate::hash::NameHasher;
+
 /// How many breakers that must stay one insertion may pass over, so that it stays quick when all do.
 const MOST_PASSED: usize = 128;
 
@@ -27,8 +29,8 @@ pub trait Handle: Clone {
 
 /// Breakers by name.
 pub struct Roster<M: Handle> {
-    kept: LruCache<Arc<str>, Entry<M>>,
-    released: LruCache<Arc<str>, Entry<M>>,
+    kept: LruCache<Arc<str>, Entry<M>, NameHasher>,
+    released: LruCache<Arc<str>, Entry<M>, NameHasher>,
 }
 
 struct Entry<M: Handle> {
@@ -42,7 +44,10 @@ struct Entry<M: Handle> {
 
 impl<M: Handle> Default for Roster<M> {
     fn default() -> Self {
-        Self { kept: LruCache::unbounded(), released: LruCache::unbounded() }
+        Self {
+            kept: LruCache::unbounded_with_hasher(NameHasher::default()),
+            released: LruCache::unbounded_with_hasher(NameHasher::default()),
+        }
     }
 }
 
