@@ -16,12 +16,17 @@ const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
 const deflated = Buffer.from(await deflateAsync(wasm, {}));
 
 const generated = {
-  // With the names that napi gives and a check of the stack before each call, and without the loader that fetches.
-  glue: () =>
-    readFileSync(`${GLUE}/libbreaker_wasm.js`, "utf8")
-      .replace(/(?<=^export function )\w+/gm, camel)
-      .replace(/^export function .*\{$/gm, "$& wasm.check_stack();")
-      .replace(", __wbg_init as default", ""),
+  glue() {
+    const source = readFileSync(`${GLUE}/libbreaker_wasm.js`, "utf8");
+    const functions = /^export function (\w+)(.*\{)$([\s\S]*?^\})/gm;
+    // One object, with the names that napi gives. Each method first checks the stack: see bindings-wasm/src/stack.rs.
+    const methods = [...source.matchAll(functions)]
+      .filter(([, name]) => name !== "check_stack")
+      .map(([, name, head, body]) => `${camel(name)}${head} wasm.check_stack(); ${body}`);
+    // The default export is a loader that fetches.
+    const rest = source.replace(functions, "").replace(", __wbg_init as default", "");
+    return `${rest}\nexport const exported = { ${methods.join(",\n")} };`;
+  },
   packed: () => `export const length = ${wasm.length}, packed = "${deflated.toString("base64")}";`,
 };
 
@@ -30,6 +35,10 @@ const wasmPlugin = {
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^wasm:/ }, ({ path }) => ({ path: path.slice("wasm:".length), namespace: "wasm" }));
     onLoad({ filter: /./, namespace: "wasm" }, ({ path }) => ({ contents: generated[path]() }));
+    // As an ES module it needs none of esbuild's helpers, and may follow the packed text, which then gzips better.
+    onLoad({ filter: /tiny-inflate/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replace("module.exports =", "export default"),
+    }));
   },
 };
 

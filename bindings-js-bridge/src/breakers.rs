@@ -1,147 +1,127 @@
-//! Making, reading and controlling a breaker.
+//! Making, configuring and reading a breaker.
 
-use alloc::{string::String, vec::Vec};
+use alloc::string::String;
 
-use libbreaker_core::{ConfigError, Heard, StorageJob, StorageReply, Tally};
+use libbreaker_core::protocol::Audience;
+use libbreaker_core::{Breaker, ConfigError, Turn, timeout_message};
+use slab::Slab;
 
-use crate::out::{Slot, json, nanos, optional, refusal};
-use crate::{Bridge, Setup, Shell};
+use crate::buffer::nanos;
+use crate::{Bridge, Buffer, Created, Setup, Shell, Slot, json, refusal};
+
+type Action<'a> = &'a mut dyn FnMut(&mut Breaker, &mut Turn);
 
 impl<S: Shell> Bridge<S> {
     /// Makes a breaker with the given options, in `registry` unless that is negative.
+    #[expect(clippy::too_many_arguments, reason = "no object crosses the boundary")]
     pub fn create(
         &mut self,
         name: String,
+        given: u32,
         registry: i32,
-        flags: u32,
+        custom_state: bool,
+        storage: bool,
+        manual_clock: bool,
         now: f64,
         seed: f64,
     ) -> String {
-        refusal((|| -> Result<(), ConfigError> {
-            let setup = Setup {
-                id: self.breakers.next_id(),
-                options: self.take_layer()?,
-                custom_state: flags & 1 != 0,
-                storage: flags & 2 != 0,
-                manual_clock: flags & 4 != 0,
-                now: nanos(now),
-                seed: seed as u64,
-            };
-            let registry = self.registries.get(registry as u32);
-            let (breaker, released) = self.shell.create(&name, setup, registry)?;
-            let id = self.breakers.insert(Some(breaker));
-            self.out.count(Slot::Value, id.into());
-            self.release(released);
+        refusal(self.take_layer(given).and_then(|options| -> Result<(), ConfigError> {
+            let (id, now, seed) = (self.breakers.vacant_key() as u32, nanos(now), seed as u64);
+            let setup = Setup { id, options, custom_state, storage, manual_clock, now, seed };
+            let registry = self.registries.get(registry as usize);
+            let Created { breaker, released } = self.shell.create(&name, setup, registry)?;
+            self.breakers.insert(Some(breaker));
+            self.buffer.set(Slot::Value, id.into());
+            self.list_released(released);
             Ok(())
-        })())
+        }))
     }
 
     /// Gives up a breaker, and its number too if that may be reused.
     pub fn drop_breaker(&mut self, id: u32, reuse: bool) {
         if reuse {
-            self.breakers.remove(id);
-        } else if let Some(breaker) = self.breakers.get_mut(id) {
+            self.breakers.try_remove(id as usize);
+        } else if let Some(breaker) = self.breakers.get_mut(id as usize) {
             *breaker = None;
         }
     }
 
-    pub fn absorb(&mut self, id: u32, now: f64, generation: f64, admitted: f64, succeeded: f64) {
-        let tally = tally(generation, admitted, succeeded);
-        self.visit(id, now, &mut |breaker, _| breaker.absorb(tally));
+    /// A visit that says which kinds of event have listeners, and whether there is a monitor.
+    pub fn update(&mut self, kinds: u32, monitored: bool) {
+        let monitor = if monitored { Audience::MONITOR } else { Audience::NOBODY };
+        let audience = Audience::from_bits(kinds.into(), 0).union(monitor);
+        Self::visit(&self.shell, &self.breakers, self.buffer, &mut |breaker, _| {
+            breaker.set_audience(audience);
+        });
     }
 
-    pub fn listen(&mut self, id: u32, now: f64, heard: u32) {
-        self.visit(id, now, &mut |breaker, _| breaker.listen(Heard(heard as u16)));
-    }
-
-    pub fn configure(&mut self, id: u32, now: f64) -> String {
-        refusal(self.take_layer().and_then(|options| {
+    /// Merges the given options with the breaker's.
+    pub fn configure(&mut self, id: u32, now: f64, given: u32) -> String {
+        refusal(self.take_layer(given).and_then(|options| {
             let mut result = Ok(());
-            self.visit_to(true, id, now, &mut |b, turn| result = b.configure(&options, turn));
+            if let Some(Some(breaker)) = self.breakers.get(id as usize) {
+                S::visit(breaker, nanos(now), true, &mut |breaker, turn| {
+                    result = breaker.configure(&options, turn);
+                });
+            }
             result
         }))
     }
 
-    /// In the order of `Control` in `src/core.ts`.
-    pub fn control(&mut self, id: u32, now: f64, action: u32, period: f64) {
+    /// The number of the breaker's state.
+    pub fn state(&mut self, id: u32, now: f64) -> u32 {
         let mut state = 0;
-        self.visit(id, now, &mut |breaker, turn| match action {
-            0 => state = breaker.state(turn) as u64,
-            1 => breaker.reset(turn),
-            2 => breaker.trip(optional(period), turn),
-            3 => breaker.record_fallback(turn),
-            _ => breaker.end_overrun(turn),
+        self.read(id, now, &mut |breaker, turn| state = breaker.state(turn) as u32);
+        state
+    }
+
+    /// The snapshot, as JSON.
+    pub fn snapshot(&mut self, id: u32, now: f64) -> String {
+        self.read_text(id, now, &|breaker, turn| json::object(&breaker.snapshot(turn).fields()))
+    }
+
+    pub fn summary(&mut self, id: u32, now: f64) -> String {
+        self.read_text(id, now, &|breaker, turn| breaker.summary(turn).text(breaker.name()))
+    }
+
+    pub fn timeout_message(&mut self, id: u32, allowed: f64) -> String {
+        self.read_text(id, 0.0, &|breaker, _| timeout_message(breaker.name(), nanos(allowed)))
+    }
+
+    /// Runs `action` on the breaker that the buffer names. It first hands in the lane's counts from
+    /// the buffer, and afterwards leaves the lane there.
+    #[inline]
+    pub(crate) fn visit(
+        shell: &S,
+        breakers: &Slab<Option<S::Breaker>>,
+        buffer: Buffer,
+        action: Action,
+    ) {
+        let Some(Some(breaker)) = breakers.get(buffer.get(Slot::Breaker) as usize) else { return };
+        S::visit(breaker, nanos(buffer.get(Slot::Now)), false, &mut |breaker, turn| {
+            breaker.absorb(buffer.tally());
+            action(breaker, turn);
+            buffer.set_lane(breaker.lane());
         });
-        self.out.count(Slot::Value, state);
+        buffer.set(Slot::Woken, u8::from(shell.has_woken()).into());
     }
 
-    pub fn observe(&mut self, id: u32, now: f64, opened: bool, refusing: bool) {
-        self.visit(id, now, &mut |breaker, turn| breaker.observe(opened, refusing, turn));
+    /// Runs `action` on a breaker, and leaves its lane as it is.
+    pub(crate) fn read(&self, id: u32, now: f64, action: Action) {
+        if let Some(Some(breaker)) = self.breakers.get(id as usize) {
+            S::visit(breaker, nanos(now), false, action);
+        }
+        self.buffer.set(Slot::Woken, u8::from(self.shell.has_woken()).into());
     }
 
-    /// The snapshot as JSON, or else the summary.
-    pub fn report_on(&mut self, id: u32, now: f64, what: u32) -> String {
-        let mut text = String::new();
-        self.visit(id, now, &mut |breaker, turn| {
-            text = match what {
-                0 => json(&breaker.snapshot(turn).fields()),
-                _ => breaker.summary(turn).text(breaker.name()),
-            }
-        });
-        text
-    }
-
-    /// Leaves the job in `Step`, in the order of `Job` in `src/storage.ts`, and its time in `Value`.
-    pub fn storage_job(&mut self, id: u32, now: f64, unix_ms: f64) {
-        let mut job = None;
-        self.visit(id, now, &mut |breaker, turn| job = breaker.storage_job(unix_ms as u64, turn));
-        let (job, at) = match job {
-            None => (0, 0),
-            Some(StorageJob::Fail(at)) => (1, at),
-            Some(StorageJob::Clear) => (2, 0),
-            Some(StorageJob::Read(at)) => (3, at),
-        };
-        self.out.count(Slot::Step, job);
-        self.out.count(Slot::Value, at);
-    }
-
-    /// `text` is the message if `reply` is not 0. After a read it is the failures and the last, with commas between.
-    pub fn storage_reply(
-        &mut self,
+    fn read_text(
+        &self,
         id: u32,
         now: f64,
-        unix_ms: f64,
-        job: u32,
-        reply: u32,
-        text: String,
-    ) {
-        let job = match job {
-            1 => StorageJob::Fail(0),
-            2 => StorageJob::Clear,
-            _ => StorageJob::Read(0),
-        };
-        let mut reply = Some(match job {
-            _ if reply != 0 => StorageReply::Error(text),
-            StorageJob::Read(_) => {
-                let (mut failures, mut last) = (Vec::new(), None);
-                for byte in text.bytes() {
-                    match byte.checked_sub(b'0') {
-                        Some(digit) => last = Some(last.unwrap_or(0) * 10 + u64::from(digit)),
-                        None => failures.extend(last.take()),
-                    }
-                }
-                StorageReply::Read { failures, last }
-            }
-            _ => StorageReply::Written,
-        });
-        self.visit(id, now, &mut |breaker, turn| {
-            if let Some(reply) = reply.take() {
-                breaker.storage_reply(job, reply, unix_ms as u64, turn);
-            }
-        });
+        reading: &dyn Fn(&mut Breaker, &mut Turn) -> String,
+    ) -> String {
+        let mut text = String::new();
+        self.read(id, now, &mut |breaker, turn| text = reading(breaker, turn));
+        text
     }
-}
-
-pub fn tally(generation: f64, admitted: f64, succeeded: f64) -> Tally {
-    Tally { generation: generation as u64, admitted: admitted as u64, succeeded: succeeded as u64 }
 }

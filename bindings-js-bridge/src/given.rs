@@ -1,4 +1,7 @@
-//! Options on their way from JavaScript: each value follows the keys that lead to it, and a letter says which is what.
+//! Options and other texts on their way from JavaScript.
+//!
+//! A function that takes some is told how many. Any before those were left by a call that a stack
+//! overflow interrupted, and are dropped.
 
 use alloc::{string::String, vec::Vec};
 
@@ -6,46 +9,55 @@ use libbreaker_core::ConfigError;
 use libbreaker_core::options::{Layer, Unit, Value, check_name, parse};
 use libbreaker_core::registry::Draft;
 
-use crate::out::{Slot, refusal};
-use crate::{Bridge, Shell};
+use crate::buffer::millis;
+use crate::{Bridge, DEEPEST_PATH, Given, Parse, Shell, Slot, refusal};
+
+const _: () = assert!(DEEPEST_PATH == Draft::DEEPEST, "schema/javascript.toml is out of date");
 
 type Checked = Result<(), ConfigError>;
 
 impl<S: Shell> Bridge<S> {
     /// Adds a key or a value for the next function that takes some.
-    pub fn give(&mut self, text: String) {
-        self.given.push(text);
+    pub fn give(&mut self, kind: Given, text: String) {
+        self.given.push((kind, text));
     }
 
-    /// Reads the given value as a duration, any length of time, a call's timeout, or else a name.
-    pub fn parse(&mut self, what: u32, key: String) -> String {
-        let mut time = None;
-        let parsed = self.take_given(&mut |_, value| {
-            time = Some(match (what, value) {
-                (0, _) => parse::duration(&key, value, Unit::Milliseconds)?,
-                (1, _) => parse::span(&key, value, Unit::Milliseconds)?,
-                (2, _) => parse::timeout(value, Unit::Milliseconds)?,
+    /// Checks the value given last, and leaves a time in `Value`.
+    pub fn parse(&mut self, what: Parse, key: String) -> String {
+        let buffer = self.buffer;
+        refusal(self.take_given(1, &mut |_, value| {
+            let time = match (what, value) {
+                (Parse::Duration, _) => parse::duration(&key, value, Unit::Milliseconds)?,
+                (Parse::Span, _) => parse::span(&key, value, Unit::Milliseconds)?,
+                (Parse::Timeout, _) => parse::timeout(value, Unit::Milliseconds)?,
                 (_, Value::Text(name)) => return check_name(name).map_err(|e| e.within(&key)),
                 _ => return Ok(()),
-            });
+            };
+            buffer.set(Slot::Value, millis(time));
             Ok(())
-        });
-        self.out.time(Slot::Value, time);
-        refusal(parsed)
+        }))
     }
 
-    pub(crate) fn take_given(&mut self, set: &mut dyn FnMut(&[&str], Value) -> Checked) -> Checked {
+    pub(crate) fn take_last_given(&mut self) -> String {
+        self.given.pop().map(|(_, text)| text).unwrap_or_default()
+    }
+
+    pub(crate) fn take_given(
+        &mut self,
+        count: u32,
+        set: &mut dyn FnMut(&[&str], Value) -> Checked,
+    ) -> Checked {
         let (given, mut path) = (core::mem::take(&mut self.given), Vec::new());
-        for (letter, text) in given.iter().filter_map(|text| text.split_at_checked(1)) {
-            let value = match letter.as_bytes() {
-                b"k" => {
-                    path.push(text);
+        for (kind, text) in given.iter().skip(given.len().saturating_sub(count as usize)) {
+            let value = match kind {
+                Given::Key => {
+                    path.push(&text[..]);
                     continue;
                 }
-                b"t" => Value::Text(text),
-                b"n" => Value::Number(text),
-                b"u" => Value::Unsupported(text),
-                _ => Value::Null,
+                Given::Text => Value::Text(text),
+                Given::Number => Value::Number(text),
+                Given::Unsupported => Value::Unsupported(text),
+                Given::Null => Value::Null,
             };
             set(&path, value)?;
             path.clear();
@@ -53,15 +65,15 @@ impl<S: Shell> Bridge<S> {
         Ok(())
     }
 
-    pub(crate) fn take_layer(&mut self) -> Result<Layer, ConfigError> {
+    pub(crate) fn take_layer(&mut self, count: u32) -> Result<Layer, ConfigError> {
         let mut layer = Layer::default();
-        self.take_given(&mut |path, value| layer.set(key(path), value, Unit::Milliseconds))?;
+        self.take_given(count, &mut |path, value| layer.set(key(path), value, Unit::Milliseconds))?;
         Ok(layer)
     }
 
-    pub(crate) fn take_draft(&mut self) -> Result<Draft, ConfigError> {
+    pub(crate) fn take_draft(&mut self, count: u32) -> Result<Draft, ConfigError> {
         let mut draft = Draft::default();
-        self.take_given(&mut |path, value| draft.set(path, value))?;
+        self.take_given(count, &mut |path, value| draft.set(path, value))?;
         Ok(draft)
     }
 }

@@ -1,43 +1,49 @@
 //! The log guard and the HTTP rules.
 
-use alloc::string::String;
+use alloc::{string::String, vec::Vec};
 
 use libbreaker_core::http;
 use libbreaker_core::log_guard::{GuardOptions, LogGuard};
 use libbreaker_core::options::Unit;
 
+use crate::buffer::{NONE, millis, nanos};
 use crate::given::key;
-use crate::out::{Slot, millis, nanos, refusal};
-use crate::{Bridge, Shell};
+use crate::{Bridge, Shell, Slot, refusal};
 
 impl<S: Shell> Bridge<S> {
-    /// Makes a guard with the given options. Unless `types` is negative, that many names of types follow them.
-    pub fn create_guard(&mut self, types: i32) -> String {
+    /// Makes a guard with the given options. Unless `types` is negative, that many names of types
+    /// follow them.
+    pub fn create_guard(&mut self, given: u32, types: i32) -> String {
         let mut options = GuardOptions::default();
-        if let Ok(types) = usize::try_from(types) {
-            options.set_error_types(self.given.split_off(self.given.len().saturating_sub(types)));
+        if types >= 0 {
+            let mut names: Vec<_> = (0..types).map(|_| self.take_last_given()).collect();
+            names.reverse();
+            options.set_error_types(names);
         }
-        let set =
-            self.take_given(&mut |path, value| options.set(key(path), value, Unit::Milliseconds));
+        let set = self.take_given(given, &mut |path, value| {
+            options.set(key(path), value, Unit::Milliseconds)
+        });
         refusal(set.map(|()| {
-            let id = self.guards.insert(LogGuard::new(options));
-            self.out.count(Slot::Value, id.into());
+            self.buffer.set(Slot::Value, self.guards.insert(LogGuard::new(options)) as f64);
         }))
     }
 
     pub fn drop_guard(&mut self, guard: u32) {
-        self.guards.remove(guard);
+        self.guards.try_remove(guard as usize);
     }
 
     /// How many were suppressed since the last line, or -1 if this one is too.
     pub fn guard_admit(&mut self, guard: u32, now: f64, unix_ms: f64, name: String) -> f64 {
-        let guard = self.guards.get_mut(guard);
+        let guard = self.guards.get_mut(guard as usize);
         let suppressed = guard.and_then(|guard| guard.admit(&name, nanos(now), unix_ms as u64));
-        suppressed.map_or(-1.0, |count| count as f64)
+        suppressed.map_or(NONE, |count| count as f64)
     }
 
     pub fn guard_snapshot(&mut self, guard: u32, now: f64) -> String {
-        self.guards.get(guard).map(|guard| guard.snapshot_json(nanos(now))).unwrap_or_default()
+        self.guards
+            .get(guard as usize)
+            .map(|guard| guard.snapshot_json(nanos(now)))
+            .unwrap_or_default()
     }
 
     pub fn http_is_failure(&mut self, status: u32) -> bool {

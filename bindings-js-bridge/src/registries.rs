@@ -2,42 +2,38 @@
 
 use alloc::{format, string::String, vec::Vec};
 
-use libbreaker_core::{Quoted, prometheus};
+use libbreaker_core::{ConfigError, Quoted, prometheus};
 
-use crate::out::{Slot, json, json_ids, json_list, refusal};
-use crate::{Bridge, Shell};
+use crate::{Bridge, Shell, Slot, json, refusal};
 
 impl<S: Shell> Bridge<S> {
     /// Makes a registry with the given config.
-    pub fn create_registry(&mut self) -> String {
-        let registry = self.take_draft().and_then(|draft| self.shell.create_registry(draft));
+    pub fn create_registry(&mut self, given: u32) -> String {
+        let registry = self.take_draft(given).and_then(|draft| self.shell.create_registry(draft));
         self.add_registry(registry)
     }
 
     /// Leaves the number of a new registry in `Value`.
-    pub fn add_registry(
-        &mut self,
-        registry: Result<S::Registry, libbreaker_core::ConfigError>,
-    ) -> String {
+    pub fn add_registry(&mut self, registry: Result<S::Registry, ConfigError>) -> String {
         refusal(registry.map(|registry| {
-            let id = self.registries.insert(registry);
-            self.out.count(Slot::Value, id.into());
+            self.buffer.set(Slot::Value, self.registries.insert(registry) as f64);
         }))
     }
 
     pub fn registry(&self, registry: u32) -> Option<&S::Registry> {
-        self.registries.get(registry)
+        self.registries.get(registry as usize)
     }
 
-    pub fn configure_registry(&mut self, registry: u32) -> String {
-        refusal(self.take_draft().and_then(|draft| match self.registry(registry) {
-            Some(registry) => self.shell.configure(registry, draft),
+    /// Replaces its config with the given one. Each of its breakers then needs a visit.
+    pub fn configure_registry(&mut self, registry: u32, given: u32) -> String {
+        refusal(self.take_draft(given).and_then(|draft| match self.registry(registry) {
+            Some(registry) => S::configure(registry, draft),
             None => Ok(()),
         }))
     }
 
     pub fn drop_registry(&mut self, registry: u32) {
-        self.registries.remove(registry);
+        self.registries.try_remove(registry as usize);
     }
 
     pub fn clear(&mut self, registry: u32) {
@@ -47,40 +43,35 @@ impl<S: Shell> Bridge<S> {
     /// Marks the breaker called `name` as just used, and keeps it again if it was released.
     pub fn touch(&mut self, registry: u32, name: String) {
         let released = self.registry(registry).and_then(|registry| S::touch(registry, &name));
-        self.release(released.unwrap_or_default());
+        self.list_released(released.unwrap_or_default());
     }
 
-    pub(crate) fn release(&mut self, released: Vec<u32>) {
-        self.out.flag(Slot::Released, !released.is_empty());
-        self.released = released;
+    pub(crate) fn list_released(&mut self, released: Vec<u32>) {
+        let count = self.list(released);
+        self.buffer.set(Slot::Released, count.into());
     }
 
-    /// The breakers that the latest `touch` or `create` released, as JSON.
-    pub fn released(&mut self) -> String {
-        json_ids(&self.released)
-    }
-
-    /// The breakers to show, or all that are alive, as JSON.
-    pub fn members(&mut self, registry: u32, all: bool) -> String {
-        json_ids(&self.registry(registry).map(|it| S::members(it, all)).unwrap_or_default())
+    /// Lists the breakers to show, or all that are alive.
+    pub fn list_breakers(&mut self, registry: u32, all: bool) -> u32 {
+        self.list(self.registry(registry).map(|it| S::breakers(it, all)).unwrap_or_default())
     }
 
     /// Pairs of a name and a snapshot, as JSON.
     pub fn bulkheads(&mut self, registry: u32) -> String {
-        let all = self.registry(registry).map(S::bulkheads).unwrap_or_default();
-        json_list(all.len(), &mut |at| {
-            format!("[{},{}]", Quoted(&all[at].0), json(&all[at].1.fields()))
-        })
+        let mut list = String::from("[");
+        for (name, snapshot) in &self.registry(registry).map(S::bulkheads).unwrap_or_default() {
+            list += if list.len() == 1 { "" } else { "," };
+            list += &format!("[{},{}]", Quoted(name), json::object(&snapshot.fields()));
+        }
+        list + "]"
     }
 
     /// The metrics as of each breaker's last visit.
     pub fn prometheus(&mut self, registry: u32) -> String {
         let Some(registry) = self.registry(registry) else { return String::new() };
         let mut snapshots = Vec::new();
-        for id in S::members(registry, false) {
-            if let Some(Some(breaker)) = self.breakers.get(id) {
-                S::visit(breaker, 0, false, &mut |b, turn| snapshots.push(b.snapshot(turn)));
-            }
+        for id in S::breakers(registry, false) {
+            self.read(id, 0.0, &mut |breaker, turn| snapshots.push(breaker.snapshot(turn)));
         }
         prometheus::render(&snapshots, &S::bulkheads(registry))
     }

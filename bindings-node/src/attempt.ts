@@ -1,21 +1,29 @@
-// The two ends of cancelling: the caller's signal, and the target's.
+// What a target is given, and the listening to a caller's signal.
 
 import type { Timeline } from "./timeline.js";
 import type { Context } from "./types.js";
+
+/** The innermost attempt with a time limit whose target is running now, further up the stack. */
+let innermost: Attempt | undefined;
 
 /** The context of one attempt. Its signal is made only if read, since that costs more than all the rest of a call. */
 export class Attempt implements Context {
   readonly #timeline: Timeline;
   readonly #until: number;
+  /** The attempt inside whose target this one's call began. */
+  readonly #outer: Attempt | undefined;
+  #ended = false;
   #controller: AbortController | undefined;
 
   constructor(
     readonly attempt: number,
     timeline: Timeline,
     until: number,
+    outer: Attempt | undefined,
   ) {
     this.#timeline = timeline;
     this.#until = until;
+    this.#outer = outer && Attempt.#firstLasting(outer);
   }
 
   get signal(): AbortSignal {
@@ -24,12 +32,40 @@ export class Attempt implements Context {
   }
 
   get remaining(): number {
-    return Math.max(0, this.#until - this.#timeline.now());
+    const outer = Attempt.#firstLasting(this.#outer)?.remaining ?? Infinity;
+    return Math.max(0, Math.min(outer, this.#until - this.#timeline.now()));
+  }
+
+  /** The attempt whose limit a call that begins now is to respect. */
+  static enclosing(): Attempt | undefined {
+    return innermost;
+  }
+
+  static run(attempt: Attempt, target: (context: Context) => unknown): unknown {
+    if (attempt.#until === Infinity && !attempt.#outer) return target(attempt);
+    const before = innermost;
+    innermost = attempt;
+    try {
+      return target(attempt);
+    } finally {
+      innermost = before;
+    }
+  }
+
+  static end(attempt: Attempt): void {
+    attempt.#ended = true;
   }
 
   static abort(attempt: Attempt, reason: unknown): void {
     attempt.#controller ??= new AbortController();
     attempt.#controller.abort(reason);
+  }
+
+  /** This attempt or the nearest around it that has not ended. */
+  static #firstLasting(attempt: Attempt | undefined): Attempt | undefined {
+    // biome-ignore lint/complexity/useOptionalChain: TypeScript allows no private name in an optional chain
+    while (attempt && attempt.#ended) attempt = attempt.#outer;
+    return attempt;
   }
 }
 

@@ -1,57 +1,65 @@
 import { core } from "#platform";
+import { Input, Parse, Plan } from "./bridge.js";
 import { Call, type Target } from "./call.js";
-import { Control, NONE, Parse, Plan, Reading, STATES } from "./core.js";
-import { run, runSync } from "./drive.js";
+import { checkOptions } from "./call-options.js";
+import { NONE } from "./core.js";
 import type { EventKind, Listener } from "./events.js";
+import type { ArgsOf, Executor, MethodName, ValueOf } from "./executor.js";
 import { parse } from "./given.js";
+import { Handle } from "./handle.js";
 import { isFunction } from "./hooks.js";
-import { Link, withError } from "./link.js";
 import { Listeners } from "./listeners.js";
-import type { Anything, BreakerOptions, CallOptions, Duration, TryOptions } from "./options.js";
+import type { BreakerOptions, CallOptions, TryOptions } from "./options.js";
 import { type Permit, start } from "./permit.js";
-import { readTerms } from "./terms.js";
-import type { ArgsOf, Context, Executor, MethodName, Result, Snapshot, State, ValueOf } from "./types.js";
+import { run, runSync } from "./run.js";
+import type { Duration } from "./settings.js";
+import type { Snapshot } from "./snapshot.js";
+import { open, perform, Task } from "./task.js";
+import type { Anything, Context, Result } from "./types.js";
+import { checkWoken } from "./waiting.js";
+import { STATES, type State } from "./words.js";
 
 /** As `NoInfer`, which would not let a fallback leave out the last arguments. */
 type Given<Args> = [Args][Args extends unknown ? 0 : never];
 
 /** A circuit breaker for one dependency. `D` is the value of its default fallback. */
 export class Breaker<D = never> implements Executor<D> {
-  readonly #link: Link;
+  readonly #handle: Handle;
 
   constructor(name: string, options?: BreakerOptions<D>);
   /** @internal */
-  constructor(name: string, options: undefined, link: Link);
-  constructor(name: string, options?: BreakerOptions<D>, link?: Link) {
-    this.#link = link instanceof Link ? link : new Link(name, options).open();
+  constructor(name: string, options: undefined, handle: Handle);
+  constructor(name: string, options?: BreakerOptions<D>, handle?: Handle) {
+    this.#handle = handle instanceof Handle ? handle : open(new Handle(name, options));
   }
 
   get name(): string {
-    return this.#link.name;
+    return this.#handle.name;
   }
 
   get state(): State {
-    this.#link.consult(false);
-    return STATES[this.#link.control(Control.State)] as State;
+    const handle = this.#handle;
+    perform(handle, Input.Read);
+    return STATES[core.state(handle.id, handle.timeline.now())] as State;
   }
 
   /** Runs `target`, and gives its value, its own error or the fallback's value. */
   execute<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): Promise<Awaited<T> | Awaited<F>> {
-    return promised(this.#link, target, options, 0);
+    return promised(this.#handle, target, options, 0);
   }
 
   /** `execute` for a target that returns no promise. It never waits: not for a slot, nor between attempts. */
   executeSync<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): T | F {
-    return runSync(newCall(this.#link, target, options, Plan.Impatient), "execute") as T | F;
+    return runSync(newCall(this.#handle, target, options, Plan.Impatient)) as T | F;
   }
 
   /** Runs `target`, and gives a result in place of an error. No fallback is used. */
   tryExecute<T>(target: (context: Context) => T, options?: TryOptions): Promise<Result<Awaited<T>>> {
-    return promised(this.#link, target, options, Plan.Returning);
+    return promised(this.#handle, target, options, Plan.Returning);
   }
 
   tryExecuteSync<T>(target: (context: Context) => T, options?: TryOptions): Result<T> {
-    return runSync(newCall(this.#link, target, options, Plan.Returning | Plan.Impatient), "tryExecute") as Result<T>;
+    return runSync(newCall(this.#handle, target, options, Plan.Returning | Plan.Impatient)) as Result<T>;
   }
 
   /** Executes `object[name](...args)`. */
@@ -64,7 +72,7 @@ export class Breaker<D = never> implements Executor<D> {
     const method = object?.[name];
     if (!isFunction(method)) return Promise.reject(new TypeError(`the object has no method ${String(name)}`));
     if (args != null && !Array.isArray(args)) return Promise.reject(new TypeError("args must be an array"));
-    return promised(this.#link, () => method.apply(object, args ?? []), options, 0);
+    return promised(this.#handle, () => method.apply(object, args ?? []), options, 0);
   }
 
   /** A function that executes `target` with its own `this` and arguments. A fallback gets them after the error. */
@@ -73,67 +81,61 @@ export class Breaker<D = never> implements Executor<D> {
     options?: CallOptions<F, Given<Args>>,
   ): (this: This, ...args: Args) => Promise<Awaited<T> | Awaited<F>> {
     checkTarget(target);
-    const link = this.#link;
-    const terms = options == null ? undefined : readTerms(options);
+    const handle = this.#handle;
+    const checked = options == null ? undefined : checkOptions(options);
     function wrapped(this: This, ...args: Args): Promise<Anything> {
-      return run(new Call(link, () => target.apply(this, args), terms, 0, args));
+      return run(new Call(handle, () => target.apply(this, args), checked, 0, args));
     }
     return Object.defineProperties(wrapped, { name: { value: target.name }, length: { value: target.length } });
   }
 
   /** Admits a call that you run and settle yourself, or throws a `RejectedError`. It never waits. */
   start(): Permit {
-    return start(this.#link);
+    return start(this.#handle);
   }
 
   /** Counts a fallback that you used yourself. */
   recordFallback(error?: unknown): void {
-    const link = this.#link;
-    link.state?.fallback(error);
-    link.control(Control.RecordFallback, NONE, withError(error));
-    link.swallowed(error);
+    const task = new Task(this.#handle);
+    task.reported = error;
+    task.drive(Input.RecordFallback);
   }
 
   snapshot(): Snapshot {
-    return JSON.parse(this.#read(Reading.Snapshot));
+    const handle = this.#handle;
+    perform(handle, Input.Read);
+    const json = core.snapshot(handle.id, handle.timeline.now());
+    checkWoken();
+    return JSON.parse(json);
   }
 
   /** The state and the figures behind it, in one line. */
   summary(): string {
-    return this.#link.state?.summary() ?? this.#read(Reading.Summary);
+    const handle = this.#handle;
+    return perform(handle, Input.Summarize).summary ?? core.summary(handle.id, handle.timeline.now());
   }
 
   /** Merges `options` with those given before, and applies them at once or, if any is wrong, not at all. */
   configure(options: Omit<BreakerOptions, "clock" | "state" | "storage">): void {
-    this.#link.configure(options);
+    this.#handle.configure(options);
+    perform(this.#handle, Input.Deliver);
   }
 
   /** Closes the circuit and empties the window. */
   reset(): void {
-    const link = this.#link;
-    link.state?.reset();
-    link.control(Control.Reset);
-    link.store();
+    perform(this.#handle, Input.Reset);
   }
 
   /** Opens the circuit for `duration`, or else for `openFor`. */
   trip(duration?: Duration | null): void {
-    this.#link.control(Control.Trip, duration == null ? NONE : parse(Parse.Duration, "duration", duration));
+    perform(this.#handle, Input.Trip, duration == null ? NONE : parse(Parse.Duration, "duration", duration));
   }
 
   /** Gives a function that unsubscribes. A listener's error becomes a warning, and changes no call. */
   on<Kind extends EventKind>(kind: Kind, listener: Listener<Kind>): () => void {
-    const link = this.#link;
-    link.listeners ??= new Listeners();
-    return link.listeners.add(kind, listener, () => link.listen());
-  }
-
-  #read(what: Reading): string {
-    const link = this.#link;
-    const now = link.consult(false);
-    const text = core.reportOn(link.enter(now), now, what);
-    link.publish(link.leave());
-    return text;
+    const handle = this.#handle;
+    handle.listeners ??= new Listeners();
+    return handle.listeners.add(kind, listener, () => handle.update());
   }
 }
 
@@ -141,14 +143,14 @@ function checkTarget(target: unknown): void {
   if (!isFunction(target)) throw new TypeError("the target must be a function");
 }
 
-function newCall(link: Link, target: Target, options: CallOptions | undefined, form: number): Call {
+function newCall(handle: Handle, target: Target, options: CallOptions | undefined, form: number): Call {
   checkTarget(target);
-  return new Call(link, target, options == null ? undefined : readTerms(options), form);
+  return new Call(handle, target, options == null ? undefined : checkOptions(options), form);
 }
 
-function promised(link: Link, target: Target, options: CallOptions | undefined, form: number): Promise<Anything> {
+function promised(handle: Handle, target: Target, options: CallOptions | undefined, form: number): Promise<Anything> {
   try {
-    return run(newCall(link, target, options, form));
+    return run(newCall(handle, target, options, form));
   } catch (error) {
     return Promise.reject(error);
   }

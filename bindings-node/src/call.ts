@@ -1,28 +1,18 @@
-import { core, read } from "#platform";
 import { Attempt, type Cancellable, unwatch, watch } from "./attempt.js";
-import { Answer, Control, NONE, Plan, Report, Slot, STATUSES, Step, Text } from "./core.js";
-import { FailedResultError, TimeoutError } from "./errors.js";
+import { Input, Plan, Slot, Subject } from "./bridge.js";
+import { type CheckedOptions, NO_OPTIONS } from "./call-options.js";
+import { NONE } from "./core.js";
+import { FailedResultError } from "./errors.js";
+import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
+import type { Handle } from "./handle.js";
 import { atOnce, isFunction, isThenable } from "./hooks.js";
-import { type Link, type Source, waiters } from "./link.js";
-import { NO_TERMS, type Terms } from "./terms.js";
-import type { CallInfo, Context, Result, Status } from "./types.js";
+import { guard, type Interruptible, ignore } from "./overflow.js";
+import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
+import { type Caller, perform, Task, timeoutError } from "./task.js";
+import type { CallInfo, Context, Result } from "./types.js";
 
 export type Target = (context: Context) => unknown;
-
-/** What a call that has left the lane, or never was on it, holds. */
-class Progress {
-  /** Its number in the core. */
-  id = NONE;
-  mayRetry = false;
-  allowed = NONE;
-  /** The custom state's. */
-  token: unknown;
-  status: Status = "ok";
-  answer = Answer.Target;
-  useFallback = false;
-  elapsed = 0;
-}
 
 const enum Holding {
   Nothing,
@@ -35,297 +25,270 @@ const enum Holding {
 }
 
 /**
- * One call: it tells the core what the target did, and holds what the caller will get.
- * `drive.ts` runs the target and waits, as `step` and `until` say.
+ * One call: it tells its task what the target did, and holds what the caller will get.
+ * `run.ts` runs the target and waits, as `next` and `until` say.
  */
-export class Call implements Source, Cancellable {
-  step = Step.Run;
+export class Call implements Caller, Cancellable, Interruptible {
+  next: InstructionKind.Run | InstructionKind.Wait | InstructionKind.Done = InstructionKind.Run;
   until = Infinity;
-  /** Until when the target that has just timed out may keep its slot. */
-  overrun = NONE;
+  /** A quick success on the lane never gets one. */
+  task: Task | undefined = undefined;
+  /** What the latest attempt's target gave, in an async call. */
+  running: Promise<unknown> | undefined = undefined;
   /** Ends the wait or the attempt that is being awaited. */
-  interrupt: (() => void) | undefined;
+  interrupt: (() => void) | undefined = undefined;
 
   private attempts = 0;
-  private context: Attempt | undefined;
+  /** That of the attempt which has yet to end. */
+  private context: Attempt | undefined = undefined;
+  private readonly outer = Attempt.enclosing();
   private holding = Holding.Nothing;
-  private value: unknown;
-  private error: unknown;
-  private progress: Progress | undefined;
+  private value: unknown = undefined;
+  private error: unknown = undefined;
   // As of its admission on the lane.
   private began = 0;
   private ticket = 0;
   private successes = 0;
 
   constructor(
-    readonly link: Link,
+    readonly handle: Handle,
     readonly target: Target,
-    readonly terms: Terms = NO_TERMS,
+    readonly options: CheckedOptions = NO_OPTIONS,
     private readonly form = 0,
     /** For the fallback, after the error. */
     private readonly args?: unknown[],
   ) {}
 
   get command(): string | undefined {
-    return this.terms.command;
+    return this.options.command;
+  }
+
+  get done(): boolean {
+    return this.next === InstructionKind.Done;
   }
 
   begin(): void {
-    const { link, terms } = this;
-    if (terms.signal?.aborted) {
-      // The breaker hears nothing of this call.
-      this.fail(Holding.Error, terms.signal.reason);
-      this.step = Step.Done;
-      this.progress = Object.assign(new Progress(), { status: "cancelled" });
+    const { handle, options } = this;
+    if (options.signal?.aborted) {
+      // The breaker hears nothing of this call. A task that has had no input reads as cancelled.
+      this.task = new Task(handle);
+      this.fail(Holding.Error, options.signal.reason);
+      this.next = InstructionKind.Done;
       return;
     }
-    const now = link.consult(true);
-    if (terms.signal) watch(terms.signal, this);
-    if (link.until < 0 || terms.timeout >= 0 || terms.command !== undefined) {
-      this.beginInCore(now);
+    const now = handle.timeline.now();
+    if (options.signal) watch(options.signal, this);
+    if (handle.until < 0 || options.timeout >= 0 || options.command !== undefined) {
+      this.task = new Task(handle, Subject.Call, this);
+      this.drive(Input.Begin, false, NONE, now);
       return;
     }
     this.began = now;
-    this.until = this.began + link.allowance;
-    this.ticket = link.nextTicket + link.admitted++;
-    this.successes = link.successes + link.succeeded;
+    this.until = now + handle.allowance;
+    this.ticket = handle.nextTicket + handle.admitted++;
+    this.successes = handle.successes + handle.succeeded;
     this.attempts = 1;
-  }
-
-  resume(): void {
-    if (this.step === Step.Done) return;
-    const now = this.link.consult(true);
-    this.link.enter(now);
-    core.resume(this.adopted().id, now);
-    this.advance();
-  }
-
-  /** The wait is over, though it may not have been awaited yet. */
-  wake(): void {
-    this.until = 0;
-    this.interrupt?.();
   }
 
   /** Runs the target, which may throw. */
   attempt(): unknown {
     this.release();
-    this.context = new Attempt(this.attempts, this.link.timeline, this.until);
-    const { target } = this;
-    return target(this.context);
+    this.context = new Attempt(this.attempts, this.handle.timeline, this.until, this.outer);
+    return Attempt.run(this.context, this.target);
   }
 
   returned(value: unknown): void {
-    const { link } = this;
-    if (this.step === Step.Done) {
-      this.terms.rules?.dropped(value);
+    const { handle } = this;
+    this.endAttempt();
+    if (this.done) {
+      this.options.rules?.dropped(value);
       return;
     }
     this.holding = Holding.Value;
     this.value = value;
-    if ((link.hooks.failIf || this.terms.rules) && this.judge(value)) return;
+    if ((handle.hooks.failIf || this.options.rules) && this.judge(value)) return;
 
-    const now = link.timeline.now();
-    if (this.progress || now >= link.until || now >= this.until || this.ticket < link.firstTicket) {
-      this.report(Report.Success, NONE, now);
+    const now = handle.timeline.now();
+    if (this.task || now >= handle.until || now >= this.until || this.ticket < handle.firstTicket) {
+      this.drive(Input.Succeeded, false, NONE, now);
       return;
     }
-    this.finish();
+    this.next = InstructionKind.Done;
     // The core must not take a breaker for busier than it is, or a registry would never let go of it.
-    if (++link.succeeded > link.admitted) link.refresh();
+    if (++handle.succeeded > handle.admitted) handle.update();
+    this.finish();
   }
 
   threw(error: unknown): void {
-    if (this.step === Step.Done) return;
+    this.endAttempt();
+    if (this.done) return;
     this.fail(Holding.Error, error);
-    const { ignore } = this.link.hooks;
-    this.classify(() => (ignore && atOnce(ignore(error)) ? Report.Ignored : Report.Failure), askedWait(error));
+    this.classify(Input.Failed, askedWait(error), this.handle.hooks.ignore);
   }
 
   timedOut(): void {
-    if (this.step === Step.Done) return;
-    const { context } = this;
-    const error = this.timeoutError(this.adopted().allowed);
+    if (this.done) return;
+    const error = timeoutError(this.handle, this.task?.allowed ?? this.until - this.began);
     this.fail(Holding.Error, error);
-    this.classify(() => Report.TimedOut, NONE);
-    if (context) Attempt.abort(context, error);
+    this.classify(Input.TimedOut, NONE);
+    // If `retryIf` threw, the core was told of no timeout, and so has not stopped the attempt.
+    this.abortAttempt(error);
   }
 
-  misused(error: unknown): void {
-    this.fail(Holding.Misuse, error);
-    this.report(Report.Ignored, NONE);
+  /** The target of a synchronous call has returned a promise. */
+  misused(): void {
+    this.endAttempt();
+    const asyncForm = this.form & Plan.Returning ? "tryExecute" : "execute";
+    this.fail(Holding.Misuse, new TypeError(`the target returned a promise; use ${asyncForm} for it`));
+    this.drive(Input.Ignored);
   }
 
   cancel(): void {
-    const { context, terms } = this;
-    const reason = terms.signal?.reason;
-    const running = this.step === Step.Run && this.holding === Holding.Nothing;
-    this.fail(Holding.Error, reason);
-    this.report(Report.Cancelled + (reason?.name === "TimeoutError" ? Report.Flag : 0), NONE);
-    if (running && context) Attempt.abort(context, reason);
+    try {
+      guard(this, Call.giveUp);
+    } catch {
+      // The caller gets this error from the call. Thrown from a signal's listener, it would end the process.
+    }
+  }
+
+  private static giveUp(call: Call): void {
+    call.interrupt?.();
+    // A task that is doing its instructions takes no input, so `drive` looks at the signal afterwards.
+    if (call.done || call.task?.busy) return;
+    const reason = call.options.signal?.reason;
+    call.fail(Holding.Error, reason);
+    call.drive(Input.Cancel, reason?.name === "TimeoutError");
+  }
+
+  /** Gives the task an input, and takes over what it says comes next. */
+  drive(input: Input, flag?: boolean, amount?: number, now?: number): void {
+    // User code that ran meanwhile may have cancelled the call.
+    if (this.done) return;
+    const task = this.offLane();
+    task.reported = this.error;
+    task.drive(input, flag, amount, now);
+    this.attempts = task.attempt;
+    this.until = task.until;
+    if (task.finished) {
+      if (task.endsWith === ErrorSource.Made) this.fail(Holding.Error, task.made);
+      this.finish();
+    } else {
+      this.next = task.last === InstructionKind.Run ? InstructionKind.Run : InstructionKind.Wait;
+      if (this.options.signal?.aborted) Call.giveUp(this);
+    }
+  }
+
+  abandon(cause: unknown): void {
+    this.running?.catch(ignore);
+    if (!this.done) {
+      this.fail(Holding.Error, cause);
+      if (this.task || this.attempts) this.offLane().abandon(cause);
+    }
+    this.endAttempt();
+    this.finish();
     this.interrupt?.();
   }
 
-  endOverrun(): void {
-    this.link.control(Control.EndOverrun);
+  describeTo(numbers: Float64Array): void {
+    const { options } = this;
+    const fallback = options.hasFallback || this.handle.hooks.hasFallback;
+    numbers[Slot.Plan] = this.form | (fallback ? Plan.Fallback : 0) | (this.command === undefined ? 0 : Plan.Command);
+    numbers[Slot.Timeout] = this.attempts ? this.until - this.began : options.timeout;
+    numbers[Slot.Began] = this.began;
+    numbers[Slot.Ticket] = this.ticket;
+    numbers[Slot.EarlierSuccesses] = this.successes;
+  }
+
+  abortAttempt(reason: unknown): void {
+    const { context } = this;
+    this.endAttempt();
+    if (context) Attempt.abort(context, reason);
+  }
+
+  holdSlot(until: number): void {
+    const { handle, running } = this;
+    let held = true;
+    const free = (): void => {
+      if (!held) return;
+      held = false;
+      handle.timeline.cancel(alarm);
+      perform(handle, Input.ReleaseSlot);
+    };
+    const alarm = handle.timeline.set(until, free, false);
+    running?.then(free, free);
   }
 
   /** What the caller gets, or what `raise` makes of the error. */
   deliver(raise: (error: unknown) => unknown): unknown {
-    const { progress, holding, value, error } = this;
-    if (progress && holding >= Holding.BadValue) this.describe(progress);
+    const { task, holding, value, error } = this;
+    if (task && holding >= Holding.BadValue) this.addInfo(task);
     if (this.form & Plan.Returning && holding !== Holding.Misuse) {
-      const status = progress?.status ?? "ok";
+      const status = task?.status ?? "ok";
       return { ok: status === "ok", status, value, error, attempts: this.attempts } as Result<unknown>;
     }
-    if (progress?.useFallback) return this.fallBack();
+    if (task?.last === InstructionKind.Fallback) return this.fallBack(task.logError);
     return holding >= Holding.Error ? raise(error) : value;
   }
 
-  errorFor(kind: string): { error: unknown } | undefined {
-    const applies = kind === "rejected" ? this.progress?.answer === Answer.Rejection : kind !== "started";
-    return applies && this.holding >= Holding.BadValue ? { error: this.error } : undefined;
-  }
-
-  private fallBack(): unknown {
-    const { link, terms, error } = this;
-    const { fallback } = terms.hasFallback ? terms : link.hooks;
+  private fallBack(logError: boolean): unknown {
+    const { handle, options, error } = this;
+    const { fallback } = options.hasFallback ? options : handle.hooks;
     const answer = isFunction(fallback) ? fallback(error, ...(this.args ?? [])) : fallback;
-    if (!link.hooks.monitor) return answer;
-    const swallowed = (value: unknown): unknown => {
-      link.swallowed(error);
+    if (!logError) return answer;
+    const logged = (value: unknown): unknown => {
+      callMonitor(handle.hooks.monitor, MonitorMethod.LogError, 0, error);
       return value;
     };
-    return isThenable(answer) ? Promise.resolve(answer).then(swallowed) : swallowed(answer);
+    return isThenable(answer) ? Promise.resolve(answer).then(logged) : logged(answer);
   }
 
-  private plan(): number {
-    return this.form | (this.terms.hasFallback || this.link.hooks.hasFallback ? Plan.Fallback : 0);
+  private offLane(): Task {
+    this.task ??= new Task(this.handle, Subject.LaneCall, this);
+    return this.task;
   }
 
-  private beginInCore(now: number): void {
-    const { link, terms } = this;
-    if (terms.command !== undefined) core.give(terms.command);
-    core.begin(link.enter(now), now, this.plan(), terms.timeout);
-    this.progress = new Progress();
-    this.advance();
-  }
-
-  private adopted(): Progress {
-    return this.progress ?? this.leaveLane(this.began, NONE, NONE);
-  }
-
-  private leaveLane(now: number, report: number, asked: number): Progress {
-    const { link, began, until, ticket, successes } = this;
-    const { id, generation, admitted, succeeded } = link;
-    core.adopt(
-      id,
-      now,
-      generation,
-      admitted,
-      succeeded,
-      began,
-      until - began,
-      ticket,
-      successes,
-      this.plan(),
-      report,
-      asked,
-    );
-    link.handedIn();
-    this.progress = new Progress();
-    this.advance();
-    return this.progress;
-  }
-
-  /** Reports the value if it is a failure, or if asking threw. */
+  /** Reports the value if it is a failure, or if asking threw. False if it is still to be reported as a success. */
   private judge(value: unknown): boolean {
-    const { link, terms } = this;
-    const { failIf } = link.hooks;
+    const { handle, options } = this;
+    const { failIf } = handle.hooks;
     try {
-      if (!(terms.rules?.failIf(value) || (failIf && atOnce(failIf(value))))) return this.step === Step.Done;
+      if (!(options.rules?.failIf(value) || (failIf && atOnce(failIf(value))))) return this.done;
     } catch (error) {
       this.fail(Holding.Error, error);
-      this.report(Report.Ignored, NONE);
+      this.drive(Input.Ignored);
       return true;
     }
     this.holding = Holding.BadValue;
-    this.error = new FailedResultError(
-      `the call through breaker ${JSON.stringify(link.name)} returned a failure`,
-      value,
-    );
-    this.classify(() => Report.Failure, terms.rules?.askedWait(value) ?? NONE);
+    const message = `the call through breaker ${JSON.stringify(handle.name)} returned a failure`;
+    this.error = new FailedResultError(message, value);
+    this.classify(Input.Failed, options.rules?.askedWait(value) ?? NONE);
     return true;
   }
 
-  /** Reports what `decide` says, asking whether to retry if that matters. A classifier's error takes over the call. */
-  private classify(decide: () => Report, asked: number): void {
-    let report: Report;
+  /** Reports a failure unless it is to be ignored, and whether to retry. A classifier's error takes over the call. */
+  private classify(input: Input, asked: number, ignores?: (error: unknown) => unknown): void {
+    const { retryIf } = this.handle.hooks;
+    let retry = this.options.rules?.retry !== false;
+    // Only the core knows whether `retryIf` is worth asking.
+    if (retry && retryIf && !this.task) this.drive(Input.Resume);
     try {
-      report = decide();
-      const { retryIf } = this.link.hooks;
-      const open = report !== Report.Ignored && this.terms.rules?.retry !== false;
-      if (open && (!retryIf || (this.adopted().mayRetry && atOnce(retryIf(this.error))))) report += Report.Flag;
+      if (ignores && atOnce(ignores(this.error))) input = Input.Ignored;
+      else if (retry && retryIf) retry = !!this.task?.mayRetry && atOnce(retryIf(this.error));
     } catch (error) {
       this.fail(Holding.Error, error);
-      report = Report.Ignored;
+      input = Input.Ignored;
     }
-    this.report(report, asked);
+    this.drive(input, retry, asked);
   }
 
-  private report(report: Report, asked: number, now = this.link.timeline.now()): void {
-    // User code that ran meanwhile may have cancelled the call.
-    if (this.step === Step.Done) return;
-    if (this.progress) {
-      this.link.enter(now);
-      core.report(this.progress.id, now, report, asked);
-      this.advance();
-    } else {
-      this.leaveLane(now, report, asked);
-    }
-    this.link.store();
-  }
-
-  /** Reads the core's answer, and then lets the custom state and the listeners know. */
-  private advance(): void {
-    const { link } = this;
-    const progress = this.progress as Progress;
-    let events = link.leave();
-    const judged = read(Slot.Judged);
-    const tracked = read(Slot.Tracked);
-    progress.id = read(Slot.Value);
-    progress.mayRetry = read(Slot.MayRetry) > 0;
-    progress.allowed = read(Slot.Allowed);
-    this.attempts = read(Slot.Attempts);
-    // The core says this once, and a cancellation may follow before it is acted on.
-    this.overrun = Math.max(this.overrun, read(Slot.Overrun));
-    this.until = read(Slot.Until);
-    if (this.step === Step.Wait) waiters.delete(progress.id);
-    this.step = read(Slot.Step);
-    if (this.step === Step.Wait) waiters.set(progress.id, this);
-    if (this.step === Step.Done) this.conclude(progress);
-
-    const { state } = link;
-    if (state) {
-      events = state.settle(judged, progress.token, this.error, events);
-      if (tracked) progress.token = state.start();
-      if (progress.useFallback) state.fallback(this.error);
-    }
-    link.publish(events, this);
-  }
-
-  private conclude(progress: Progress): void {
-    progress.status = STATUSES[read(Slot.Status)] as Status;
-    progress.answer = read(Slot.Answer);
-    progress.useFallback = read(Slot.Fallback) > 0;
-    progress.elapsed = read(Slot.Elapsed);
-    if (progress.answer === Answer.Rejection) this.fail(Holding.Error, this.link.rejection());
-    else if (this.attempts === 0 && progress.answer === Answer.Timeout) this.fail(Holding.Error, this.timeoutError(0));
-    this.finish();
+  private endAttempt(): void {
+    if (this.context) Attempt.end(this.context);
+    this.context = undefined;
   }
 
   private finish(): void {
-    this.step = Step.Done;
-    if (this.terms.signal) unwatch(this.terms.signal, this);
+    this.next = InstructionKind.Done;
+    if (this.options.signal) unwatch(this.options.signal, this);
   }
 
   private fail(holding: Holding, error: unknown): void {
@@ -337,26 +300,21 @@ export class Call implements Source, Cancellable {
   /** Lets go of what the last attempt gave. */
   private release(): void {
     if (this.holding === Holding.Nothing) return;
-    if (this.holding <= Holding.BadValue) this.terms.rules?.dropped(this.value);
+    if (this.holding <= Holding.BadValue) this.options.rules?.dropped(this.value);
     this.holding = Holding.Nothing;
     this.value = this.error = undefined;
   }
 
-  private timeoutError(allowed: number): TimeoutError {
-    return new TimeoutError(core.text(this.link.id, Text.Timeout, allowed));
-  }
-
-  private describe({ status, elapsed, allowed }: Progress): void {
-    const { link, command = null, attempts, error } = this;
-    const timeout = allowed < 0 ? null : allowed;
+  private addInfo({ status, elapsed, allowed, bulkhead }: Task): void {
+    const { handle, command = null, attempts, error } = this;
     const value: CallInfo = {
-      breaker: link.name,
+      breaker: handle.name,
       command,
-      bulkhead: link.bulkhead(),
+      bulkhead: bulkhead ?? null,
       status,
       attempts,
       elapsed,
-      timeout,
+      timeout: allowed < 0 ? null : allowed,
     };
     try {
       if (Object(error) !== error) return;

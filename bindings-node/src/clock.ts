@@ -1,6 +1,6 @@
 import { ConfigError } from "./errors.js";
 import { span } from "./given.js";
-import type { Duration } from "./options.js";
+import type { Duration } from "./settings.js";
 import { ManualTimeline, systemTimeline, type Timeline } from "./timeline.js";
 
 /** A clock for tests. It starts at 0 and moves only when told to. */

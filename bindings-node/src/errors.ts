@@ -1,4 +1,5 @@
-import type { CallInfo, Reason } from "./types.js";
+import type { CallInfo } from "./types.js";
+import type { Reason } from "./words.js";
 
 /** The base of every error that this library makes. */
 export class BreakerError extends Error {
@@ -40,6 +41,19 @@ export class FailedResultError<T = unknown> extends BreakerError {
     readonly value: T,
   ) {
     super(message);
+  }
+}
+
+/** @internal An outage makes one for every call, and a stack trace would cost several times all the rest. */
+export function rejection(message: string, reason: Reason, retryAfter: number | null, summary: string): RejectedError {
+  const limit = Error.stackTraceLimit;
+  Reflect.set(Error, "stackTraceLimit", 0);
+  try {
+    return reason === "open"
+      ? new CircuitOpenError(message, retryAfter, summary)
+      : new RejectedError(message, reason, retryAfter, summary);
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", limit);
   }
 }
 

@@ -2,10 +2,10 @@ import { core } from "#platform";
 import { Attempt, unwatch, watch } from "./attempt.js";
 import { Breaker } from "./breaker.js";
 import { finalizer, weak } from "./memory.js";
-import type { Anything, BreakerOptions, CallOptions } from "./options.js";
+import type { BreakerOptions, CallOptions } from "./options.js";
 import { Registry } from "./registry.js";
 import { type CallRules, RULES } from "./rules.js";
-import type { Context } from "./types.js";
+import type { Anything, Context } from "./types.js";
 
 type Input = string | URL | Request;
 type Fetch = (input: Input, init?: RequestInit) => Promise<Response>;

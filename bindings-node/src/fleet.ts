@@ -1,21 +1,30 @@
 import type { Native } from "./core.js";
-import { takeMail } from "./link.js";
 import { type Weak, weak } from "./memory.js";
-import type { Table } from "./table.js";
+import { catchUp, listedHandles, type RegistryHandle } from "./registry-handle.js";
+import { wakeAll } from "./waiting.js";
 
-let joined: Weak<Table>[] | undefined;
+let joined: Weak<RegistryHandle>[] | undefined;
 
-/** If the registry has a store, has the fleet's news heard, and its last counts sent when the program ends. */
-export function joinFleet(native: Native, table: Table): void {
-  if (table.inFleet || !native.watch(table.id, takeMail)) return;
-  table.inFleet = true;
+/** If the registry has a store, follows what the fleet does, and sends the last counts when the program ends. */
+export function joinFleet(native: Native, registry: RegistryHandle): void {
+  if (registry.inFleet || !native.watch(registry.id, follower(native))) return;
+  registry.inFleet = true;
   if (!joined) process.on("exit", () => leaveAll(native));
-  joined = [...(joined ?? []).filter((other) => other.deref()), weak(table)];
+  joined = [...(joined ?? []).filter((other) => other.deref()), weak(registry)];
 }
 
+/** Acts on what the fleet's thread has done. */
+export function followFleet(native: Native): void {
+  wakeAll();
+  catchUp(listedHandles(native.listChanged()));
+}
+
+/** The addon keeps this closure for good, so it is made where it can capture no registry. */
+const follower = (native: Native) => (): void => followFleet(native);
+
 function leaveAll(native: Native): void {
-  for (const table of joined?.flatMap((each) => each.deref() ?? []) ?? []) {
-    table.refreshed();
-    native.closeNow(table.id);
+  for (const registry of joined?.flatMap((each) => each.deref() ?? []) ?? []) {
+    registry.refreshed();
+    native.closeNow(registry.id);
   }
 }

@@ -1,11 +1,13 @@
 // Hands options to the core, which checks them.
 
-import { core, read } from "#platform";
-import { NONE, Parse, Slot } from "./core.js";
+import { core } from "#platform";
+import { DEEPEST_PATH, Given, Parse, Slot } from "./bridge.js";
+import { NONE } from "./core.js";
 import { ConfigError } from "./errors.js";
+import { read } from "./numbers.js";
 
-/** `Draft::DEEPEST` in the core. */
-const DEEPEST = 5;
+/** Keys and values, as the core takes them. */
+export type Encoded = [kind: Given, text: string][];
 
 export function check(refusal: string): void {
   if (refusal) throw new ConfigError(refusal);
@@ -14,33 +16,37 @@ export function check(refusal: string): void {
 export const isTable = (value: unknown): value is Record<string, unknown> =>
   Object.prototype.toString.call(value) === "[object Object]";
 
-function encode(value: unknown): string {
-  if (value == null) return "0";
-  if (typeof value === "number" || typeof value === "bigint") return `n${value}`;
-  if (typeof value === "string" || typeof value === "boolean") return `t${value}`;
-  return `u${Array.isArray(value) ? "a list" : typeof value === "object" ? "an object" : `a ${typeof value}`}`;
+function encode(value: unknown): Encoded[number] {
+  const type = typeof value;
+  if (value == null) return [Given.Null, ""];
+  if (type === "number" || type === "bigint") return [Given.Number, `${value}`];
+  if (type === "string" || type === "boolean") return [Given.Text, `${value}`];
+  return [Given.Unsupported, Array.isArray(value) ? "a list" : type === "object" ? "an object" : `a ${type}`];
 }
 
 // These make lists, to be given all at once, since a getter could throw or use the core in the meantime.
 
-export const encodeOptions = (entries: [string, unknown][]): string[] =>
-  entries.flatMap(([key, value]) => [`k${key}`, encode(value)]);
+const encodeOptions = (entries: [string, unknown][]): Encoded =>
+  entries.flatMap(([key, value]): Encoded => [[Given.Key, key], encode(value)]);
 
-export function encodeConfig(value: unknown, path: string[] = []): string[] {
-  if (!isTable(value) || path.length === DEEPEST) return [...path, encode(value)];
+export function encodeConfig(value: unknown, path: Encoded = []): Encoded {
+  if (!isTable(value) || path.length === DEEPEST_PATH) return [...path, encode(value)];
   const entries = Object.entries(value);
-  return entries.length ? entries.flatMap(([key, inner]) => encodeConfig(inner, [...path, `k${key}`])) : [...path, "0"];
+  if (entries.length === 0) return [...path, encode(null)];
+  return entries.flatMap(([key, inner]) => encodeConfig(inner, [...path, [Given.Key, key]]));
 }
 
-export function give(texts: string[]): void {
-  for (const text of texts) core.give(text);
+/** Gives how many there were, for the function that is to take them. */
+export function give(encoded: Encoded): number {
+  for (const [kind, text] of encoded) core.give(kind, text);
+  return encoded.length;
 }
 
 /** Takes out the options called `names`, however they are spelt, and encodes the rest. */
 export function split<Name extends string>(
   options: unknown,
   names: readonly Name[],
-): [taken: { [Key in Name]?: unknown }, rest: string[]] {
+): [taken: { [Key in Name]?: unknown }, rest: Encoded] {
   if (options != null && !isTable(options)) throw new ConfigError("options must be an object");
   const taken: { [Key in Name]?: unknown } = {};
   const rest = Object.entries(options ?? {}).filter(([key, value]) => {
@@ -56,7 +62,7 @@ export function split<Name extends string>(
 
 /** Milliseconds, unless it was only a name that was checked. */
 export function parse(what: Parse, key: string, value: unknown): number {
-  core.give(encode(value));
+  core.give(...encode(value));
   check(core.parse(what, key));
   return read(Slot.Value);
 }

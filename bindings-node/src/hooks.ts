@@ -1,9 +1,8 @@
 // The options that are functions or objects, which stay on this side of the boundary.
 
 import { ConfigError } from "./errors.js";
-import { split } from "./given.js";
-import type { Anything } from "./options.js";
-import type { CircuitState, FailureStorage, Monitor } from "./types.js";
+import { type Encoded, split } from "./given.js";
+import type { Anything, CircuitState, FailureStorage, Monitor } from "./types.js";
 
 export interface Hooks {
   hasFallback: boolean;
@@ -48,7 +47,7 @@ export function checkMethods(name: keyof typeof METHODS, object: Anything): void
 }
 
 /** Sorts `options` into `hooks` with the new ones in place, what is fixed, and what the core is to read. */
-export function readOptions(options: unknown, hooks: Hooks): [Hooks, Fixed, string[]] {
+export function readOptions(options: unknown, hooks: Hooks): [Hooks, Fixed, Encoded] {
   const [taken, rest] = split(options, NAMES);
   const fixed: Record<string, unknown> = {};
   for (const [name, value] of Object.entries<Anything>(taken)) {

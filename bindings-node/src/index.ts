@@ -10,11 +10,12 @@ export {
   TimeoutError,
 } from "./errors.js";
 export type { BreakerEvent, EventKind, Listener } from "./events.js";
+export type { Executor } from "./executor.js";
 export { type FetchOptions, wrapFetch } from "./fetch.js";
 export { type ErrorHistory, LogGuard, type LogGuardOptions } from "./log-guard.js";
 export { guardConsole, pinoHooks } from "./loggers.js";
 export { instrument } from "./opentelemetry.js";
-export type { BreakerOptions, CallOptions, Count, Duration, Fallback, Settings, Share, TryOptions } from "./options.js";
+export type { BreakerOptions, CallOptions, Fallback, TryOptions } from "./options.js";
 export type { Permit } from "./permit.js";
 export {
   type BulkheadSnapshot,
@@ -25,18 +26,15 @@ export {
   type RegistryOptions,
   type RegistrySnapshot,
 } from "./registry.js";
+export type { Count, Duration, Settings, Share } from "./settings.js";
+export type { Snapshot } from "./snapshot.js";
 export { MemoryStorage } from "./storage.js";
 export type {
   CallInfo,
   CircuitState,
   Context,
-  Executor,
   FailureStorage,
-  Mode,
   Monitor,
-  Reason,
   Result,
-  Snapshot,
-  State,
-  Status,
 } from "./types.js";
+export type { Mode, Reason, State, Status } from "./words.js";

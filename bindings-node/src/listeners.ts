@@ -1,15 +1,9 @@
 import { warn } from "#platform";
 import type { BreakerEvent, EventKind, Listener } from "./events.js";
 import { isFunction, isThenable } from "./hooks.js";
-import type { Monitor } from "./types.js";
+import { EVENT_KINDS } from "./words.js";
 
-/** In the core's order, which numbers the bits of what is heard. */
-const KINDS =
-  "started success failure ignored rejected retry fallback completed opened half_opened closed store_error".split(" ");
-
-const bit = (kind: string): number => 1 << KINDS.indexOf(kind);
-
-export const MONITORED = bit("success") | bit("failure") | bit("opened") | bit("closed");
+const bit = (kind: EventKind): number => 1 << EVENT_KINDS.indexOf(kind);
 
 /** Runs user code whose error must not reach a call. */
 export function safely<T>(action: () => T): T | undefined {
@@ -37,8 +31,8 @@ export class Listeners {
 
   /** `changed` is called when a kind gets its first listener or loses its last. */
   add<Kind extends EventKind>(kind: Kind, listener: Listener<Kind>, changed: () => void): () => void {
-    if (!KINDS.includes(kind))
-      throw new TypeError(`unknown event "${String(kind)}"; the kinds are ${KINDS.join(", ")}`);
+    if (!EVENT_KINDS.includes(kind))
+      throw new TypeError(`unknown event "${String(kind)}"; the kinds are ${EVENT_KINDS.join(", ")}`);
     if (!isFunction(listener)) throw new TypeError("a listener must be a function");
     const entry = { listener: listener as Listener };
     const subscribers: Subscribers = this.byKind[kind] ?? { all: new Set() };
@@ -63,13 +57,4 @@ export class Listeners {
     subscribers.copy ??= [...subscribers.all];
     for (const { listener } of subscribers.copy) safely(() => listener(event));
   }
-}
-
-export function tellMonitor(monitor: Monitor, event: BreakerEvent): void {
-  safely(() => {
-    if (event.kind === "success") return monitor.logSuccess?.(event.duration);
-    if (event.kind === "failure") return monitor.logFailure?.(event.duration);
-    if (event.kind === "opened" && event.previous === "closed") return monitor.logOpened?.();
-    if (event.kind === "closed") return monitor.logClosed?.();
-  });
 }

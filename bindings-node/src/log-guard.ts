@@ -1,12 +1,15 @@
-import { core, read } from "#platform";
+import { core } from "#platform";
+import { Given, Slot } from "./bridge.js";
 import { type ManualClock, timelineOf } from "./clock.js";
-import { NONE, Slot } from "./core.js";
+import { NONE } from "./core.js";
 import { ConfigError } from "./errors.js";
-import { check, give, split } from "./given.js";
+import { check, type Encoded, give, split } from "./given.js";
 import { isFunction } from "./hooks.js";
 import { finalizer } from "./memory.js";
-import type { Anything, Duration, Optional } from "./options.js";
+import { read } from "./numbers.js";
+import type { Duration, Optional } from "./settings.js";
 import type { Timeline } from "./timeline.js";
+import type { Anything } from "./types.js";
 
 export type LogGuardOptions = Optional<{
   /** Occurrences of one type that log before a quiet period. */
@@ -48,8 +51,9 @@ export class LogGuard {
       throw new ConfigError("errorTypes must be a list of names or classes");
     }
     this.#timeline = timelineOf(clock);
-    give([...settings, ...types.map((type) => (isFunction(type) ? type.name : type))]);
-    check(core.createGuard(errorTypes ? types.length : NONE));
+    const names: string[] = types.map((type) => (isFunction(type) ? type.name : type));
+    give([...settings, ...names.map((name): Encoded[number] => [Given.Text, `${name}`])]);
+    check(core.createGuard(settings.length, errorTypes ? names.length : NONE));
     this.#id = read(Slot.Value);
     dropped?.register(this, this.#id);
   }

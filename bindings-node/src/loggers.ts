@@ -1,6 +1,6 @@
 import { isTable } from "./given.js";
 import type { LogGuard } from "./log-guard.js";
-import type { Anything } from "./options.js";
+import type { Anything } from "./types.js";
 
 const CONSOLE_LEVELS = ["debug", "log", "info", "warn", "error"] as const;
 

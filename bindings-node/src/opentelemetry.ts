@@ -1,5 +1,6 @@
 import type { Registry } from "./registry.js";
-import type { Snapshot, State } from "./types.js";
+import type { Snapshot } from "./snapshot.js";
+import type { State } from "./words.js";
 
 type Attributes = Record<string, string | boolean>;
 type Observe = (value: number, attributes?: Attributes) => void;

@@ -1,11 +1,6 @@
 import type { ManualClock } from "./clock.js";
 import type { Duration, Optional, Settings } from "./settings.js";
-import type { CircuitState, FailureStorage, Monitor } from "./types.js";
-
-export type { Count, Duration, Optional, Settings, Share } from "./settings.js";
-
-// biome-ignore lint/suspicious/noExplicitAny: anything can be thrown or returned, and only the user knows what
-export type Anything = any;
+import type { Anything, CircuitState, FailureStorage, Monitor } from "./types.js";
 
 /** A value to return in place of an error, or a function that makes one. */
 export type Fallback<F, Args extends unknown[] = []> = ((error: Anything, ...args: Args) => F) | F;

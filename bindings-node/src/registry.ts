@@ -3,13 +3,16 @@ import type { Breaker } from "./breaker.js";
 import { type ManualClock, timelineOf } from "./clock.js";
 import { ConfigError } from "./errors.js";
 import type { EventKind, Listener } from "./events.js";
-import { joinFleet } from "./fleet.js";
+import { followFleet, joinFleet } from "./fleet.js";
 import { check, encodeConfig, give, split } from "./given.js";
 import { isFunction } from "./hooks.js";
-import { takeMail } from "./link.js";
-import type { BreakerOptions, Optional, Settings } from "./options.js";
-import { Table } from "./table.js";
-import type { FailureStorage, Snapshot } from "./types.js";
+import type { BreakerOptions } from "./options.js";
+import { Room, reserveStack } from "./overflow.js";
+import { catchUp, RegistryHandle } from "./registry-handle.js";
+import type { Optional, Settings } from "./settings.js";
+import type { Snapshot } from "./snapshot.js";
+import type { FailureStorage } from "./types.js";
+import { checkWoken } from "./waiting.js";
 
 type BulkheadKey = "maxConcurrent" | "maxQueue" | "maxWait" | "shedAbove";
 
@@ -54,22 +57,21 @@ function requireNative(feature: string): NonNullable<typeof native> {
 export class Registry {
   /** Gives the storage of each breaker that is made from now on. */
   storageFor: RegistryOptions["storageFor"];
-  readonly #table: Table;
+  readonly #handle: RegistryHandle;
 
   constructor(config?: RegistryConfig | null, options?: RegistryOptions) {
     const [{ storageFor, clock }, [unknown]] = split(options, ["storageFor", "clock"]);
-    if (unknown) throw new ConfigError(`unknown key "${unknown.slice(1)}"; a registry takes storageFor and clock`);
+    if (unknown) throw new ConfigError(`unknown key "${unknown[1]}"; a registry takes storageFor and clock`);
     if (storageFor != null && !isFunction(storageFor)) throw new ConfigError("storageFor must be a function");
     this.storageFor = storageFor as RegistryOptions["storageFor"];
     const timeline = timelineOf(clock);
     if (config instanceof ConfigFile) {
       check(requireNative("Registry.load").load(config.path));
     } else {
-      give(encodeConfig(config));
-      check(core.createRegistry());
+      check(core.createRegistry(give(encodeConfig(config))));
     }
-    this.#table = new Table(timeline, (name) => this.storageFor?.(name));
-    if (native) joinFleet(native, this.#table);
+    this.#handle = new RegistryHandle(timeline, (name) => this.storageFor?.(name));
+    if (native) joinFleet(native, this.#handle);
   }
 
   /** A registry configured by a TOML or JSON file, and then by the `BREAKER__` environment variables. */
@@ -80,26 +82,23 @@ export class Registry {
 
   /** The breaker called `name`. `options` count only when it is first made. */
   get<D = never>(name: string, options?: BreakerOptions<D>): Breaker<D> {
-    return this.#table.get(name, options);
+    return this.#handle.get(name, options);
   }
 
   /** Replaces the configuration, and keeps each breaker's state. On an error nothing changes. */
   configure(config: RegistryConfig): void {
-    const texts = encodeConfig(config);
-    this.#change(() => {
-      give(texts);
-      return core.configureRegistry(this.#table.id);
-    });
+    const encoded = encodeConfig(config);
+    this.#change(() => core.configureRegistry(this.#handle.id, give(encoded)));
   }
 
   /** Reads the file and the environment again. On an error nothing changes. */
   reload(): void {
-    this.#change(() => requireNative("reload").reload(this.#table.id));
+    this.#change(() => requireNative("reload").reload(this.#handle.id));
   }
 
   snapshot(): RegistrySnapshot {
-    const breakers = this.#table.refreshed().map((breaker) => [breaker.name, breaker.snapshot()]);
-    const bulkheads = JSON.parse(core.bulkheads(this.#table.id));
+    const breakers = this.#handle.refreshed().map((breaker) => [breaker.name, breaker.snapshot()]);
+    const bulkheads = JSON.parse(core.bulkheads(this.#handle.id));
     return {
       breakers: Object.fromEntries(breakers),
       bulkheads: Object.fromEntries(bulkheads),
@@ -108,21 +107,23 @@ export class Registry {
 
   /** The metrics, in Prometheus's text format. */
   prometheus(): string {
-    this.#table.refreshed();
-    return core.prometheus(this.#table.id);
+    this.#handle.refreshed();
+    const text = core.prometheus(this.#handle.id);
+    checkWoken();
+    return text;
   }
 
   /** Listens to every breaker, present and future. Gives a function that unsubscribes. */
   on<Kind extends EventKind>(kind: Kind, listener: Listener<Kind>): () => void {
-    const table = this.#table;
-    return table.listeners.add(kind, listener, () => {
-      for (const link of table.links(true)) link.listen();
+    const registry = this.#handle;
+    return registry.listeners.add(kind, listener, () => {
+      for (const handle of registry.handles(true)) handle.update();
     });
   }
 
   /** Forgets every breaker. One that is still held goes on by itself. */
   clear(): void {
-    this.#table.clear();
+    this.#handle.clear();
   }
 
   /** Waits, briefly, until the breakers made so far know the fleet's state, and says whether they do. */
@@ -136,17 +137,18 @@ export class Registry {
   }
 
   #change(apply: () => string): void {
-    this.#table.refreshed();
+    this.#handle.refreshed();
+    reserveStack(Room.Plenty);
     check(apply());
-    if (native) joinFleet(native, this.#table);
-    takeMail();
+    if (native) joinFleet(native, this.#handle);
+    catchUp(this.#handle.handles(true));
   }
 
   async #exchange(last: boolean): Promise<boolean> {
-    if (!native || !this.#table.inFleet) return true;
-    this.#table.refreshed();
-    const known = await native.exchange(this.#table.id, last);
-    takeMail();
+    if (!native || !this.#handle.inFleet) return true;
+    this.#handle.refreshed();
+    const known = await native.exchange(this.#handle.id, last);
+    followFleet(native);
     return known;
   }
 }

@@ -1,9 +1,6 @@
-import { core, read } from "#platform";
-import { Slot } from "./core.js";
 import { isThenable } from "./hooks.js";
-import type { Link } from "./link.js";
-import type { Anything } from "./options.js";
-import type { FailureStorage } from "./types.js";
+import { StorageMethod } from "./records.js";
+import type { Anything, FailureStorage } from "./types.js";
 
 const KEPT = 100_000;
 
@@ -31,11 +28,14 @@ export class MemoryStorage implements FailureStorage {
   }
 }
 
-const enum Job {
-  None,
-  Fail,
-  Clear,
-  Read,
+/** @internal How a job on a storage ended. */
+export interface Reply {
+  /** After a read: the failures, and then the latest of all if `hasLast`. */
+  times?: number[];
+  hasLast?: boolean;
+  /** Present if the job failed. */
+  message?: string;
+  error?: unknown;
 }
 
 /** Goes on at once with a plain value, so that a sync storage has had its say before a call is admitted. */
@@ -48,54 +48,22 @@ function millisecond(time: unknown): number {
   throw new TypeError(`a storage must give times in Unix milliseconds, not ${time}`);
 }
 
-/** @internal Does the core's jobs on a user's storage. The core gives out one at a time. */
-export class StorageWorker {
-  private working = false;
+function found(failures: Iterable<unknown>, last: unknown): Reply {
+  const hasLast = last != null;
+  return { times: [...failures, ...(hasLast ? [last] : [])].map(millisecond), hasLast };
+}
 
-  constructor(
-    private readonly link: Link,
-    private readonly storage: FailureStorage,
-  ) {}
+const failed = (error: Anything): Reply => ({ error, message: String(error?.message ?? "the storage failed") });
 
-  work(): void {
-    if (this.working) return;
-    this.working = true;
-    while (this.next());
-    this.working = false;
-  }
-
-  private next(): boolean {
-    const { id, timeline } = this.link;
-    core.storageJob(id, timeline.now(), timeline.unixNow());
-    const job: Job = read(Slot.Step);
-    if (job === Job.None) return false;
-    const done = (found: unknown): void => this.reply(job, job === Job.Read ? (found as string) : "");
-    const failed = (error: Anything): void => this.reply(job, `${error?.message ?? "the storage failed"}`, { error });
-    try {
-      const result = this.run(job, read(Slot.Value));
-      if (isThenable(result)) Promise.resolve(result).then(done, failed);
-      else done(result);
-    } catch (error) {
-      failed(error);
-    }
-    return true;
-  }
-
-  private run(job: Job, at: number): unknown {
-    const { storage } = this;
-    if (job !== Job.Read) return job === Job.Fail ? storage.fail(at) : storage.clear();
-    return after(storage.allSince(at), (failures: Iterable<unknown>) =>
-      after(
-        storage.lastFailureTime(),
-        (last) => `${[...failures].map(millisecond)},${last == null ? "" : millisecond(last)}`,
-      ),
-    );
-  }
-
-  private reply(job: Job, text: string, failure?: { error: unknown }): void {
-    const { link } = this;
-    core.storageReply(link.id, link.timeline.now(), link.timeline.unixNow(), job, failure ? 1 : 0, text);
-    link.publish(link.leave(), { errorFor: () => failure });
-    this.work();
+/** @internal Gives a promise only if the storage does, and never one that rejects. */
+export function doJob(storage: FailureStorage, method: StorageMethod, at: number): Reply | Promise<Reply> {
+  try {
+    const reply =
+      method === StorageMethod.Read
+        ? after(storage.allSince(at), (failures) => after(storage.lastFailureTime(), (last) => found(failures, last)))
+        : after(method === StorageMethod.Fail ? storage.fail(at) : storage.clear(), () => ({}));
+    return reply instanceof Promise ? reply.catch(failed) : (reply as Reply);
+  } catch (error) {
+    return failed(error);
   }
 }

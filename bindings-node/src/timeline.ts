@@ -1,17 +1,18 @@
 import { SHARES_TIMER } from "#platform";
+import { Room, reserveStack } from "./overflow.js";
 
 export interface Alarm {
   readonly at: number;
   readonly ring: () => void;
   /** Someone is waiting for it, so the process must stay alive. */
-  readonly awaited: boolean;
+  awaited: boolean;
   /** Its place in the heap, or -1. */
   index: number;
   timer?: Timer | undefined;
 }
 
-/** Less than the core can tell apart, and more than the error in a sum of times. */
-const HAIR = 0.0004;
+/** Milliseconds: less than the core can tell apart, and more than the rounding error in a sum of times. */
+const TOLERANCE = 0.0004;
 
 type Timer = ReturnType<typeof setTimeout>;
 
@@ -24,9 +25,9 @@ export abstract class Timeline {
 
   /** Never rings before it has returned. */
   set(at: number, ring: () => void, awaited = true): Alarm {
-    const alarm: Alarm = { at, ring, awaited, index: -1 };
+    const alarm: Alarm = { at, ring, awaited: false, index: -1 };
     this.place(alarm, this.heap.length);
-    this.added(alarm);
+    this.added(alarm, awaited);
     return alarm;
   }
 
@@ -38,11 +39,11 @@ export abstract class Timeline {
     this.removed(alarm);
   }
 
-  protected abstract added(alarm: Alarm): void;
+  protected abstract added(alarm: Alarm, awaited: boolean): void;
   protected removed(_alarm: Alarm): void {}
 
   protected ringDue(): void {
-    const now = this.now() + HAIR;
+    const now = this.now() + TOLERANCE;
     for (let first = this.heap[0]; first && first.at <= now; first = this.heap[0]) {
       this.cancel(first);
       first.ring();
@@ -120,13 +121,17 @@ class SystemTimeline extends Timeline {
     return Date.now();
   }
 
-  protected added(alarm: Alarm): void {
+  protected added(alarm: Alarm, awaited: boolean): void {
     if (!SHARES_TIMER) {
       this.armOwn(alarm);
       return;
     }
-    if (alarm.awaited && this.awaited++ === 0) this.timer?.ref?.();
     if (alarm.at < this.timerAt || this.setBy !== setTimeout) this.arm();
+    if (!awaited) return;
+    if (this.awaited === 0) this.timer?.ref?.();
+    // Counted last, so that an alarm which a stack overflow has left behind keeps no process alive.
+    this.awaited++;
+    alarm.awaited = true;
   }
 
   protected override removed(alarm: Alarm): void {
@@ -137,6 +142,8 @@ class SystemTimeline extends Timeline {
   }
 
   private arm(): void {
+    // Cut short, this could leave every other alarm without a timer.
+    reserveStack(Room.Plenty);
     if (this.setBy === setTimeout) clearTimeout(this.timer);
     else this.timer?.unref?.();
     this.timerAt = this.heap[0]?.at ?? Infinity;
@@ -154,14 +161,14 @@ class SystemTimeline extends Timeline {
 
   private armOwn(alarm: Alarm): void {
     alarm.timer = this.start(alarm.at, () => {
-      if (alarm.at > this.now() + HAIR) return this.armOwn(alarm);
+      if (alarm.at > this.now() + TOLERANCE) return this.armOwn(alarm);
       this.cancel(alarm);
       alarm.ring();
     });
   }
 
   private start(at: number, fire: () => void): Timer {
-    return setTimeout(fire, Math.min(Math.max(Math.ceil(at - this.now() - HAIR), 0), LONGEST_TIMER));
+    return setTimeout(fire, Math.min(Math.max(Math.ceil(at - this.now() - TOLERANCE), 0), LONGEST_TIMER));
   }
 }
 

@@ -1,8 +1,7 @@
-import type { Anything, CallOptions, TryOptions } from "./options.js";
 import type { Status } from "./words.js";
 
-export type { Snapshot } from "./snapshot.js";
-export type { Mode, Reason, State, Status } from "./words.js";
+// biome-ignore lint/suspicious/noExplicitAny: anything can be thrown or returned, and only the user knows what
+export type Anything = any;
 
 // Later releases may add fields to these objects.
 
@@ -29,26 +28,6 @@ export interface CallInfo {
   attempts: number;
   elapsed: number;
   timeout: number | null;
-}
-
-type MethodName<O> = { [Key in keyof O]: O[Key] extends (...args: never[]) => unknown ? Key : never }[keyof O];
-type ArgsOf<M> = M extends (...args: infer Args) => unknown ? Args : never;
-type ValueOf<M> = M extends (...args: never[]) => infer T ? Awaited<T> : never;
-
-export type { ArgsOf, MethodName, ValueOf };
-
-/** The ways to run a call. Depend on this to be able to pass a fake in tests. `D` is the default fallback's value. */
-export interface Executor<D = never> {
-  execute<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): Promise<Awaited<T> | Awaited<F>>;
-  executeSync<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): T | F;
-  tryExecute<T>(target: (context: Context) => T, options?: TryOptions): Promise<Result<Awaited<T>>>;
-  tryExecuteSync<T>(target: (context: Context) => T, options?: TryOptions): Result<T>;
-  executeMethod<O extends object, Name extends MethodName<O>, F = D>(
-    object: O,
-    name: Name,
-    args?: ArgsOf<O[Name]>,
-    options?: CallOptions<F>,
-  ): Promise<ValueOf<O[Name]> | Awaited<F>>;
 }
 
 /** Told how calls and the circuit fare. Each method is optional. */

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { engine } from "libbreaker";
 import { inProcess } from "./helpers.js";
 
 const flags = ["--expose-gc", "--max-semi-space-size=4"];
@@ -53,6 +54,33 @@ test("a log guard stays bounded under a million types", async () => {
   };
   await assertFlat(prepare, 1_000_000, 30);
 });
+
+// Only the addon has a fleet.
+if (engine === "napi") {
+  test("a dropped breaker that the fleet still holds is not taken for a newer one", async () => {
+    const main = async ({ Registry }) => {
+      // A store that never answers, so that the fleet's thread holds on to its breakers.
+      const server = (await import("node:net")).createServer((socket) => socket.unref()).unref();
+      await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+      const fleet = new Registry({ store: `redis://127.0.0.1:${server.address().port}`, maxBreakers: 1 });
+      let collected = false;
+      const finalizer = new FinalizationRegistry(() => (collected = true));
+      (() => {
+        const dropped = fleet.get("dropped");
+        fleet.get("kept");
+        dropped.start().success();
+        finalizer.register(dropped);
+      })();
+      // The library's own finalizer may run a few turns after this one.
+      for (let turns = 0; turns < 5; turns += collected)
+        await new Promise((resolve) => setImmediate(() => resolve(gc())));
+      const other = new Registry();
+      other.get("stranger");
+      return Object.keys(fleet.snapshot().breakers);
+    };
+    assert.deepEqual(await inProcess(main, { flags }), ["kept"]);
+  });
+}
 
 test("a dropped permit gives its slot back", async () => {
   const main = async ({ Breaker }) => {

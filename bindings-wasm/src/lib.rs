@@ -10,9 +10,9 @@ mod shell;
 mod stack;
 
 use alloc::string::String;
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell, RefMut};
 
-use libbreaker_bridge::Bridge;
+use libbreaker_bridge::{Bridge, Buffer};
 use wasm_bindgen::prelude::wasm_bindgen;
 
 #[global_allocator]
@@ -24,25 +24,28 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 }
 
 /// A static of a module that has one thread.
-struct Global<T>(RefCell<T>);
+struct Global<T>(T);
 
 // SAFETY: without atomics, no other thread can share this module's memory.
 #[cfg(not(target_feature = "atomics"))]
 unsafe impl<T> Sync for Global<T> {}
 
-static BRIDGE: Global<Option<Bridge<shell::Wasm>>> = Global(RefCell::new(None));
+static BUFFER: Global<[Cell<f64>; Buffer::LENGTH]> =
+    Global([const { Cell::new(0.0) }; Buffer::LENGTH]);
+static BRIDGE: Global<RefCell<Option<Bridge<shell::Wasm>>>> = Global(RefCell::new(None));
 
 #[inline(never)]
-fn bridge() -> core::cell::RefMut<'static, Bridge<shell::Wasm>> {
-    core::cell::RefMut::map(BRIDGE.0.borrow_mut(), |it| {
-        it.get_or_insert_with(|| Bridge::new(shell::Wasm))
+fn bridge() -> RefMut<'static, Bridge<shell::Wasm>> {
+    RefMut::map(BRIDGE.0.borrow_mut(), |bridge| {
+        bridge.get_or_insert_with(|| Bridge::new(shell::Wasm, Buffer(&BUFFER.0)))
     })
 }
 
-/// Where in memory the results are left.
-#[wasm_bindgen(js_name = outAddress)]
-pub fn out_address() -> *const f64 {
-    bridge().out.0.as_ptr()
+/// Where the buffer is in memory. JavaScript makes the view itself, since doing that here with js-sys
+/// would add a kilobyte to the gzipped bundle.
+#[wasm_bindgen]
+pub fn buffer_address() -> *const f64 {
+    BUFFER.0.as_ptr().cast()
 }
 
 macro_rules! export {
@@ -50,7 +53,7 @@ macro_rules! export {
         #[wasm_bindgen]
         #[allow(clippy::too_many_arguments)]
         pub fn $name($($arg: $type),*) $(-> $result)? {
-            bridge().$name($($arg),*)
+            bridge().$name($($arg.into()),*)
         }
     )*};
 }

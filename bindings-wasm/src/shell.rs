@@ -7,12 +7,12 @@ use core::task::Waker;
 
 use libbreaker_bridge::core::registry::{Config, Draft, Member, Roster};
 use libbreaker_bridge::core::time::Nanos;
-use libbreaker_bridge::core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Effects, Turn};
-use libbreaker_bridge::{Found, Letter, Setup, Shell};
+use libbreaker_bridge::core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Turn};
+use libbreaker_bridge::{Created, Setup, Shell};
 
 use crate::Global;
 
-static MAIL: Global<Vec<Letter>> = Global(RefCell::new(Vec::new()));
+static WOKEN: Global<RefCell<Vec<u32>>> = Global(RefCell::new(Vec::new()));
 
 pub struct Wasm;
 
@@ -51,7 +51,7 @@ impl Shell for Wasm {
         name: &str,
         setup: Setup,
         registry: Option<&Registry>,
-    ) -> Result<Found<Handle>, ConfigError> {
+    ) -> Result<Created<Handle>, ConfigError> {
         let Setup { id, options, now, seed, .. } = setup;
         let mut breaker = match registry {
             None => Breaker::new(name, options, seed, &mut Turn::new(now, None)),
@@ -70,7 +70,7 @@ impl Shell for Wasm {
         let bulkheads = registry.map(|registry| registry.bulkheads.clone());
         let handle = Handle(Rc::new(Entry { id, breaker: breaker.into(), bulkheads }));
         let released = registry.map(|registry| registry.keep(handle.clone()));
-        Ok((handle, released.unwrap_or_default()))
+        Ok(Created { breaker: handle, released: released.unwrap_or_default() })
     }
 
     fn visit(
@@ -78,45 +78,44 @@ impl Shell for Wasm {
         now: Nanos,
         _: bool,
         action: &mut dyn FnMut(&mut Breaker, &mut Turn),
-    ) -> Effects {
+    ) {
         let mut bulkheads = entry.bulkheads.as_ref().map(|bulkheads| bulkheads.borrow_mut());
         let mut turn = Turn::new(now, bulkheads.as_deref_mut());
-        action(&mut entry.breaker.borrow_mut(), &mut turn);
+        let breaker = &mut *entry.breaker.borrow_mut();
+        action(breaker, &mut turn);
+        breaker.keep_events(&mut turn);
         turn.effects.wakers.iter().for_each(Waker::wake_by_ref);
-        turn.effects
     }
 
-    fn waker(&self, call: u32) -> Waker {
-        Arc::new(Waiter(call)).into()
+    fn waker(&self, task: u32) -> Waker {
+        Arc::new(Waiter(task)).into()
     }
 
-    fn has_mail(&self) -> bool {
-        !MAIL.0.borrow().is_empty()
+    fn has_woken(&self) -> bool {
+        !WOKEN.0.borrow().is_empty()
     }
 
-    fn take_mail(&self) -> Vec<Letter> {
-        MAIL.0.take()
+    fn take_woken(&self) -> Vec<u32> {
+        WOKEN.0.take()
     }
 
     fn create_registry(&self, draft: Draft) -> Result<Registry, ConfigError> {
         let registry = Registry::default();
-        self.configure(&registry, draft).map(|()| registry)
+        Self::configure(&registry, draft).map(|()| registry)
     }
 
-    fn configure(&self, registry: &Registry, draft: Draft) -> Result<(), ConfigError> {
+    fn configure(registry: &Registry, draft: Draft) -> Result<(), ConfigError> {
         let config = Arc::new(draft.finish()?);
         if config.store().is_some() {
             return Err(ConfigError::new("store needs the native addon; this is the wasm engine"));
         }
-        let members = registry.roster.borrow().members();
-        for (Handle(entry), _) in &members {
+        let breakers = registry.roster.borrow().members();
+        for (Handle(entry), _) in &breakers {
             entry.breaker.borrow().check_reload(&config)?;
         }
         registry.bulkheads.borrow_mut().configure(&config).iter().for_each(Waker::wake_by_ref);
-        for (handle, _) in &members {
-            let effects =
-                Self::visit(handle, 0, true, &mut |b, turn| drop(b.reload(&config, turn)));
-            MAIL.0.borrow_mut().push(Letter::Changed(handle.0.id, effects.events));
+        for (handle, _) in &breakers {
+            Self::visit(handle, 0, true, &mut |breaker, turn| drop(breaker.reload(&config, turn)));
         }
         registry.config.replace(config);
         Ok(())
@@ -130,9 +129,13 @@ impl Shell for Wasm {
         Some(registry.keep(handle))
     }
 
-    fn members(registry: &Registry, all: bool) -> Vec<u32> {
-        let members = registry.roster.borrow().members();
-        members.iter().filter(|(_, listed)| all || *listed).map(|(handle, _)| handle.0.id).collect()
+    fn breakers(registry: &Registry, all: bool) -> Vec<u32> {
+        let breakers = registry.roster.borrow().members();
+        breakers
+            .iter()
+            .filter(|(_, listed)| all || *listed)
+            .map(|(handle, _)| handle.0.id)
+            .collect()
     }
 
     fn bulkheads(registry: &Registry) -> Vec<(String, BulkheadSnapshot)> {
@@ -170,6 +173,6 @@ struct Waiter(u32);
 
 impl Wake for Waiter {
     fn wake(self: Arc<Self>) {
-        MAIL.0.borrow_mut().push(Letter::Wake(self.0));
+        WOKEN.0.borrow_mut().push(self.0);
     }
 }

@@ -112,7 +112,7 @@ def event_fields() -> str:
 
     return f"""\
 import type {{ RejectedError }} from "./errors.js";
-import type {{ Anything }} from "./options.js";
+import type {{ Anything }} from "./types.js";
 import type {{ Reason, State, Status }} from "./words.js";
 
 interface OfBreaker {{

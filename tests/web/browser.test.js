@@ -35,6 +35,18 @@ test("a wrong scenario fails here too", async () => {
   await assert.rejects(page.evaluate(wrong), /the state is "closed"/);
 });
 
+test("a stack overflow costs one call and nothing more", async () => {
+  const fewest = await page.evaluate(async () => {
+    const { SETUPS, survive, USES } = await import("/static/test/overflow.js");
+    const overflows = [];
+    for (const setup of Object.keys(SETUPS)) {
+      for (const use of Object.keys(USES)) overflows.push(await survive(lib, setup, use));
+    }
+    return Math.min(...overflows);
+  });
+  assert.ok(fewest > 0);
+});
+
 describe("HTTP", () => {
   for (const httpCase of httpCases) {
     test(httpCase.name, async () => {

@@ -1,44 +1,31 @@
-//! The runtime's breakers and registries, and the mail that its threads leave for JavaScript.
+//! The host crate's breakers and registries, as the bridge needs them.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::task::{Wake, Waker};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::task::Waker;
 use std::thread::{self, ThreadId};
 
-use libbreaker_bridge::{Found, Letter, Setup, Shell};
+use libbreaker_bridge::{Created, Setup, Shell};
 use libbreaker_core::registry::Draft;
 use libbreaker_core::time::{Clock, ManualClock, Nanos};
-use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Effects, Event, Turn};
+use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Turn};
 use libbreaker_host::{self as host, Engine, Host, Hub, Obtained, Time, system_now};
-use napi::Status;
-use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode::NonBlocking};
 
-/// Unreferenced, with room for one call: a ping that is already on its way will do.
-type Ping = ThreadsafeFunction<(), (), (), Status, false, true, 1>;
+use crate::inbox::Inbox;
 
 #[derive(Default)]
-pub struct Native(Arc<Mailbox>);
-
-impl Native {
-    pub fn watch(&self, ping: Ping) {
-        let _ = self.0.ping.set(ping);
-    }
-
-    pub fn post(&self, changes: Vec<(Arc<Engine<Member>>, Vec<Event>)>) {
-        changes.into_iter().for_each(|(engine, events)| Member::exchanged(&engine, events));
-    }
-}
+pub struct Native(pub Arc<Inbox>);
 
 impl Shell for Native {
-    type Breaker = Arc<Engine<Member>>;
-    type Registry = Arc<Hub<Member>>;
+    type Breaker = Numbered;
+    type Registry = Arc<Hub<Address>>;
 
     fn create(
         &self,
         name: &str,
         setup: Setup,
         hub: Option<&Self::Registry>,
-    ) -> Result<Found<Self::Breaker>, ConfigError> {
+    ) -> Result<Created<Self::Breaker>, ConfigError> {
         let Setup { id, options, custom_state, storage, manual_clock, now, .. } = setup;
         let time = Some(Time::Custom(match hub {
             Some(_) if !manual_clock => Arc::new(ScriptClock {
@@ -48,59 +35,56 @@ impl Shell for Native {
             _ => STILL.clone(),
         }));
         let setup = host::Setup { options, time, custom_state, storage };
-        let member = Member { id: id.into(), mailbox: self.0.clone() };
-        match hub {
-            Some(hub) => {
-                let Obtained { engine, released } = hub.add(name, setup, member)?;
-                // The fleet may have been holding on to a breaker of this name that JavaScript had given up.
-                engine.host.id.store(id, Relaxed);
-                Ok((engine, ids(released)))
-            }
-            None => Ok((Engine::new(name, setup, member)?, Vec::new())),
-        }
+        let address = Address { id: NO_ID.into(), inbox: self.0.clone() };
+        let Obtained { engine, released } = match hub {
+            Some(hub) => hub.add(name, setup, address)?,
+            None => Obtained { engine: Engine::new(name, setup, address)?, released: Vec::new() },
+        };
+        // Set last, since a hub may give a breaker of this name that only the fleet still held.
+        engine.host.id.store(id, Relaxed);
+        Ok(Created { breaker: Numbered(engine), released: ids(released) })
     }
 
     #[inline]
     fn visit(
-        engine: &Self::Breaker,
+        Numbered(engine): &Numbered,
         now: Nanos,
         configures: bool,
         action: &mut dyn FnMut(&mut Breaker, &mut Turn),
-    ) -> Effects {
+    ) {
         if configures {
-            engine.visit_to_configure(now, action).1
+            engine.visit_to_configure(now, action);
         } else {
-            engine.visit_at(now, action).1
+            engine.visit_at(now, action);
         }
     }
 
-    fn waker(&self, call: u32) -> Waker {
-        Arc::new(Waiter(call, self.0.clone())).into()
+    fn waker(&self, task: u32) -> Waker {
+        self.0.waker(task)
     }
 
-    fn has_mail(&self) -> bool {
-        self.0.full.load(Relaxed)
+    #[inline]
+    fn has_woken(&self) -> bool {
+        self.0.has_woken()
     }
 
-    fn take_mail(&self) -> Vec<Letter> {
-        let mut letters = self.0.letters();
-        self.0.full.store(false, Relaxed);
-        std::mem::take(&mut letters)
+    fn take_woken(&self) -> Vec<u32> {
+        self.0.take_woken()
     }
 
     fn create_registry(&self, draft: Draft) -> Result<Self::Registry, ConfigError> {
         Hub::new(draft, Time::System).map(Arc::new)
     }
 
-    fn configure(&self, hub: &Self::Registry, draft: Draft) -> Result<(), ConfigError> {
-        hub.configure(draft).map(|changes| self.post(changes))
+    fn configure(hub: &Self::Registry, draft: Draft) -> Result<(), ConfigError> {
+        hub.configure(draft).map(drop)
     }
 
     fn touch(hub: &Self::Registry, name: &str) -> Option<Vec<u32>> {
         hub.get(name).map(|obtained| ids(obtained.released))
     }
 
-    fn members(hub: &Self::Registry, all: bool) -> Vec<u32> {
+    fn breakers(hub: &Self::Registry, all: bool) -> Vec<u32> {
         ids(if all { hub.alive() } else { hub.listed() })
     }
 
@@ -113,65 +97,48 @@ impl Shell for Native {
     }
 }
 
-fn ids(engines: Vec<Arc<Engine<Member>>>) -> Vec<u32> {
-    engines.iter().map(|engine| engine.host.id.load(Relaxed)).collect()
+fn ids(engines: Vec<Arc<Engine<Address>>>) -> Vec<u32> {
+    engines.iter().filter_map(|engine| engine.host.id()).collect()
 }
 
-/// What is kept beside each breaker.
-pub struct Member {
+/// A breaker that JavaScript holds by number.
+pub struct Numbered(Arc<Engine<Address>>);
+
+impl Drop for Numbered {
+    /// The fleet may hold the breaker for a while yet, and its number will go to another.
+    fn drop(&mut self) {
+        self.0.host.id.store(NO_ID, Relaxed);
+    }
+}
+
+const NO_ID: u32 = u32::MAX;
+
+/// Where JavaScript finds a breaker.
+pub struct Address {
     id: AtomicU32,
-    mailbox: Arc<Mailbox>,
+    inbox: Arc<Inbox>,
 }
 
-impl Host for Member {
+impl Address {
+    fn id(&self) -> Option<u32> {
+        Some(self.id.load(Relaxed)).filter(|id| *id != NO_ID)
+    }
+}
+
+impl Host for Address {
     const OWN_LANE: bool = true;
+    const DRIVEN: bool = true;
 
-    fn exchanged(engine: &Arc<Engine<Self>>, events: Vec<Event>) {
-        engine.host.mailbox.post(Letter::Changed(engine.host.id.load(Relaxed), events));
-    }
-}
-
-struct Waiter(u32, Arc<Mailbox>);
-
-impl Wake for Waiter {
-    fn wake(self: Arc<Self>) {
-        self.1.post(Letter::Wake(self.0));
-    }
-}
-
-struct Mailbox {
-    /// JavaScript's. It looks for mail after each visit, so only other threads need to ping.
-    thread: ThreadId,
-    letters: Mutex<Vec<Letter>>,
-    full: AtomicBool,
-    ping: OnceLock<Ping>,
-}
-
-impl Default for Mailbox {
-    fn default() -> Self {
-        let thread = thread::current().id();
-        Self { thread, letters: Mutex::default(), full: false.into(), ping: OnceLock::new() }
-    }
-}
-
-impl Mailbox {
-    fn letters(&self) -> MutexGuard<'_, Vec<Letter>> {
-        self.letters.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn post(&self, letter: Letter) {
-        let mut letters = self.letters();
-        letters.push(letter);
-        self.full.store(true, Relaxed);
-        drop(letters);
-        if let Some(ping) = self.ping.get().filter(|_| thread::current().id() != self.thread) {
-            ping.call((), NonBlocking);
+    fn changed(engine: &Arc<Engine<Self>>) {
+        if let Some(id) = engine.host.id() {
+            engine.host.inbox.add_changed(id);
         }
     }
 }
 
-/// JavaScript tells each visit the time, which tests may have faked, so on its thread this clock reads 0 and so
-/// stands still. The fleet's thread needs one that runs, and gets the system's, set to agree with JavaScript's.
+/// The clock of a breaker that the fleet's thread may visit. JavaScript passes the time with each of
+/// its visits, and tests may have faked it, so on its thread this reads 0, which moves no breaker's
+/// time. Other threads get the system's time, shifted to agree with JavaScript's.
 struct ScriptClock {
     thread: ThreadId,
     ahead: Nanos,

@@ -2,7 +2,7 @@ import type { Native } from "../core.js";
 import { embedded } from "./embedded.js";
 import { instantiate } from "./wasm.js";
 
-export const { core, read } = instantiate(embedded());
+export const { core, buffer } = instantiate(embedded());
 export const native: Native | undefined = undefined;
 export const SHARES_TIMER = true;
 export const warn = (error: unknown): void => console.warn(error);

@@ -3,7 +3,7 @@
 /** wasm-bindgen's glue. */
 declare module "wasm:glue" {
   export function initSync(given: { module: WebAssembly.Module | Uint8Array }): { memory: WebAssembly.Memory };
-  export function outAddress(): number;
+  export const exported: { bufferAddress(): number };
 }
 
 /** The module, deflated and in base64. */

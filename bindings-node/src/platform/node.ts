@@ -1,15 +1,15 @@
-import { type Core, type Native, Slot, unboxed } from "../core.js";
-import type { Engine } from "./wasm.js";
+import type { Core } from "../bridge.js";
+import { BUFFER_LENGTH, type Engine, type Native } from "../core.js";
 
 function loadAddon(): Engine & { native: Native } {
   // Unlike `require`, this is left alone by bundlers, and gives each copy of this module an addon state of its own.
-  const addon = { exports: {} as Core & Native & { attach(out: Float64Array): void } };
+  const addon = { exports: {} as Core & Native & { attach(numbers: Float64Array): void } };
   process.dlopen(addon, `${__dirname}/libbreaker.${process.platform}-${process.arch}.node`);
-  const out = new Float64Array(new ArrayBuffer(Slot.Length * Float64Array.BYTES_PER_ELEMENT));
-  addon.exports.attach(out);
+  const numbers = new Float64Array(new ArrayBuffer(BUFFER_LENGTH * Float64Array.BYTES_PER_ELEMENT));
+  addon.exports.attach(numbers);
   const pathOf = (path: string | URL): string =>
     typeof path === "string" ? path : require("node:url").fileURLToPath(path);
-  return { core: addon.exports, native: { ...addon.exports, pathOf }, read: (slot) => unboxed(out[slot] as number) };
+  return { core: addon.exports, native: { ...addon.exports, pathOf }, buffer: () => numbers };
 }
 
 function loadWasm(): Engine {
@@ -22,7 +22,7 @@ function wanted(): string | undefined {
   try {
     return process.env.LIBBREAKER_ENGINE?.trim().toLowerCase();
   } catch {
-    // Deno, without leave to read the environment.
+    // Deno, without permission to read the environment.
     return undefined;
   }
 }
@@ -38,7 +38,7 @@ function load(engine: string | undefined): Engine & { native?: Native } {
   }
 }
 
-export const { core, read, native } = load(wanted());
+export const { core, buffer, native } = load(wanted());
 export const SHARES_TIMER = true;
 
 export function warn(error: unknown): void {

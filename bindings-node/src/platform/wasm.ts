@@ -1,20 +1,15 @@
-import * as glue from "wasm:glue";
-import { type Core, Slot, unboxed } from "../core.js";
-
-export interface Engine {
-  core: Core;
-  /** A result of the latest call into the core. */
-  read(slot: Slot): number;
-}
+import { exported, initSync } from "wasm:glue";
+import type { Core } from "../bridge.js";
+import { BUFFER_LENGTH, type Engine } from "../core.js";
 
 export function instantiate(module: WebAssembly.Module | Uint8Array): Engine {
-  const { memory } = glue.initSync({ module });
-  const view = (): Float64Array => new Float64Array(memory.buffer, glue.outAddress(), Slot.Length);
-  let out = view();
-  const read = (slot: Slot): number => {
+  const { memory } = initSync({ module });
+  const address = exported.bufferAddress();
+  let numbers = new Float64Array();
+  const buffer = (): Float64Array => {
     // A view is emptied when the memory grows.
-    if (out.length === 0) out = view();
-    return unboxed(out[slot] as number);
+    if (numbers.length === 0) numbers = new Float64Array(memory.buffer, address, BUFFER_LENGTH);
+    return numbers;
   };
-  return { core: glue as unknown as Core, read };
+  return { core: exported as unknown as Core, buffer };
 }

@@ -3,7 +3,7 @@ import compiled from "./libbreaker.wasm";
 import { instantiate } from "./wasm.js";
 
 // workerd compiles no bytes at run time.
-export const { core, read } = instantiate(compiled);
+export const { core, buffer } = instantiate(compiled);
 export const native: Native | undefined = undefined;
 /** A timer ends with the request that set it. */
 export const SHARES_TIMER = false;

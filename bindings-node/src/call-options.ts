@@ -1,14 +1,16 @@
-import { NONE, Parse } from "./core.js";
+import { Parse } from "./bridge.js";
+import { NONE } from "./core.js";
 import { ConfigError } from "./errors.js";
 import { parse, span } from "./given.js";
 import { isFunction } from "./hooks.js";
-import type { Anything, CallOptions } from "./options.js";
+import type { CallOptions } from "./options.js";
 import { type CallRules, RULES } from "./rules.js";
+import type { Anything } from "./types.js";
 
 const KEYS = ["fallback", "timeout", "command", "signal"];
 
 /** What the caller asked for, checked. */
-export interface Terms {
+export interface CheckedOptions {
   hasFallback: boolean;
   fallback: unknown;
   timeout: number;
@@ -17,7 +19,7 @@ export interface Terms {
   rules: CallRules<unknown> | undefined;
 }
 
-export function readTerms(options: CallOptions<unknown, Anything>): Terms {
+export function checkOptions(options: CallOptions<unknown, Anything>): CheckedOptions {
   if (typeof options !== "object") throw new TypeError("call options must be an object, such as { fallback }");
   for (const key in options) {
     if (!KEYS.includes(key)) throw new ConfigError(`unknown call option "${key}"; a call takes ${KEYS.join(", ")}`);
@@ -36,4 +38,4 @@ export function readTerms(options: CallOptions<unknown, Anything>): Terms {
   };
 }
 
-export const NO_TERMS = /* @__PURE__ */ readTerms({});
+export const NO_OPTIONS = /* @__PURE__ */ checkOptions({});

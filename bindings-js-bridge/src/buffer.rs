@@ -1,0 +1,84 @@
+//! The numbers that JavaScript and the bridge both read and write.
+
+use core::cell::Cell;
+
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_core::{Lane, Tally};
+
+use crate::{Column, RECORD_VALUES, RECORDS_SHOWN, Slot};
+
+/// Stands for a time or a number that is absent.
+pub const NONE: f64 = -1.0;
+
+/// The numbers of one record.
+pub type Row = [f64; ROW_LENGTH];
+pub const ROW_LENGTH: usize = Column::Values as usize + RECORD_VALUES;
+
+/// The memory of a `Float64Array`.
+#[derive(Clone, Copy)]
+pub struct Buffer(pub &'static [Cell<f64>; Buffer::LENGTH]);
+
+impl Buffer {
+    pub const LENGTH: usize = Slot::Records as usize + RECORDS_SHOWN * ROW_LENGTH;
+
+    #[inline]
+    pub(crate) fn get(self, slot: Slot) -> f64 {
+        self.0[slot as usize].get()
+    }
+
+    #[inline]
+    pub(crate) fn count(self, slot: Slot) -> u64 {
+        self.get(slot) as u64
+    }
+
+    #[inline]
+    pub(crate) fn set(self, slot: Slot, value: f64) {
+        self.0[slot as usize].set(value);
+    }
+
+    #[inline]
+    pub(crate) fn tally(self) -> Tally {
+        Tally {
+            generation: self.count(Slot::Generation),
+            admitted: self.count(Slot::Admitted),
+            succeeded: self.count(Slot::Succeeded),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set_lane(self, lane: Option<Lane>) {
+        self.set(Slot::LaneUntil, lane.map_or(NONE, |lane| millis(lane.until)));
+        let Some(lane) = lane else { return };
+        self.set(Slot::Generation, lane.generation as f64);
+        self.set(Slot::FirstTicket, lane.first_ticket as f64);
+        self.set(Slot::NextTicket, lane.next_ticket as f64);
+        self.set(Slot::Successes, lane.successes.into());
+        self.set(Slot::Allowance, millis(lane.allowance));
+    }
+
+    /// Writes a record at this place among those shown, if the buffer reaches so far.
+    #[inline]
+    pub(crate) fn set_row(self, place: usize, row: &Row) {
+        let cells = self.0.get(Slot::Records as usize + place * ROW_LENGTH..).unwrap_or(&[]);
+        cells.iter().zip(row).for_each(|(cell, number)| cell.set(*number));
+    }
+}
+
+// Times cross in whole microseconds, which a double holds exactly for centuries. They are rounded up
+// on the way out, so that a time which JavaScript has waited for has also come for the core.
+
+#[inline]
+pub fn nanos(millis: f64) -> Nanos {
+    ((millis * 1000.0 + 0.5) as u64).saturating_mul(1000)
+}
+
+#[inline]
+pub fn millis(time: Nanos) -> f64 {
+    if time == NEVER { f64::INFINITY } else { time.div_ceil(1000) as f64 / 1000.0 }
+}
+
+/// A time that is absent if negative.
+#[inline]
+pub fn optional(millis: f64) -> Option<Nanos> {
+    (millis >= 0.0).then(|| nanos(millis))
+}

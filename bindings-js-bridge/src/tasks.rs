@@ -1,0 +1,151 @@
+//! Tasks: JavaScript gives one an input, and reads its instructions as records.
+
+use alloc::{string::String, vec::Vec};
+use core::mem::take;
+
+use libbreaker_core::protocol::{self, StorageMethod, Task};
+use libbreaker_core::{Permit, Report, StorageReply};
+
+use crate::buffer::{Row, nanos, optional};
+use crate::records::{self, Texts};
+use crate::{Bridge, Input, Plan, RECORDS_SHOWN, Shell, Slot, Subject, Text};
+
+/// A task with its latest list. The list is kept because user code may use the buffer for other
+/// tasks while JavaScript is in the middle of this one.
+#[derive(Default)]
+pub struct Entry {
+    task: Task<'static>,
+    rows: Vec<Row>,
+    texts: Texts,
+}
+
+impl<S: Shell> Bridge<S> {
+    /// A visit that gives a task an input, and shows the first records of its list.
+    pub fn drive(&mut self, number: u32, subject: Subject, input: Input, flag: bool, amount: f64) {
+        let index = number as usize;
+        while self.tasks.len() <= index {
+            self.tasks.push(Entry::default());
+        }
+        self.start_task(index, subject);
+        if matches!(input, Input::Resume) {
+            self.tasks[index].task.set_waker(self.shell.waker(number));
+        }
+        let mut input = Some(self.input(input, flag, amount));
+
+        let (buffer, Entry { task, rows, texts }) = (self.buffer, &mut self.tasks[index]);
+        rows.clear();
+        texts.clear();
+        Self::visit(&self.shell, &self.breakers, buffer, &mut |breaker, turn| {
+            let Some(input) = input.take() else { return };
+            breaker.drive(task, input, buffer.count(Slot::UnixNow), turn);
+            loop {
+                let (row, last) = records::take(task, breaker.name(), rows.len(), texts);
+                buffer.set_row(rows.len(), &row);
+                rows.push(row);
+                if last {
+                    break;
+                }
+            }
+        });
+    }
+
+    /// Shows the records of a task's list from this position on.
+    pub fn show(&mut self, task: u32, from: u32) {
+        let rows = self.tasks.get(task as usize).and_then(|entry| entry.rows.get(from as usize..));
+        for (place, row) in rows.unwrap_or_default().iter().take(RECORDS_SHOWN).enumerate() {
+            self.buffer.set_row(place, row);
+        }
+    }
+
+    /// Takes a text of the record at `position` in a task's list.
+    pub fn take_text(&mut self, task: u32, position: u32, which: u32) -> String {
+        let Some(Entry { texts, .. }) = self.tasks.get_mut(task as usize) else {
+            return String::new();
+        };
+        let key = |(at, text, _): &(usize, Text, String)| (*at as u32, *text as u32);
+        let found = texts.binary_search_by_key(&(position, which), key);
+        found.map(|index| take(&mut texts[index].2)).unwrap_or_default()
+    }
+
+    /// Adds a time that a storage has given, for [`Input::Found`].
+    pub fn give_time(&mut self, at: f64) {
+        self.given_times.push(at as u64);
+    }
+
+    /// Lists the tasks whose wait has been ended early, in that order.
+    pub fn list_woken(&mut self) -> u32 {
+        self.list(self.shell.take_woken())
+    }
+
+    fn start_task(&mut self, index: usize, subject: Subject) {
+        let buffer = self.buffer;
+        let has = |bit: Plan| buffer.count(Slot::Plan) & bit as u64 != 0;
+        let plan = libbreaker_core::Plan {
+            fallback: has(Plan::Fallback),
+            returning: has(Plan::Returning),
+            impatient: has(Plan::Impatient),
+            ..Default::default()
+        };
+        self.tasks[index].task = match subject {
+            Subject::Same => return,
+            Subject::Nothing => Task::default(),
+            Subject::Call => {
+                let timeout = optional(buffer.get(Slot::Timeout));
+                let mut task = Task::for_call(libbreaker_core::Plan { timeout, ..plan });
+                if has(Plan::Command) {
+                    task.set_command(self.take_last_given());
+                }
+                task
+            }
+            Subject::LaneCall => {
+                let began = Some(nanos(buffer.get(Slot::Began)));
+                let successes = buffer.count(Slot::EarlierSuccesses) as u32;
+                let permit = Permit::on_lane(buffer.count(Slot::Ticket), successes, began);
+                Task::on_lane(plan, permit, nanos(buffer.get(Slot::Timeout)))
+            }
+        };
+    }
+
+    fn input(&mut self, input: Input, flag: bool, amount: f64) -> protocol::Input {
+        use protocol::Input as Core;
+        let attempt = self.buffer.get(Slot::Attempt) as u32;
+        let ended = |report| Core::Ended { attempt, report };
+        let stored = |reply| {
+            let mut writes = [StorageMethod::Fail, StorageMethod::Clear].into_iter();
+            let method = writes.find(|method| *method as u32 == amount as u32);
+            Core::Stored { method: method.unwrap_or(StorageMethod::Read), reply }
+        };
+        match input {
+            Input::Begin => Core::Begin,
+            Input::Resume => Core::Resume,
+            Input::Succeeded => ended(Report::Success),
+            Input::Failed => ended(Report::Failure { retry_after: optional(amount), retry: flag }),
+            Input::Ignored => ended(Report::Ignored),
+            Input::TimedOut => ended(Report::TimedOut { retry: flag, runs_on: true }),
+            Input::Cancel => Core::Cancel { timed_out: flag },
+            Input::Start => Core::Start,
+            Input::Read => Core::Read,
+            Input::Summarize => Core::Summarize,
+            Input::Reset => Core::Reset,
+            Input::Trip => Core::Trip(optional(amount)),
+            Input::RecordFallback => Core::RecordFallback,
+            Input::ReleaseSlot => Core::ReleaseSlot,
+            Input::Deliver => Core::Deliver,
+            Input::Answer => Core::Answer(Some(flag)),
+            Input::NoAnswer => Core::Answer(None),
+            Input::Written => stored(StorageReply::Written),
+            Input::Found => {
+                let mut failures = take(&mut self.given_times);
+                // Any before these were left by a reply that was interrupted.
+                failures.drain(..failures.len().saturating_sub(amount as usize));
+                let last = if flag { failures.pop() } else { None };
+                let reply = StorageReply::Read { failures, last };
+                Core::Stored { method: StorageMethod::Read, reply }
+            }
+            Input::StorageFailed => stored(StorageReply::Error(self.take_last_given())),
+            Input::Later => Core::Later,
+            Input::Confirm => Core::Confirm,
+            Input::Abandon => Core::Abandon,
+        }
+    }
+}

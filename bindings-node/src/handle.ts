@@ -1,0 +1,135 @@
+import { buffer, core } from "#platform";
+import { Slot } from "./bridge.js";
+import { timelineOf } from "./clock.js";
+import { NONE } from "./core.js";
+import { ConfigError } from "./errors.js";
+import { check, give } from "./given.js";
+import { checkMethods, type Hooks, NO_HOOKS, readOptions } from "./hooks.js";
+import type { Listeners } from "./listeners.js";
+import { finalizer, type Weak } from "./memory.js";
+import { read } from "./numbers.js";
+import { Room, reserveStack } from "./overflow.js";
+import { systemTimeline, type Timeline } from "./timeline.js";
+import type { CircuitState, FailureStorage } from "./types.js";
+import { checkWoken } from "./waiting.js";
+
+/** What a breaker has from its registry. */
+export interface Parent {
+  readonly id: number;
+  readonly timeline: Timeline;
+  readonly listeners: Listeners;
+  storageFor(name: string): FailureStorage | null | undefined;
+}
+
+/** A registry's hold on a breaker, which keeps neither alive. */
+export interface Entry {
+  id: number;
+  name: string;
+  handle: Weak<Handle>;
+  byName: Map<string, Entry>;
+}
+
+/** The breakers of all registries, by number. */
+export const entries = new Map<number, Entry>();
+
+const dropped = finalizer<number>((id) => {
+  const entry = entries.get(id);
+  if (entry && entry.byName.get(entry.name) === entry) entry.byName.delete(entry.name);
+  entries.delete(id);
+  core.dropBreaker(id, true);
+});
+
+/**
+ * A breaker in the core, with its fast lane and what only JavaScript can hold.
+ *
+ * A visit is `enter`, one call into the core, and `leave`. The lane's counts must be zeroed straight after that call,
+ * with no other between, or a stack overflow could have them handed in twice.
+ */
+export class Handle {
+  readonly id: number;
+  readonly timeline: Timeline;
+  readonly state: CircuitState | undefined;
+  readonly storage: FailureStorage | undefined;
+  hooks: Hooks;
+  listeners: Listeners | undefined = undefined;
+  /** The public object, which a registry must find again. */
+  owner: unknown = undefined;
+  /** A task is calling the custom state. */
+  stateLocked = false;
+
+  // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
+  until = NONE;
+  allowance = Infinity;
+  generation = 0;
+  firstTicket = 0;
+  nextTicket = 0;
+  successes = 0;
+  admitted = 0;
+  succeeded = 0;
+
+  /** Leaves the breakers that `parent` has released to be read. */
+  constructor(
+    readonly name: string,
+    options: unknown,
+    public parent?: Parent,
+  ) {
+    if (typeof name !== "string") throw new ConfigError("a name must be a string");
+    const [hooks, fixed, settings] = readOptions(options, NO_HOOKS);
+    const { clock, state, storage = state ? undefined : parent?.storageFor(name) } = fixed;
+    if (storage) checkMethods("storage", storage);
+    this.hooks = hooks;
+    this.timeline = parent && !clock ? parent.timeline : timelineOf(clock);
+    this.state = state;
+    this.storage = storage || undefined;
+
+    const [now, seed, manual] = [this.timeline.now(), Math.random() * 2 ** 53, this.timeline !== systemTimeline];
+    check(core.create(name, give(settings), parent?.id ?? NONE, !!state, !!storage, manual, now, seed));
+    this.id = read(Slot.Value);
+    dropped?.register(this, this.id);
+  }
+
+  /** Shuts the lane, so that a visit which is interrupted cannot leave one that is out of date. */
+  enter(now: number): Float64Array {
+    const numbers = buffer();
+    this.until = NONE;
+    numbers[Slot.Breaker] = this.id;
+    numbers[Slot.Now] = now;
+    numbers[Slot.Generation] = this.generation;
+    numbers[Slot.Admitted] = this.admitted;
+    numbers[Slot.Succeeded] = this.succeeded;
+    return numbers;
+  }
+
+  leave(): void {
+    const numbers = buffer();
+    checkWoken(numbers);
+    const until = read(Slot.LaneUntil, numbers);
+    if (until < 0) return;
+    this.generation = read(Slot.Generation, numbers);
+    this.firstTicket = read(Slot.FirstTicket, numbers);
+    this.nextTicket = read(Slot.NextTicket, numbers);
+    this.successes = read(Slot.Successes, numbers);
+    this.allowance = read(Slot.Allowance, numbers);
+    this.until = until;
+  }
+
+  /** A visit that brings the lane up to date, and tells the core who listens. It runs no user code. */
+  update(): void {
+    this.enter(this.timeline.now());
+    core.update((this.listeners?.heard ?? 0) | (this.parent?.listeners.heard ?? 0), !!this.hooks.monitor);
+    this.admitted = this.succeeded = 0;
+    this.leave();
+  }
+
+  /** Leaves its events to be delivered. */
+  configure(options: unknown): void {
+    const [hooks, fixed, settings] = readOptions(options, this.hooks);
+    const [name] = Object.keys(fixed);
+    if (name) throw new ConfigError(`${name} can be given only to a new breaker`);
+    reserveStack(Room.Plenty);
+    this.update();
+    check(core.configure(this.id, this.timeline.now(), give(settings)));
+    this.hooks = hooks;
+    this.update();
+  }
+}
