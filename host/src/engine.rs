@@ -99,10 +99,16 @@ impl<H: Host> Engine<H> {
         let (now, (config, shared)) = (time.now(), registry.unzip());
         let mut breaker = match config.zip(shared.as_ref()) {
             None => Breaker::new(name, options, seed(), &mut Turn::new(now, None)),
-            Some((config, shared)) => shared.with(|bulkheads| {
-                let turn = &mut Turn::new(now, Some(bulkheads));
-                Breaker::registered(name, options, config, seed(), turn)
-            }),
+            Some((config, shared)) => {
+                let bulkheads = &mut shared.lock().0;
+                Breaker::registered(
+                    name,
+                    options,
+                    config,
+                    seed(),
+                    &mut Turn::new(now, Some(bulkheads)),
+                )
+            }
         }?;
         if H::DRIVEN {
             breaker.set_audience(host.audience())
@@ -167,8 +173,21 @@ impl<H: Host> Engine<H> {
     /// the task's instructions. False means that the task cannot take that input now.
     #[inline]
     pub fn drive(&self, task: &mut Task, input: Input) -> bool {
+        self.drive_borrowed(task, &input)
+    }
+
+    /// Apart from `drive` so that the input is read where its caller wrote it, and not copied.
+    #[inline(never)]
+    fn drive_borrowed(&self, task: &mut Task, input: &Input) -> bool {
         let unix_ms = if self.has_storage { self.time.unix_ms() } else { 0 };
-        self.visit(|breaker, turn| breaker.drive(task, input, unix_ms, turn)).0
+        let drive =
+            |breaker: &mut Breaker, turn: &mut Turn| breaker.drive(task, input, unix_ms, turn);
+        let mut wakers = Vec::new();
+        let taken = self.locked(self.time.now(), false, &mut wakers, drive);
+        if wakers.capacity() > 0 {
+            wakers.into_iter().for_each(Waker::wake);
+        }
+        taken
     }
 
     /// Reads the breaker. With a custom state or storage, [`Input::Read`] comes first.
@@ -248,6 +267,27 @@ impl<H: Host> Engine<H> {
         configures: bool,
         action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
     ) -> (R, Effects) {
+        let mut effects = Effects::default();
+        let result = self.locked(now, configures, &mut effects.wakers, |breaker, turn| {
+            let result = action(breaker, turn);
+            effects.judged = turn.effects.judged;
+            if !H::DRIVEN {
+                effects.events = std::mem::take(&mut turn.effects.events);
+            }
+            result
+        });
+        (result, effects)
+    }
+
+    /// Runs `action` under the lock, and leaves in `wakers` the calls to wake afterwards.
+    #[inline]
+    fn locked<R>(
+        &self,
+        now: Nanos,
+        configures: bool,
+        wakers: &mut Vec<Waker>,
+        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
+    ) -> R {
         self.inside.with(|Inside { breaker, opening, link }| {
             if let Some(opening) = opening.take() {
                 breaker.absorb(self.lane.close(opening));
@@ -258,18 +298,16 @@ impl<H: Host> Engine<H> {
                 self.forks.store(forks(), Ordering::Release);
             }
             let shared = self.shared.as_ref().filter(|_| configures || breaker.shares_bulkhead());
-            let run = |bulkheads: Option<&mut _>| {
-                let mut turn = Turn::new(now, bulkheads);
-                let result = action(breaker, &mut turn);
-                if H::DRIVEN && !turn.effects.events.is_empty() {
-                    breaker.keep_events(&mut turn);
-                }
-                (result, turn.effects)
-            };
-            let result = match shared {
-                None => run(None),
-                Some(shared) => shared.with(|bulkheads| run(Some(bulkheads))),
-            };
+            let mut bulkheads = shared.map(|shared| shared.lock());
+            let mut turn = Turn::new(now, bulkheads.as_mut().map(|locked| &mut locked.0));
+            let result = action(breaker, &mut turn);
+            if turn.effects.events.capacity() + turn.effects.wakers.capacity() == 0 {
+                // Most visits leave nothing, and this is quicker than dropping two empty lists.
+                std::mem::forget(turn);
+            } else {
+                breaker.keep_events(&mut turn);
+                *wakers = turn.effects.wakers;
+            }
             *opening = Self::open_lane(&self.lane, breaker);
             if let Some(link) = link {
                 link.keep_up(breaker);

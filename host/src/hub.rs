@@ -7,6 +7,7 @@ use std::task::Waker;
 use libbreaker_core::registry::{Config, Draft, Handle, Roster};
 use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
 
+use crate::lock::Locked;
 use crate::store::Store;
 use crate::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
 
@@ -33,13 +34,12 @@ pub(crate) struct SharedBulkheads {
 }
 
 impl SharedBulkheads {
-    pub fn with<R>(&self, action: impl FnOnce(&mut Bulkheads) -> R) -> R {
-        self.bulkheads.with(|(bulkheads, seen)| {
-            if std::mem::replace(seen, forks()) != forks() {
-                bulkheads.after_fork();
-            }
-            action(bulkheads)
-        })
+    pub fn lock(&self) -> Locked<'_, (Bulkheads, u32)> {
+        let mut locked = self.bulkheads.lock();
+        if std::mem::replace(&mut locked.1, forks()) != forks() {
+            locked.0.after_fork();
+        }
+        locked
     }
 }
 
@@ -119,7 +119,7 @@ impl<H: Host> Hub<H> {
                 inside.store = opened;
             }
             inside.config = config.clone();
-            Ok(self.shared.with(|bulkheads| bulkheads.configure(&config)))
+            Ok(self.shared.lock().0.configure(&config))
         })?;
         wakers.into_iter().for_each(Waker::wake);
         let reload = |(EngineHandle(engine), _)| {
@@ -181,7 +181,7 @@ impl<H: Host> Hub<H> {
     /// A reading of each shared bulkhead, by name.
     pub fn bulkheads(&self) -> Vec<(String, BulkheadSnapshot)> {
         let config = self.inside.with(|inside| inside.config.clone());
-        let readings = self.shared.with(|bulkheads| bulkheads.snapshot(&config));
+        let readings = self.shared.lock().0.snapshot(&config);
         readings.into_iter().map(|(name, reading)| (name.into(), reading)).collect()
     }
 

@@ -4,6 +4,7 @@
 //! breaker needs no room for its own.
 
 use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -60,7 +61,7 @@ pub struct Guarded<T> {
     value: UnsafeCell<T>,
 }
 
-// SAFETY: the value is reached only in `with`, under a mutex.
+// SAFETY: the value is reached only through `lock`, under a mutex.
 unsafe impl<T: Send> Sync for Guarded<T> {}
 impl<T> std::panic::RefUnwindSafe for Guarded<T> {}
 
@@ -80,10 +81,38 @@ impl<T> Guarded<T> {
     /// Runs `action` on the value, under its lock.
     #[inline]
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        action(&mut self.lock())
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> Locked<'_, T> {
         let spread = (self.value.get().addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let _held = LOCKS[self.rank as usize][(spread >> 32) as usize % STRIPES].lock();
+        Locked { value: &self.value, _held }
+    }
+}
+
+/// A [`Guarded`] value while its lock is held.
+pub(crate) struct Locked<'a, T> {
+    value: &'a UnsafeCell<T>,
+    _held: MutexGuard<'static, ()>,
+}
+
+impl<T> Deref for Locked<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
         // SAFETY: a borrowed value cannot move, so all who reach it now hold this same mutex.
-        action(unsafe { &mut *self.value.get() })
+        unsafe { &*self.value.get() }
+    }
+}
+
+impl<T> DerefMut for Locked<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as for `deref`.
+        unsafe { &mut *self.value.get() }
     }
 }
 

@@ -35,14 +35,14 @@ impl Breaker {
 
     /// Has a new breaker read its storage.
     pub(crate) fn ready(self) -> Self {
-        if self.0.host.storage.is_some() {
+        if self.0.host.storage().is_some() {
             self.perform(Input::Read);
         }
         self
     }
 
     pub(crate) fn read<R>(&self, reading: impl FnOnce(&mut Core, &mut Turn) -> R) -> R {
-        if self.0.host.state.is_some() || self.0.host.storage.is_some() {
+        if self.0.host.state().is_some() || self.0.host.storage().is_some() {
             self.perform(Input::Read);
         }
         self.0.read(reading)

@@ -12,15 +12,34 @@ use crate::{Breaker, Monitor, Options, Storage};
 pub(crate) struct Hooks {
     pub listeners: Listeners,
     pub registry: Option<Arc<Listeners>>,
-    pub monitor: Option<Arc<dyn Monitor>>,
-    pub state: Option<Arc<SharedState>>,
-    pub storage: Option<Arc<dyn Storage>>,
+    /// Boxed, as most breakers have none of them.
+    extensions: Option<Box<Extensions>>,
+}
+
+struct Extensions {
+    monitor: Option<Arc<dyn Monitor>>,
+    state: Option<Arc<SharedState>>,
+    storage: Option<Arc<dyn Storage>>,
 }
 
 impl Hooks {
     pub fn new(options: Options, registry: Option<Arc<Listeners>>) -> Self {
         let Options { monitor, state, storage, .. } = options;
-        Self { listeners: Listeners::default(), registry, monitor, state, storage }
+        let any = monitor.is_some() || state.is_some() || storage.is_some();
+        let extensions = any.then(|| Box::new(Extensions { monitor, state, storage }));
+        Self { listeners: Listeners::default(), registry, extensions }
+    }
+
+    pub fn monitor(&self) -> Option<&dyn Monitor> {
+        self.extensions.as_ref()?.monitor.as_deref()
+    }
+
+    pub fn state(&self) -> Option<&SharedState> {
+        self.extensions.as_ref()?.state.as_deref()
+    }
+
+    pub fn storage(&self) -> Option<&dyn Storage> {
+        self.extensions.as_ref()?.storage.as_deref()
     }
 }
 
@@ -29,7 +48,7 @@ impl Host for Hooks {
 
     fn audience(&self) -> Audience {
         let registry = self.registry.as_deref().map_or(Audience::NOBODY, Listeners::audience);
-        let monitor = self.monitor.as_ref().map_or(Audience::NOBODY, |_| Audience::MONITOR);
+        let monitor = self.monitor().map_or(Audience::NOBODY, |_| Audience::MONITOR);
         self.listeners.audience().union(registry).union(monitor)
     }
 

@@ -9,8 +9,8 @@ use libbreaker_core::protocol::{
 use libbreaker_core::time::Nanos;
 use libbreaker_core::{Event as CoreEvent, Permit};
 
-use crate::listeners::contained;
-use crate::state::{Locked, Token};
+use crate::listeners::{Listeners, contained};
+use crate::state::{Locked, SharedState, Token};
 use crate::{Breaker, Error, Event, Rejected, TimedOut, storage};
 
 /// A task of the core, with what only the host can hold for it. Dropping it early gives back its
@@ -51,46 +51,50 @@ impl<'a> Work<'a> {
     }
 
     /// Gives the core `input`, and does its instructions. `reported` is the last attempt's error.
+    #[inline]
     pub fn follow(&mut self, input: Input, reported: Option<&dyn Debug>) -> Next {
+        self.breaker.0.drive(&mut self.task, input);
+        self.interpret(reported)
+    }
+
+    fn interpret(&mut self, reported: Option<&dyn Debug>) -> Next {
         let Self { breaker, task, token, summary, made } = self;
         let (engine, hooks) = (&*breaker.0, &breaker.0.host);
         let mut state: Option<Locked<'_>> = None;
-        engine.drive(task, input);
         loop {
-            let instruction = task.next_instruction();
-            let error = match instruction.error() {
+            let error = |source| match source {
                 ErrorSource::Reported => reported,
                 ErrorSource::Made => made.as_ref().map(Error::shown),
                 ErrorSource::None | ErrorSource::Storage => None,
             };
-            let reply = match instruction {
+            let reply = match task.next_instruction() {
                 Instruction::Run { attempt, until, .. } => return Next::Run { attempt, until },
                 Instruction::Wait { until, delay } => return Next::Wait { until, delay },
                 Instruction::Permit(permit) => return Next::Permit(permit),
                 Instruction::Done(ending) => return Next::Done(ending),
                 Instruction::Idle => return Next::Idle,
                 Instruction::LockState => {
-                    state = hooks.state.as_ref().and_then(|state| state.lock());
+                    state = hooks.state().and_then(SharedState::lock);
                     Input::Answer(Some(state.is_some()))
                 }
                 Instruction::AskState(method) => {
                     Input::Answer(state.as_mut().and_then(|locked| locked.state.ask(method)))
                 }
-                Instruction::Storage { method, at } => match &hooks.storage {
-                    Some(storage) => storage::perform(&**storage, method, at),
+                Instruction::Storage { method, at } => match hooks.storage() {
+                    Some(storage) => storage::perform(storage, method, at),
                     None => Input::Later,
                 },
                 Instruction::Confirm => Input::Confirm,
                 Instruction::Event(notice) => {
-                    breaker.tell(&notice, error);
+                    breaker.tell(&notice, error(notice.error));
                     continue;
                 }
-                Instruction::Monitor { method, duration, .. } => {
-                    breaker.log(method, Duration::from_nanos(duration), error);
+                Instruction::Monitor { method, duration, error: source } => {
+                    breaker.log(method, Duration::from_nanos(duration), error(source));
                     continue;
                 }
-                Instruction::TellState { method, .. } => {
-                    let error = error.unwrap_or(&"the caller gave up");
+                Instruction::TellState { method, error: source, .. } => {
+                    let error = error(source).unwrap_or(&"the caller gave up");
                     state.iter_mut().for_each(|it| it.state.tell(method, error, token, summary));
                     continue;
                 }
@@ -127,19 +131,23 @@ impl Drop for Work<'_> {
 }
 
 impl Breaker {
+    #[inline(never)]
     fn tell(&self, notice: &Notice<'_>, error: Option<&dyn Debug>) {
         let error = match notice.event {
             CoreEvent::StoreError { message } => Some(message as &dyn Debug),
             _ => error,
         };
         let (event, hooks) = (Event::new(notice, self.name(), error), &self.0.host);
-        for listeners in [Some(&hooks.listeners), hooks.registry.as_deref()].into_iter().flatten() {
+        let tell = |listeners: &Listeners| {
             listeners.each(event.kind, |listener| _ = contained(|| listener(&event)));
-        }
+        };
+        tell(&hooks.listeners);
+        hooks.registry.as_deref().into_iter().for_each(tell);
     }
 
+    #[inline(never)]
     pub(crate) fn log(&self, method: MonitorMethod, duration: Duration, error: Option<&dyn Debug>) {
-        let Some(monitor) = &self.0.host.monitor else { return };
+        let Some(monitor) = self.0.host.monitor() else { return };
         contained(|| match method {
             MonitorMethod::LogSuccess => monitor.log_success(duration),
             MonitorMethod::LogFailure => monitor.log_failure(duration),

@@ -183,7 +183,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         Self { call, work: Work::new(call.breaker, task), last: None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, first: Option<(LaneAttempt<'a, T, E>, Given<T, E>)>) -> Next {
         let Some((lane, given)) = first else { return self.follow(Input::Begin) };
         // The task has taken over its permit.
@@ -200,7 +200,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         Attempt { number, until, time: self.call.breaker.0.time().clone() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn report(&mut self, attempt: u32, given: Given<T, E>) -> Next {
         let may_retry = self.work.task.call().is_none_or(CoreCall::may_retry);
         let report = self.call.classify(&given, may_retry);
@@ -208,7 +208,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         self.follow(Input::Ended { attempt, report })
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow(&mut self, input: Input) -> Next {
         let error = self.last.as_ref().and_then(|given| given.as_ref().err());
         self.work.follow(input, error.map(Error::shown))
@@ -220,13 +220,13 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         Err(Error::TimedOut(TimedOut { breaker, allowed }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, last: Next) -> Ending<T, E> {
         let Next::Done(ending) = last else { unreachable!("a call ends with `Done`") };
         let CoreEnding { status, attempts, elapsed, allowed, fallback, log_error, .. } = ending;
-        let given = match (ending.error, self.work.made.take()) {
-            (ErrorSource::Made, Some(Error::Rejected(error))) => Err(Error::Rejected(error)),
-            (ErrorSource::Made, Some(Error::TimedOut(error))) => Err(Error::TimedOut(error)),
+        let given = match self.work.made.take_if(|_| ending.error == ErrorSource::Made) {
+            Some(Error::Rejected(error)) => Err(Error::Rejected(error)),
+            Some(Error::TimedOut(error)) => Err(Error::TimedOut(error)),
             _ => self.last.take().expect("only a dropped call ends with nothing"),
         };
         Ending { given, status, fallback, log_error, attempts, elapsed, allowed }

@@ -59,19 +59,21 @@ impl Breaker {
 
         let mut gate = self.gate(turn);
         gate.serve();
+        // The waiters have been served, so whatever is still free is not wanted by any of them.
+        let (free, token_wait) = (gate.free_slots(), gate.token_wait());
+        if free > 0 && token_wait == 0 {
+            return Entry::ADMITTED;
+        }
         let (length, shared) = (gate.length(), gate.shared.is_some());
         let [max_queue, shed_above, max_wait] =
             [Key::MaxQueue, Key::ShedAbove, Key::MaxWait].map(|key| gate.limits()[key]);
-        // The waiters have been served, so whatever is still free is not wanted by any of them.
-        let (free, token_wait) = (gate.free_slots(), gate.token_wait());
-        let refusal = match (free, token_wait) {
-            (0, _) if self.settings[Key::OpenAtCapacity] == 1 => {
+        let refusal = match free {
+            0 if self.settings[Key::OpenAtCapacity] == 1 => {
                 let closed = asks && self.circuit.opened().is_none();
                 let reason = if closed { Reason::Open } else { Reason::Bulkhead };
                 return Entry::Refused((reason, None));
             }
-            (0, _) => (Reason::Bulkhead, None),
-            (_, 0) => return Entry::ADMITTED,
+            0 => (Reason::Bulkhead, None),
             _ => (Reason::RateLimit, Some(token_wait)),
         };
 

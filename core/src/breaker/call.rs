@@ -178,7 +178,8 @@ impl Call {
         }
     }
 
-    pub(crate) fn step(&self, now: Nanos) -> Step {
+    #[inline]
+    fn step(&self, now: Nanos) -> Step {
         match self.stage {
             Stage::Running(attempt) => Step::Run { until: attempt.until },
             Stage::Backoff { until } => Step::Wait { until, delay: true },
@@ -192,19 +193,31 @@ impl Call {
 impl Breaker {
     /// Starts a whole call.
     pub fn begin(&mut self, plan: Plan<'_>, turn: &mut Turn) -> (Call, Step) {
+        let mut call = self.plan_call(plan, turn);
+        let step = self.begin_planned(&mut call, turn);
+        (call, step)
+    }
+
+    #[inline]
+    pub(crate) fn plan_call(&mut self, plan: Plan<'_>, turn: &Turn) -> Call {
         let now = self.tick(turn);
-        let mut call = self.new_call(plan, self.settings.mode(), now);
+        self.new_call(plan, self.settings.mode(), now)
+    }
+
+    #[inline]
+    pub(crate) fn begin_planned(&mut self, call: &mut Call, turn: &mut Turn) -> Step {
         if call.timeout == 0 {
-            self.end(&mut call, (Status::TimedOut, Answer::Timeout), true, None, turn);
+            self.end(call, (Status::TimedOut, Answer::Timeout), true, None, turn);
         } else {
             self.budget.earn(&self.settings, 1);
-            self.attempt(&mut call, NEVER, turn);
+            self.attempt(call, NEVER, turn);
         }
-        (call, call.step(now))
+        call.step(self.now)
     }
 
     /// Makes a running [`Call`] of one that was admitted on the lane, with the lane's `allowance`,
     /// and has not ended in a quick success.
+    #[inline]
     pub fn adopt(&mut self, permit: Permit, allowance: Nanos, plan: Plan<'_>, turn: &Turn) -> Call {
         let began = permit.started.min(self.tick(turn));
         let mut call = self.new_call(plan, Mode::Enforce, began);
@@ -214,6 +227,7 @@ impl Breaker {
         call
     }
 
+    #[inline]
     fn new_call(&mut self, plan: Plan<'_>, mode: Mode, began: Nanos) -> Call {
         let of_command = || self.config.as_ref()?.command_timeout(&self.name, plan.command?);
         let timeout = plan.timeout.or_else(of_command).unwrap_or(self.settings[Key::Timeout]);
@@ -291,6 +305,7 @@ impl Breaker {
     }
 
     /// Says how the running attempt ended. A call that is waiting can only be cancelled.
+    #[inline]
     pub fn report(&mut self, call: &mut Call, report: Report, turn: &mut Turn) -> Step {
         let now = self.tick(turn);
         match call.stage {
@@ -408,6 +423,7 @@ impl Breaker {
         (in_time && self.budget.spend(&self.settings, dry_run_only)).then_some(delay)
     }
 
+    #[inline]
     fn end(
         &mut self,
         call: &mut Call,

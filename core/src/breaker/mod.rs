@@ -326,7 +326,19 @@ impl Breaker {
     }
 
     /// Ends every change: makes the event for a new state, and serves the queue.
+    #[inline(always)]
     fn finish(&mut self, turn: &mut Turn) {
+        let stays_closed = self.announced == State::Closed
+            && self.circuit.opened().is_none()
+            && !self.has_custom_state()
+            && self.settings[Key::Mode] != Mode::ForceOpen as u64
+            && self.settings[Key::OpenAtCapacity] == 0;
+        if !stays_closed || self.shared.is_some() || self.bulkhead.queued() > 0 {
+            self.finish_change(turn);
+        }
+    }
+
+    fn finish_change(&mut self, turn: &mut Turn) {
         self.announce(turn);
         if self.bulkhead.queued() > 0 && self.is_shut() {
             self.gate(turn).turn_out();
@@ -364,7 +376,7 @@ impl Breaker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&self, turn: &mut Turn, event: Event) {
         if self.audience.needs(event.kind()) {
             turn.effects.events.push(event);

@@ -183,25 +183,21 @@ impl Breaker {
 
         let duration = self.now.checked_sub(permit.started);
         let timed_out = counted == Counted::Timeout;
-        let (outcome, total, event) = match counted {
-            Counted::Success => {
-                (Outcome::Success, &mut self.totals.successes, Event::Success { duration })
-            }
-            Counted::Ignored => {
-                (Outcome::Ignored, &mut self.totals.ignored, Event::Ignored { duration })
-            }
-            _ => (
-                Outcome::Failure,
-                &mut self.totals.failures,
-                Event::Failure { duration, timed_out },
-            ),
+        let (outcome, total) = match counted {
+            Counted::Success => (Outcome::Success, &mut self.totals.successes),
+            Counted::Ignored => (Outcome::Ignored, &mut self.totals.ignored),
+            _ => (Outcome::Failure, &mut self.totals.failures),
         };
         *total += 1;
         let dry_run_only = permit.admission == Admission::DryRunOnly && outcome == Outcome::Success;
         self.totals.dry_run_successes =
             self.totals.dry_run_successes.wrapping_add(dry_run_only.into());
         self.totals.timeouts += u64::from(timed_out);
-        self.emit(turn, event);
+        match outcome {
+            Outcome::Success => self.emit(turn, Event::Success { duration }),
+            Outcome::Ignored => self.emit(turn, Event::Ignored { duration }),
+            Outcome::Failure => self.emit(turn, Event::Failure { duration, timed_out }),
+        }
 
         let took = answered.checked_sub(permit.started).filter(|_| outcome != Outcome::Ignored);
         if let Some(took) = took.filter(|_| self.settings[Key::Histogram] == 1) {

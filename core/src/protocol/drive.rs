@@ -1,14 +1,15 @@
 //! The order of a task's work: hear the custom state or storage, act, tell them what happened, and
 //! only then let the listeners and the monitor hear.
 
+use alloc::boxed::Box;
+use core::borrow::Borrow;
 use core::task::Waker;
 
 use super::input::Input;
 use super::instruction::Instruction;
-use super::task::{Question, Subject, Task};
-use super::telling::Errors;
-use super::words::{ErrorSource, MonitorMethod, StateMethod, StorageMethod};
-use crate::{Breaker, Mode, Outcome, Plan, Report, Step, StorageJob, StorageReply, Turn};
+use super::task::{Extras, Question, Subject, Task};
+use super::words::{ErrorSource, StateMethod, StorageMethod};
+use crate::{Breaker, Outcome, Plan, Report, Step, StorageJob, StorageReply, Turn};
 
 impl Breaker {
     /// Takes a task's next input, and leaves its instructions in the task. The host then wakes the
@@ -17,20 +18,49 @@ impl Breaker {
     /// False means that the input is not one that the task can take now, and nothing has happened.
     /// That is also the answer to the late result of an attempt that has been given up.
     #[inline]
-    pub fn drive(&mut self, task: &mut Task, input: Input, unix_ms: u64, turn: &mut Turn) -> bool {
-        let expected = task.expects(&input);
-        if expected {
-            task.items.forget_taken();
-            Driver { breaker: self, task, unix_ms, turn }.take(input);
+    pub fn drive(
+        &mut self,
+        task: &mut Task,
+        input: impl Borrow<Input>,
+        unix_ms: u64,
+        turn: &mut Turn,
+    ) -> bool {
+        let input = input.borrow();
+        if !task.expects(input) {
+            return false;
         }
-        expected
+        task.forget_told_events();
+        let simple = task.question.is_none()
+            && self.outbox.is_none()
+            && !(self.has_custom_state() || self.has_storage())
+            && !matches!(input, Input::Abandon | Input::Stored { .. });
+        (task.audience, task.bulkhead) = (self.audience(), self.settings().shared_bulkhead());
+        let driver = &mut Driver { breaker: self, task, unix_ms, turn };
+        if simple {
+            // What `take` comes to for most visits, at a fraction of its cost.
+            driver.apply(input);
+            driver.end_list();
+        } else {
+            driver.take(input.clone());
+        }
+        true
     }
 }
 
 impl Task<'_> {
+    #[cold]
+    fn stop_attempt(&mut self) {
+        let Subject::Call(call, _) = &mut self.subject else { return };
+        let (attempt, overrun) = (call.attempts(), call.take_overrun());
+        self.instruct(Instruction::Cancel { attempt });
+        if let Some(until) = overrun {
+            self.instruct(Instruction::HoldSlot { attempt, until });
+        }
+    }
+
     #[inline]
     fn expects(&self, input: &Input) -> bool {
-        let under_way = match self.subject {
+        let under_way = || match self.subject {
             Subject::Call(_, step) => !matches!(step, Step::Done(_)),
             ref subject => matches!(subject, Subject::Lane(..)),
         };
@@ -42,7 +72,7 @@ impl Task<'_> {
             (Input::Stored { method, .. }, Some(Question::Storage(asked, _))) => *method == asked,
             (Input::Answer(_) | Input::Later | Input::Confirm, _) | (_, Some(_)) => false,
             (Input::Begin, None) => matches!(self.subject, Subject::Planned),
-            (Input::Resume | Input::Cancel { .. }, None) => under_way,
+            (Input::Resume | Input::Cancel { .. }, None) => under_way(),
             (Input::Ended { attempt, .. }, None) => {
                 self.permit().is_some() && *attempt == self.attempt()
             }
@@ -60,6 +90,7 @@ pub(super) struct Driver<'a, 'task, 'turn> {
 }
 
 impl Driver<'_, '_, '_> {
+    #[inline(never)]
     fn take(&mut self, input: Input) {
         self.collect_kept();
         match (input, self.task.question.take()) {
@@ -74,20 +105,18 @@ impl Driver<'_, '_, '_> {
             (Input::Abandon, question) => self.abandon(question),
             (input, _) => self.prepare(input),
         }
-        self.task.bulkhead = self.breaker.settings().shared_bulkhead();
     }
 
     /// Acts on the input at once, unless a custom state or storage must be heard first.
-    #[inline]
     fn prepare(&mut self, input: Input) {
         let custom = self.breaker.has_custom_state();
         if !(custom || self.breaker.has_storage()) || self.goes_on_alone(&input) {
             return self.act(input);
         }
         if custom {
-            (self.task.pending, self.task.question) = (Some(input), Some(Question::Lock));
+            (self.task.extras().pending, self.task.question) = (Some(input), Some(Question::Lock));
         } else if input.needs_current_state() {
-            self.task.pending = Some(input);
+            self.task.extras().pending = Some(input);
             self.carry_on();
         } else {
             self.act(input);
@@ -99,20 +128,18 @@ impl Driver<'_, '_, '_> {
         match (input, &self.task.subject) {
             // A state may give out its health checks one by one, so a call that only goes on
             // waiting must not ask for one.
-            (Input::Resume, Subject::Call(call, _)) => !self.breaker.wait_is_over(
-                call,
-                self.task.waker.as_ref().unwrap_or(Waker::noop()),
-                self.turn,
-            ),
+            (Input::Resume, Subject::Call(call, _)) => {
+                !self.breaker.wait_is_over(call, waker(&self.task.extras), self.turn)
+            }
             _ => matches!(input, Input::Resume | Input::Deliver | Input::ReleaseSlot),
         }
     }
 
     fn locked(&mut self, held: bool) {
         self.task.holds_state = held;
-        match &self.task.pending {
+        match self.task.pending() {
             Some(Input::Reset) if held => {
-                self.tell_state(StateMethod::Reset, 0, ErrorSource::None);
+                self.tell_state(StateMethod::Reset, ErrorSource::None);
                 self.task.question = Some(Question::State(StateMethod::IsOpened));
             }
             Some(input) if held && input.needs_current_state() => {
@@ -124,7 +151,7 @@ impl Driver<'_, '_, '_> {
 
     /// A state that throws is taken as closed, and as refusing nothing.
     fn answered(&mut self, method: StateMethod, said: Option<bool>) {
-        let admits = self.task.pending.as_ref().is_some_and(Input::admits);
+        let admits = self.task.pending().is_some_and(Input::admits);
         let (opened, refusing) = match method {
             StateMethod::IsOpened if said == Some(true) && admits => {
                 self.task.question = Some(Question::State(StateMethod::CanPerformHealthCheck));
@@ -134,7 +161,7 @@ impl Driver<'_, '_, '_> {
             _ => (true, said == Some(false)),
         };
         self.breaker.observe(opened, refusing, self.turn);
-        self.collect(Errors::NONE);
+        self.collect();
         self.carry_on();
     }
 
@@ -146,10 +173,10 @@ impl Driver<'_, '_, '_> {
             StorageMethod::Read => StorageJob::Read(0),
         };
         self.breaker.storage_reply(job, reply, self.unix_ms, self.turn);
-        self.collect(Errors::NONE);
+        self.collect();
         if failed {
             // The host holds one error of the storage, which the next job could replace.
-            self.task.items.release_all_but_closing();
+            self.task.events.released = self.task.events.before_the_end();
         }
     }
 
@@ -159,11 +186,13 @@ impl Driver<'_, '_, '_> {
             self.stored(method, StorageReply::Error(message.into()));
         }
         let task = &mut *self.task;
-        task.state_calls.clear();
+        task.extras().first.retain(|first| {
+            !matches!(first, Instruction::TellState { .. } | Instruction::UnlockState)
+        });
         task.holds_state = false;
         let ignore = Input::Ended { attempt: task.attempt(), report: Report::Ignored };
         // An ending that was reported still counts, but nobody is left to run a retry.
-        let mut reported = task.pending.take().filter(Input::settles);
+        let mut reported = task.extras().pending.take().filter(Input::settles);
         if let Some(Input::Ended {
             report: Report::Failure { retry, .. } | Report::TimedOut { retry, .. },
             ..
@@ -187,63 +216,38 @@ impl Driver<'_, '_, '_> {
                 StorageJob::Clear => Question::Storage(StorageMethod::Clear, 0),
                 StorageJob::Read(since) => Question::Storage(StorageMethod::Read, since),
             });
-        } else if let Some(input) = self.task.pending.take() {
+        } else if let Some(input) = self.task.extras.as_mut().and_then(|it| it.pending.take()) {
             self.act(input);
         } else {
             if core::mem::take(&mut self.task.holds_state) {
-                self.task.state_calls.insert(0, Instruction::UnlockState);
+                self.task.instruct(Instruction::UnlockState);
             }
-            self.task.items.release_all();
-            self.task.question = self.task.delivering.then_some(Question::Confirm);
+            self.end_list();
         }
     }
 
+    /// Lets the user's code run, now that no custom state is locked.
+    #[inline]
+    fn end_list(&mut self) {
+        let task = &mut *self.task;
+        if task.extras.as_mut().is_some_and(|extras| core::mem::take(&mut extras.stops)) {
+            task.stop_attempt();
+        }
+        task.events.released = task.events.list.len();
+        task.question = task.delivering.then_some(Question::Confirm);
+    }
+
     fn act(&mut self, input: Input) {
-        let (before, was_running) = (self.task.attempt(), self.task.permit().is_some());
-        let report = match input {
-            Input::Ended { report, .. } => Some(report),
-            Input::Cancel { timed_out } => Some(Report::Cancelled { timed_out }),
-            _ => None,
-        };
-        self.turn.effects.judged = None;
-        self.apply(&input, report);
-
-        let (task, recorded) = (&mut *self.task, matches!(input, Input::RecordFallback));
-        let ending = task.ending();
-        let errors = Errors {
-            attempt: task.attempt().max(before),
-            // A target that gave its value too late has no error of its own.
-            late: report == Some(Report::Success),
-            call: ending.map_or(ErrorSource::Reported, |ending| ending.error),
-        };
-        task.judged = self.turn.effects.judged;
-        task.unmade = errors.late || errors.call == ErrorSource::Made;
-        let counted = task.call().map_or(self.breaker.settings().mode(), crate::Call::mode);
-        task.log_error =
-            counted != Mode::Disabled && self.breaker.audience().monitors(MonitorMethod::LogError);
-
-        let stops = matches!(input, Input::Cancel { .. })
-            || matches!(report, Some(Report::TimedOut { .. }));
-        if let (Subject::Call(call, _), true) = (&mut task.subject, was_running && stops) {
-            task.items.add_instruction(Instruction::Cancel { attempt: before }, false);
-            if let Some(until) = call.take_overrun() {
-                task.items.add_instruction(Instruction::HoldSlot { attempt: before, until }, false);
-            }
-        }
-        self.collect(errors);
-        if recorded && self.task.log_error {
-            let (method, error) = (MonitorMethod::LogError, errors.call);
-            self.task
-                .items
-                .add_instruction(Instruction::Monitor { method, duration: 0, error }, true);
-        }
+        let before = self.task.attempt();
+        self.apply(&input);
         if self.task.holds_state {
             if self.task.rejection().is_some() || matches!(input, Input::Summarize) {
-                self.tell_state(StateMethod::GetSummary, 0, ErrorSource::None);
+                self.tell_state(StateMethod::GetSummary, ErrorSource::None);
             }
-            let tracked = self.track_attempt(errors, errors.attempt > before);
-            if recorded || ending.is_some_and(|ending| ending.fallback) {
-                self.tell_state(StateMethod::TrackFallback, errors.attempt, errors.call);
+            let tracked = self.track_attempt(self.task.attempt() > before);
+            let falls_back = self.task.ending().is_some_and(|ending| ending.fallback);
+            if falls_back || matches!(input, Input::RecordFallback) {
+                self.tell_state(StateMethod::TrackFallback, self.task.error_of_call());
             }
             if tracked {
                 return self.task.question = Some(Question::State(StateMethod::IsOpened));
@@ -253,56 +257,79 @@ impl Driver<'_, '_, '_> {
     }
 
     /// Makes the change to the breaker that the input asks for.
-    #[inline]
-    fn apply(&mut self, input: &Input, report: Option<Report>) {
+    fn apply(&mut self, input: &Input) {
         let Self { breaker, task, turn, .. } = self;
-        let plan = Plan { command: task.command.as_deref(), ..task.plan };
+        (turn.effects.judged, task.made) = (None, false);
         if let Subject::Lane(permit, allowance) = task.subject {
-            let call = breaker.adopt(permit, allowance, plan, turn);
-            task.subject = Subject::Call(call, call.step(turn.now));
+            let plan = Plan { command: task.command.as_deref(), ..task.plan };
+            let until = permit.to_parts()[1].saturating_add(allowance);
+            task.subject =
+                Subject::Call(breaker.adopt(permit, allowance, plan, turn), Step::Run { until });
         }
-        match (&mut task.subject, report, input) {
-            (Subject::Call(call, step), Some(report), _) => {
+        let mut stops = false;
+        match (input, &mut task.subject) {
+            (&Input::Ended { report, .. }, Subject::Call(call, step)) => {
+                task.gave_value = matches!(report, Report::Success);
+                stops = matches!(report, Report::TimedOut { .. });
                 *step = breaker.report(call, report, turn);
             }
-            (Subject::Call(_, Step::Run { .. }), None, _) => {}
-            (Subject::Call(call, step), None, _) => {
-                *step = breaker.resume(call, task.waker.as_ref().unwrap_or(Waker::noop()), turn);
-            }
-            (Subject::Permit(permit), Some(report), _) => {
+            (&Input::Ended { report, .. }, Subject::Permit(permit)) => {
                 breaker.settle(*permit, report, turn);
-                task.subject = Subject::Nothing;
+                task.subject = Subject::Settled;
             }
-            (.., Input::Begin) => {
-                let (call, step) = breaker.begin(plan, turn);
-                task.subject = Subject::Call(call, step);
+            (&Input::Cancel { timed_out }, Subject::Call(call, step)) => {
+                stops = matches!(step, Step::Run { .. });
+                *step = breaker.report(call, Report::Cancelled { timed_out }, turn);
             }
-            (.., Input::Start) => {
-                task.subject = breaker.start(turn).map_or_else(Subject::Refused, Subject::Permit);
+            (Input::Resume, Subject::Call(call, step @ Step::Wait { .. })) => {
+                *step = breaker.resume(call, waker(&task.extras), turn);
             }
-            (.., Input::Reset) => breaker.reset(turn),
-            (.., Input::Trip(period)) => breaker.trip(*period, turn),
-            (.., Input::RecordFallback) => breaker.record_fallback(turn),
-            (.., Input::ReleaseSlot) => breaker.end_overrun(turn),
+            (Input::Begin, subject) => {
+                let plan = Plan { command: task.command.as_deref(), ..task.plan };
+                // Made in place and then begun, as moving a call would cost as much as beginning it.
+                *subject = Subject::Call(breaker.plan_call(plan, turn), Step::Run { until: 0 });
+                if let Subject::Call(call, step) = subject {
+                    *step = breaker.begin_planned(call, turn);
+                }
+            }
+            (Input::Start, subject) => {
+                *subject = breaker.start(turn).map_or_else(Subject::Refused, Subject::Permit);
+            }
+            (Input::Reset, _) => breaker.reset(turn),
+            (Input::Trip(period), _) => breaker.trip(*period, turn),
+            (Input::RecordFallback, _) => {
+                breaker.record_fallback(turn);
+                task.logs_error = task.monitors_errors(breaker.settings().mode());
+            }
+            (Input::ReleaseSlot, _) => breaker.end_overrun(turn),
             _ => {}
         }
+        task.judged = turn.effects.judged;
+        if stops {
+            task.extras().stops = true;
+        }
+        self.collect();
     }
 
     /// Tells the custom state of an attempt that has ended or started, and says whether one has.
-    fn track_attempt(&mut self, errors: Errors, started: bool) -> bool {
+    fn track_attempt(&mut self, started: bool) -> bool {
         let judges = self.task.permit().is_some_and(|permit| permit.ticket().is_some());
         let (method, error) = match self.task.judged {
             Some(Outcome::Success) => (StateMethod::TrackSuccess, ErrorSource::None),
-            Some(Outcome::Failure) => (StateMethod::TrackFailure, errors.of_failure()),
+            Some(Outcome::Failure) => (StateMethod::TrackFailure, self.task.error_of_failure()),
             Some(Outcome::Ignored) => (StateMethod::TrackIgnored, ErrorSource::None),
             None if started && judges => (StateMethod::TrackStart, ErrorSource::None),
             None => return false,
         };
-        self.tell_state(method, errors.attempt, error);
+        self.tell_state(method, error);
         true
     }
 
-    fn tell_state(&mut self, method: StateMethod, attempt: u32, error: ErrorSource) {
-        self.task.state_calls.insert(0, Instruction::TellState { method, attempt, error });
+    fn tell_state(&mut self, method: StateMethod, error: ErrorSource) {
+        self.task.instruct(Instruction::TellState { method, attempt: self.task.attempt(), error });
     }
+}
+
+fn waker(extras: &Option<Box<Extras>>) -> &Waker {
+    extras.as_ref().and_then(|extras| extras.waker.as_ref()).unwrap_or(Waker::noop())
 }

@@ -34,16 +34,17 @@
 mod drive;
 mod input;
 mod instruction;
+mod next;
+mod outbox;
 mod record;
 mod task;
-mod telling;
 mod words;
 
 pub use input::Input;
 pub use instruction::{Ending, Instruction, Notice};
+pub(crate) use outbox::Outbox;
 pub use record::Record;
 pub use task::Task;
-pub(crate) use telling::Outbox;
 pub use words::*;
 
 pub use crate::audience::Audience;

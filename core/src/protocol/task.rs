@@ -1,46 +1,62 @@
-//! The state of one piece of work, and the instructions that wait in it.
+//! The state of one piece of work.
 
 use alloc::{borrow::Cow, boxed::Box, sync::Arc, vec::Vec};
 use core::task::Waker;
 
 use super::input::Input;
-use super::instruction::{Ending, Instruction, Notice};
-use super::words::{CommandSource, ErrorSource, StateMethod, StorageMethod};
+use super::instruction::{Ending, Instruction};
+use super::words::{ErrorSource, MonitorMethod, StateMethod, StorageMethod};
+use crate::audience::Audience;
 use crate::time::Nanos;
-use crate::{Answer, Call, Event, Outcome, Permit, Plan, Rejection, Status, Step};
+use crate::{Answer, Call, Event, Mode, Outcome, Permit, Plan, Rejection, Status, Step};
 
 /// One call, permit, reading or control, which its host owns. The default is an empty task, for
-/// whatever is not a whole call. It allocates nothing unless someone listens.
+/// whatever is not a whole call. It allocates nothing for a plain success, failure or rejection.
 #[derive(Debug, Default)]
 pub struct Task<'a> {
     pub(super) subject: Subject,
     /// Without its command, which may have to outlive the caller's text.
     pub(super) plan: Plan<'static>,
     pub(super) command: Option<Cow<'a, str>>,
-    pub(super) waker: Option<Waker>,
-    /// Kept so that the queue, which is under the host's lock, never drops the last copy of it.
-    previous_waker: Option<Waker>,
-    /// The input that is put off until the custom state or storage has been heard.
-    pub(super) pending: Option<Input>,
     /// The last instruction of the list, if it is one that needs a reply.
     pub(super) question: Option<Question>,
-    /// Calls to the custom state, the next one last. They come before all items.
-    pub(super) state_calls: Vec<Instruction<'static>>,
-    pub(super) items: Items,
+    pub(super) events: Events,
+    pub(super) extras: Option<Box<Extras>>,
+    /// The breaker's, as of the latest visit.
+    pub(super) audience: Audience,
     pub(super) bulkhead: Option<Arc<str>>,
     pub(super) judged: Option<Outcome>,
+    /// The latest attempt gave a value, so it can have failed only by being late.
+    pub(super) gave_value: bool,
+    /// The host has been told to make the error of the latest rejection or timeout.
+    pub(super) made: bool,
     /// The host has the custom state's lock for this task.
     pub(super) holds_state: bool,
     /// It is this task's turn to deliver the breaker's changes of state.
     pub(super) delivering: bool,
-    /// The host has not yet been told to make the error of the latest rejection or timeout.
-    pub(super) unmade: bool,
-    /// The monitor is to hear of an error that the call's fallback hides.
-    pub(super) log_error: bool,
+    /// The monitor is yet to hear of the error that `RecordFallback` came with.
+    pub(super) logs_error: bool,
+}
+
+/// What most tasks never need, kept apart so that they are cheap to make and to drop.
+#[derive(Debug, Default)]
+pub(super) struct Extras {
+    pub waker: Option<Waker>,
+    /// Kept so that the queue, which is under the host's lock, never drops the last copy of it.
+    previous_waker: Option<Waker>,
+    /// The input that is put off until the custom state or storage has been heard.
+    pub pending: Option<Input>,
+    /// The instructions that come before any event, the next one last.
+    pub first: Vec<Instruction<'static>>,
+    /// The running attempt is to be stopped, once the custom state is unlocked.
+    pub stops: bool,
+    /// The commands of the events that came from the outbox, which are the first in the list.
+    pub commands: Vec<Option<Box<str>>>,
 }
 
 /// What a task is about.
 #[derive(Debug, Default)]
+#[repr(u8)]
 pub(super) enum Subject {
     #[default]
     Nothing,
@@ -50,6 +66,8 @@ pub(super) enum Subject {
     Lane(Permit, Nanos),
     Call(Call, Step),
     Permit(Permit),
+    /// A permit that has been settled.
+    Settled,
     Refused(Rejection),
 }
 
@@ -61,30 +79,17 @@ pub(super) enum Question {
     Confirm,
 }
 
-/// The instructions that run listeners or other user code. They are held back while the custom
-/// state is locked or the storage has work to do.
+/// The events that a task has to tell. They are held back while the custom state is locked or the
+/// storage has work to do.
 #[derive(Debug, Default)]
-pub(super) struct Items {
-    pub list: Vec<Item>,
-    /// How many the host has taken.
-    pub taken: usize,
-    /// How many it may take.
+pub(super) struct Events {
+    pub list: Vec<Event>,
+    /// How many have been told.
+    pub told: usize,
+    /// How many may be told.
     pub released: usize,
-    /// How many at the end tell of the call's end. A change of state goes before those.
-    pub closing: usize,
-}
-
-#[derive(Debug)]
-pub(super) enum Item {
-    Event { event: Event, attempt: u32, error: ErrorSource, cause: Cause },
-    Other(Instruction<'static>),
-}
-
-/// Whose command an event carries.
-#[derive(Debug)]
-pub(super) enum Cause {
-    Own,
-    Other(Option<Box<str>>),
+    /// The monitor has had the next one, and the listeners have not.
+    pub logged: bool,
 }
 
 impl<'a> Task<'a> {
@@ -122,7 +127,8 @@ impl<'a> Task<'a> {
     /// Says how to end a `Wait` early. A call's first wait in a queue is for no time, so this is
     /// needed only once there is one. Call it under no lock, as it may drop an earlier waker.
     pub fn set_waker(&mut self, waker: Waker) {
-        self.previous_waker = self.waker.replace(waker);
+        let extras = self.extras();
+        extras.previous_waker = extras.waker.replace(waker);
     }
 
     /// Notes a stream's first item. From then on no timeout, retry or fallback applies. A call on
@@ -169,71 +175,20 @@ impl<'a> Task<'a> {
             Subject::Lane(..) | Subject::Permit(_) => true,
             _ => false,
         };
-        !open && self.question.is_none() && self.items.taken == self.items.list.len()
+        !open && self.question.is_none() && self.events.told == self.events.list.len()
     }
 
-    /// Takes the next instruction. The one that ends the list is given again and again.
-    #[inline]
-    pub fn next_instruction(&mut self) -> Instruction<'_> {
-        if self.unmade && self.peek().error() == ErrorSource::Made {
-            self.unmade = false;
-            return self.make_error();
-        }
-        if let Some(call) = self.state_calls.pop() {
-            return call;
-        }
-        let index = self.items.taken;
-        self.items.taken += usize::from(index < self.items.released);
-        self.item(index).unwrap_or_else(|| self.last_instruction())
+    pub(super) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
     }
 
-    fn peek(&self) -> Instruction<'_> {
-        let next = self.state_calls.last().copied().or_else(|| self.item(self.items.taken));
-        next.unwrap_or_else(|| self.last_instruction())
+    pub(super) fn pending(&self) -> Option<&Input> {
+        self.extras.as_ref()?.pending.as_ref()
     }
 
-    #[inline]
-    fn item(&self, index: usize) -> Option<Instruction<'_>> {
-        Some(match self.items.list.get(index).filter(|_| index < self.items.released)? {
-            Item::Other(instruction) => *instruction,
-            &Item::Event { ref event, attempt, error, ref cause } => {
-                let (command, source) = match cause {
-                    Cause::Own => (self.command.as_deref(), CommandSource::Own),
-                    Cause::Other(command) => (command.as_deref(), CommandSource::Other),
-                };
-                let command_source = command.map_or(CommandSource::None, |_| source);
-                let bulkhead = self.bulkhead();
-                Instruction::Event(Notice {
-                    event,
-                    attempt,
-                    error,
-                    command,
-                    command_source,
-                    bulkhead,
-                })
-            }
-        })
-    }
-
-    #[inline]
-    fn last_instruction(&self) -> Instruction<'_> {
-        match (self.question, &self.subject) {
-            (Some(Question::Lock), _) => Instruction::LockState,
-            (Some(Question::State(method)), _) => Instruction::AskState(method),
-            (Some(Question::Storage(method, at)), _) => Instruction::Storage { method, at },
-            (Some(Question::Confirm), _) => Instruction::Confirm,
-            (None, &Subject::Call(ref call, Step::Run { until })) => Instruction::Run {
-                attempt: call.attempts(),
-                until,
-                allowed: call.allowed(),
-                may_retry: call.may_retry(),
-            },
-            (None, &Subject::Call(_, Step::Wait { until, delay })) => {
-                Instruction::Wait { until, delay }
-            }
-            (None, Subject::Permit(permit)) => Instruction::Permit(*permit),
-            (None, _) => self.ending().map_or(Instruction::Idle, Instruction::Done),
-        }
+    /// Adds an instruction that comes before the events.
+    pub(super) fn instruct(&mut self, instruction: Instruction<'static>) {
+        self.extras().first.insert(0, instruction);
     }
 
     /// How the call ended, or that the permit was refused. It is known before `Done` is given, so
@@ -268,13 +223,23 @@ impl<'a> Task<'a> {
             elapsed: call.elapsed(),
             allowed: call.allowed(),
             fallback: done.fallback,
-            log_error: done.fallback && self.log_error,
+            log_error: done.fallback && self.monitors_errors(call.mode()),
         })
     }
 
-    fn make_error(&self) -> Instruction<'_> {
-        let allowed = self.call().and_then(Call::allowed).unwrap_or(0);
-        self.rejection().map_or(Instruction::MakeTimeout { allowed }, Instruction::MakeRejection)
+    pub(super) fn monitors_errors(&self, mode: Mode) -> bool {
+        self.audience.monitors(MonitorMethod::LogError) && mode != Mode::Disabled
+    }
+
+    /// The error of the latest attempt, if that failed. A value that came too late is no error, so
+    /// the host has to make one.
+    pub(super) fn error_of_failure(&self) -> ErrorSource {
+        if self.gave_value { ErrorSource::Made } else { ErrorSource::Reported }
+    }
+
+    /// The error that the call ends with, or that came with `RecordFallback`.
+    pub(super) fn error_of_call(&self) -> ErrorSource {
+        self.ending().map_or(ErrorSource::Reported, |ending| ending.error)
     }
 
     /// The rejection that ended the task, or that of a dry run which is still to be told.
@@ -285,8 +250,8 @@ impl<'a> Task<'a> {
             _ => self.call().and_then(Call::borrow_rejection),
         };
         ended.or_else(|| {
-            self.items.list.iter().skip(self.items.taken).find_map(|item| match item {
-                Item::Event { event: Event::Rejected { rejection, .. }, .. } => Some(rejection),
+            self.events.list.iter().skip(self.events.told).find_map(|event| match event {
+                Event::Rejected { rejection, .. } => Some(rejection),
                 _ => None,
             })
         })
@@ -295,6 +260,10 @@ impl<'a> Task<'a> {
     /// The number of the latest attempt. A permit is attempt 1.
     #[inline]
     pub(super) fn attempt(&self) -> u32 {
-        self.call().map_or_else(|| self.permit().is_some().into(), Call::attempts)
+        match &self.subject {
+            Subject::Call(call, _) => call.attempts(),
+            Subject::Lane(..) | Subject::Permit(_) | Subject::Settled => 1,
+            _ => 0,
+        }
     }
 }

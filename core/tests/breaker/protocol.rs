@@ -132,6 +132,16 @@ fn an_input_out_of_turn_changes_nothing() {
 }
 
 #[test]
+fn a_change_of_state_comes_between_the_outcome_and_the_end() {
+    let (rig, task) = (&mut rig("consecutive_failures=1", EVERYONE), &mut Task::for_call(PLAIN));
+    list(rig, task, Input::Begin);
+    assert_eq!(
+        list(rig, task, ended(1, FAIL)).replace("(reported 1)", ""),
+        "log_failure failure log_opened opened fallback completed confirm"
+    );
+}
+
+#[test]
 fn a_value_that_comes_too_late_fails_with_a_timeout_that_the_caller_does_not_get() {
     let (rig, task) = (&mut rig("timeout=1s", EVERYONE), &mut Task::for_call(PLAIN));
     list(rig, task, Input::Begin);
