@@ -63,7 +63,8 @@ c_program = $(CC) -std=c11 -g -O1 -pthread $(C_WARNINGS) -I$(C_STAGE)/include $1
 test-c: package-c | $(JANSSON) $(CURL_CONFIG)
 	$(call c_program,bindings-c/tests/scenarios.c,$(C_SANITIZERS) -I$(tools)/jansson/include $(JANSSON) -Xlinker -rpath=$(dir $(JANSSON)))
 	$(C_OUT)/scenarios tests/scenarios/*.json
-	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1'; do \
+	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1' \
+	  '"log": ["opened"]' '"nested": [5], "remaining": 6' '"state": "closed", "dance": 1' '"at": 0}], "dance": [{'; do \
 	  { ! $(C_OUT)/scenarios <(echo "[{\"name\": \"x\", \"options\": {}, \"steps\": [{$$step}]}]") 2>&1; } | grep -F 'x: wrong' >/dev/null; \
 	done
 	for name in api tasks misuse threads fuzz; do \

@@ -63,7 +63,7 @@ impl breaker_step_t {
     }
 }
 
-/// What a step needs of its task. It is taken apart from making the step, which may read a user's clock.
+/// What a step needs of its task, copied out because making the step may call a user's clock.
 struct Reading {
     call: Option<Call>,
     judged: Option<Outcome>,

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use libbreaker_core::options::{Unit, Value, check_name, parse};
 use libbreaker_core::time::{MILLISECOND, NEVER, Nanos};
 
-use crate::status::{BREAKER_ERROR_NULL, BREAKER_ERROR_UTF8, Error, Result};
+use crate::status::{BREAKER_ERROR_UTF8, Error, Result};
 use crate::words::BREAKER_NONE;
 
 /// Takes a context: to wake a call, or to release the context.
@@ -35,7 +35,7 @@ impl Drop for Context {
 
 #[inline]
 pub(crate) fn given<T>(name: &str, pointer: Option<T>) -> Result<T> {
-    pointer.ok_or_else(|| Error::new(BREAKER_ERROR_NULL, format!("{name} is NULL")))
+    pointer.ok_or_else(|| Error::null(name))
 }
 
 /// An out parameter, zeroed in case the function fails.

@@ -3,14 +3,16 @@
 use std::ffi::{c_char, c_void};
 
 use libbreaker_core::protocol::{Input, Task};
-use libbreaker_core::time::NEVER;
+use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Plan, Report};
 use libbreaker_host::{Blocker, limited, nearest_limit};
 
 use crate::convert::{given, millis};
 use crate::engine::{breaker_t, unbound, visit};
 use crate::interpreter::{OwnTask, Stop, follow};
-use crate::result::{breaker_outcome_t, breaker_result_t, plan_of, report_of};
+use crate::result::{
+    BREAKER_OUTCOME_SUCCESS, breaker_outcome_t, breaker_result_t, plan_of, report_of,
+};
 use crate::status::{BREAKER_OK, Result, boundary_with, breaker_status_t};
 use crate::words::{BREAKER_FLAG_FALLBACK, BREAKER_NONE};
 
@@ -81,14 +83,22 @@ fn execute<'a>(
     let mut result = breaker_result_t::new(BREAKER_OK, 0, None);
     result.status = boundary_with(|| {
         let (engine, target) = (unbound(breaker)?, given("target", target)?);
-        result = drive(engine, Plan { fallback: fallback.is_some(), ..plan()? }, |number| {
-            let remaining_ms = millis(nearest_limit());
-            let (size, number) = (size_of::<breaker_attempt_t>(), number.into());
-            let mut attempt =
-                breaker_attempt_t { size, number, remaining_ms, retry_after_ms: BREAKER_NONE };
-            report_of(target(context, &mut attempt), attempt.retry_after_ms)
-        })?;
-        Ok(result.status)
+        let plan = Plan { fallback: fallback.is_some(), ..plan()? };
+        let call = BlockingCall { engine, target, context };
+        let (now, plain) = (engine.time().now(), plan.command.is_none() && plan.timeout.is_none());
+        let Some(permit) = plain.then(|| engine.admit(Some(now))).flatten() else {
+            return call.finish(&mut OwnTask::new(Task::for_call(plan)), None, now, &mut result);
+        };
+        match call.run(1) {
+            (BREAKER_OUTCOME_SUCCESS, _) if engine.succeed(&permit) => {
+                result.attempts = 1;
+                Ok(BREAKER_OK)
+            }
+            ended => {
+                let own = &mut OwnTask::new(Task::on_lane(plan, permit, NEVER));
+                call.finish(own, Some(ended), engine.time().now(), &mut result)
+            }
+        }
     });
     if let Some(out) = out {
         *out = result;
@@ -97,53 +107,65 @@ fn execute<'a>(
     fallback.map_or(result.status, |fallback| fallback(context, &result))
 }
 
-#[inline]
-fn drive(
-    engine: &breaker_t,
-    plan: Plan,
-    mut run: impl FnMut(u32) -> Result<Report>,
-) -> Result<breaker_result_t> {
-    // A target that answers nonsense is ignored, which ends the call and frees what it held.
-    let mut misuse = None;
-    let mut run = |attempt| {
-        run(attempt).unwrap_or_else(|error| {
-            misuse = Some(error);
-            Report::Ignored
-        })
-    };
-    let time = engine.time();
-    let (mut now, plain) = (time.now(), plan.command.is_none() && plan.timeout.is_none());
-    let (task, input) = match plain.then(|| engine.admit(Some(now))).flatten() {
-        None => (Task::for_call(plan), Input::Begin),
-        Some(permit) => match run(1) {
-            Report::Success if engine.succeed(&permit) => {
-                return Ok(breaker_result_t::new(BREAKER_OK, 1, None));
-            }
-            report => {
-                now = time.now();
-                (Task::on_lane(plan, permit, NEVER), Input::Ended { attempt: 1, report })
-            }
-        },
-    };
-    let (mut own, mut blocker) = (OwnTask::new(task), None::<Blocker>);
-    visit(engine, now, |breaker, unix_ms, turn| breaker.drive(&mut own.task, input, unix_ms, turn));
-    loop {
-        let input = match follow(engine, &mut own) {
-            Stop::Run { attempt, until } => {
-                Input::Ended { attempt, report: limited(time, until, || run(attempt)) }
-            }
-            Stop::Wait { until, delay } => {
-                let blocker = blocker.get_or_insert_default();
-                own.task.set_waker(blocker.waker());
-                blocker.wait(time, until, delay);
-                Input::Resume
-            }
-            stop => {
-                let ended =
-                    || Ok(breaker_result_t::of(engine.name(), own.task.call(), stop.ending()));
-                return misuse.map_or_else(ended, Err);
-            }
+struct BlockingCall<'a> {
+    engine: &'a breaker_t,
+    target: extern "C" fn(*mut c_void, *mut breaker_attempt_t) -> breaker_outcome_t,
+    context: *mut c_void,
+}
+
+impl BlockingCall<'_> {
+    /// Gives the outcome, and the wait that the target asked for.
+    #[inline]
+    fn run(&self, number: u32) -> (breaker_outcome_t, f64) {
+        let mut attempt = breaker_attempt_t {
+            size: size_of::<breaker_attempt_t>(),
+            number: number.into(),
+            remaining_ms: millis(nearest_limit()),
+            retry_after_ms: BREAKER_NONE,
         };
-        engine.drive(&mut own.task, input);
+        ((self.target)(self.context, &mut attempt), attempt.retry_after_ms)
+    }
+
+    /// Sees through a call that was no quick success. `on_lane` is how its first attempt ended, if that has run.
+    #[inline(never)]
+    fn finish(
+        &self,
+        own: &mut OwnTask,
+        on_lane: Option<(breaker_outcome_t, f64)>,
+        mut now: Nanos,
+        result: &mut breaker_result_t,
+    ) -> Result<breaker_status_t> {
+        let (engine, time) = (self.engine, self.engine.time());
+        let (mut misuse, mut blocker) = (None, None::<Blocker>);
+        // A target that answers nonsense is ignored, which ends the call and frees what it held.
+        let mut ended = |attempt, (outcome, retry_after_ms)| {
+            let report = report_of(outcome, retry_after_ms).unwrap_or_else(|error| {
+                misuse = Some(error);
+                Report::Ignored
+            });
+            Input::Ended { attempt, report }
+        };
+        let mut input = on_lane.map_or(Input::Begin, |first| ended(1, first));
+        let ending = loop {
+            visit(engine, now, |breaker, unix_ms, turn| {
+                breaker.drive(&mut own.task, input, unix_ms, turn)
+            });
+            input = match follow(engine, own) {
+                Stop::Run { attempt, until } => {
+                    ended(attempt, limited(time, until, || self.run(attempt)))
+                }
+                Stop::Wait { until, delay } => {
+                    let blocker = blocker.get_or_insert_default();
+                    own.task.set_waker(blocker.waker());
+                    blocker.wait(time, until, delay);
+                    Input::Resume
+                }
+                stop => break stop.ending(),
+            };
+            now = time.now();
+        };
+        misuse.map_or(Ok(()), Err)?;
+        *result = breaker_result_t::of(engine.name(), own.task.call(), ending);
+        Ok(result.status)
     }
 }

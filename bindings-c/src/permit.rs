@@ -80,7 +80,7 @@ pub extern "C" fn breaker_permit_start(
                 breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
             }
             Err(rejection) => {
-                rejection.inspect(|it| Message::Rejected(engine.name().clone(), *it).leave());
+                rejection.inspect(|it| Message::leave_rejection(engine.name(), it));
                 breaker_result_t::new(BREAKER_REJECTED, 0, rejection)
             }
         };

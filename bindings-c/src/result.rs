@@ -81,15 +81,16 @@ impl breaker_result_t {
         result.status = done.status as breaker_status_t;
         result.flags = flag_if(done.fallback, BREAKER_FLAG_FALLBACK);
         result.elapsed_ms = millis(Some(done.elapsed));
-        let message = match (done.status, rejection, allowed) {
-            (Status::Ok, ..) => return result,
-            (Status::Rejected, Some(rejection), _) => Message::Rejected(name.clone(), rejection),
-            (Status::TimedOut, _, Some(allowed)) => Message::TimedOut(name.clone(), allowed),
-            (Status::TimedOut, ..) => Message::Fixed("the target timed out"),
-            (Status::Cancelled, ..) => Message::Fixed("the call was cancelled"),
-            _ => Message::Fixed("the target failed"),
-        };
-        message.leave();
+        match (done.status, &rejection, allowed) {
+            (Status::Ok, ..) => {}
+            (Status::Rejected, Some(rejection), _) => Message::leave_rejection(name, rejection),
+            (Status::TimedOut, _, Some(allowed)) => {
+                Message::TimedOut(name.clone(), allowed).leave()
+            }
+            (Status::TimedOut, ..) => Message::Fixed("the target timed out").leave(),
+            (Status::Cancelled, ..) => Message::Fixed("the call was cancelled").leave(),
+            _ => Message::Fixed("the target failed").leave(),
+        }
         result
     }
 }

@@ -36,12 +36,18 @@ pub const BREAKER_ERROR_PANIC: breaker_status_t = -6;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-pub(crate) struct Error(breaker_status_t, String);
+/// Boxed, so that a result fits in registers.
+pub(crate) struct Error(Box<(breaker_status_t, String)>);
 
 impl Error {
     #[cold]
     pub(crate) fn new(status: breaker_status_t, message: impl Into<String>) -> Self {
-        Self(status, message.into())
+        Self(Box::new((status, message.into())))
+    }
+
+    #[cold]
+    pub(crate) fn null(name: &str) -> Self {
+        Self::new(BREAKER_ERROR_NULL, format!("{name} is NULL"))
     }
 
     pub(crate) fn argument(message: impl Into<String>) -> Self {
@@ -85,6 +91,15 @@ impl Message {
         let _ = LAST.try_with(|last| last.replace(self));
     }
 
+    /// As `leave`. A run of one breaker's rejections shares a name, which saves two atomic operations each.
+    #[inline]
+    pub(crate) fn leave_rejection(name: &Arc<str>, rejection: &Rejection) {
+        let _ = LAST.try_with(|last| match &mut *last.borrow_mut() {
+            Self::Rejected(known, old) if Arc::ptr_eq(known, name) => *old = *rejection,
+            other => *other = Self::Rejected(name.clone(), *rejection),
+        });
+    }
+
     fn as_ptr(&mut self) -> *const c_char {
         *self = Self::Written(c_text(match self {
             Self::Written(text) => return text.as_ptr(),
@@ -104,7 +119,8 @@ pub(crate) fn boundary_with(body: impl FnOnce() -> Result<breaker_status_t>) -> 
         let said = said.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
         Err(Error::new(BREAKER_ERROR_PANIC, format!("a bug in libbreaker: {said}")))
     });
-    ended.unwrap_or_else(|Error(status, message)| {
+    ended.unwrap_or_else(|Error(error)| {
+        let (status, message) = *error;
         Message::Written(c_text(message)).leave();
         status
     })

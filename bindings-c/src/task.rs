@@ -65,7 +65,7 @@ impl Progress {
             }
             // SAFETY: the caller vouches for the input.
             BREAKER_INPUT_CALL..=BREAKER_INPUT_RELEASE => unsafe { self.begin(input) }?,
-            _ if self.wants_permit && input.permit.is_null() => given("permit", None)?,
+            _ if self.wants_permit && input.permit.is_null() => return Err(Error::null("permit")),
             BREAKER_INPUT_MORE if self.more => {}
             BREAKER_INPUT_MORE => return Err(Error::argument("the list has no more parts")),
             _ => {
