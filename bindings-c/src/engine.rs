@@ -70,5 +70,5 @@ pub(crate) fn visit<R>(
     let Extras { storage, bound, .. } = &engine.host;
     let stores = storage.is_some() || bound.as_ref().is_some_and(|it| it.binding.has_storage);
     let unix_ms = if stores { engine.time().unix_ms() } else { 0 };
-    engine.visit_at(now, |breaker, turn| drive(breaker, unix_ms, turn)).0
+    engine.visit_at(now, |breaker, turn| drive(breaker, unix_ms, turn))
 }

@@ -15,8 +15,6 @@ use crate::event::EventCopy;
 pub(crate) static MUTED: AtomicBool = AtomicBool::new(false);
 
 impl Host for Extras {
-    const DRIVEN: bool = true;
-
     fn audience(&self) -> Audience {
         let registry = self.registry.as_deref();
         match &self.bound {

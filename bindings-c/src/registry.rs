@@ -93,8 +93,8 @@ fn draft(config: &str, format: breaker_format_t) -> Result<Draft> {
     Ok(parse_config(config.trim_start_matches('\u{feff}'), format)?)
 }
 
-fn announce(changed: Vec<(Arc<breaker_t>, Vec<libbreaker_core::Event>)>) {
-    changed.iter().for_each(|(engine, _)| deliver(engine));
+fn announce(changed: Vec<Arc<breaker_t>>) {
+    changed.iter().for_each(|engine| deliver(engine));
 }
 
 /// Makes a registry from the text of a config. `config` and `clock` may be NULL.

@@ -17,8 +17,6 @@ use crate::interpreter::{Object, call_back, call_method, imported};
 type SharedEngine = Arc<Engine<PythonHost>>;
 
 impl Host for PythonHost {
-    const DRIVEN: bool = true;
-
     fn changed(engine: &SharedEngine) {
         if engine.has_events() {
             call_back(|py| deliver(py, engine));
@@ -39,8 +37,8 @@ fn deliver(py: Python<'_>, engine: &SharedEngine) -> PyResult<()> {
 }
 
 /// Delivers the events of a new configuration. If one listener is interrupted, the others still hear.
-fn deliver_all(py: Python<'_>, engines: impl Iterator<Item = SharedEngine>) -> PyResult<()> {
-    engines.map(|engine| deliver(py, &engine)).reduce(Result::and).unwrap_or(Ok(()))
+fn deliver_all(py: Python<'_>, engines: Vec<SharedEngine>) -> PyResult<()> {
+    engines.iter().map(|engine| deliver(py, engine)).reduce(Result::and).unwrap_or(Ok(()))
 }
 
 /// Connects the child of a fork to its fleets.
@@ -96,12 +94,12 @@ impl Hub {
 
     fn configure(&self, config: &Object<'_>) -> PyResult<()> {
         let changes = self.hub.configure(convert::draft(config)?).map_err(config_error)?;
-        deliver_all(config.py(), changes.into_iter().map(|(engine, _)| engine))
+        deliver_all(config.py(), changes)
     }
 
     fn reload(&self, py: Python<'_>) -> PyResult<()> {
         let changes = py.detach(|| self.hub.reload()).map_err(config_error)?;
-        deliver_all(py, changes.into_iter().map(|(engine, _)| engine))
+        deliver_all(py, changes)
     }
 
     fn listed(&self) -> Vec<String> {

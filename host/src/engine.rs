@@ -9,7 +9,7 @@ use libbreaker_core::options::Layer;
 use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Breaker, ConfigError, Effects, Event, Heard, Permit, Turn};
+use libbreaker_core::{Breaker, ConfigError, Permit, Turn};
 
 use crate::hub::SharedBulkheads;
 use crate::lane::{FastLane, Opening};
@@ -22,19 +22,6 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// [`Breaker::absorb`], rather than by [`Engine::admit`] and [`Engine::succeed`].
     const OWN_LANE: bool = false;
 
-    /// Whether the host takes events as instructions. Set it to true; it goes once all hosts do.
-    const DRIVEN: bool = false;
-
-    /// To be removed.
-    fn heard(&self) -> Heard {
-        Heard::default()
-    }
-
-    /// To be removed.
-    fn exchanged(engine: &Arc<Engine<Self>>, _events: Vec<Event>) {
-        Self::changed(engine);
-    }
-
     /// Who hears the breaker's events. It is asked under the breaker's lock, when the breaker is
     /// made and at each [`Engine::update_audience`], and may take a lock of [`Rank::Leaf`].
     fn audience(&self) -> Audience {
@@ -44,7 +31,7 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// An exchange with the store has ended, and may have left events ([`Engine::has_events`]) for
     /// [`Input::Deliver`]. It is called on the fleet's thread, under no lock, and should not block.
     /// A host with its own lane must soon hand in its tally and read the lane again.
-    fn changed(_engine: &Arc<Engine<Self>>) {}
+    fn changed(engine: &Arc<Engine<Self>>);
 }
 
 /// What a new breaker is given.
@@ -110,11 +97,7 @@ impl<H: Host> Engine<H> {
                 )
             }
         }?;
-        if H::DRIVEN {
-            breaker.set_audience(host.audience())
-        } else {
-            breaker.listen(host.heard())
-        }
+        breaker.set_audience(host.audience());
         if custom_state {
             breaker.use_custom_state()?;
         }
@@ -180,30 +163,27 @@ impl<H: Host> Engine<H> {
     #[inline(never)]
     fn drive_borrowed(&self, task: &mut Task, input: &Input) -> bool {
         let unix_ms = if self.has_storage { self.time.unix_ms() } else { 0 };
-        let drive =
-            |breaker: &mut Breaker, turn: &mut Turn| breaker.drive(task, input, unix_ms, turn);
-        let mut wakers = Vec::new();
-        let taken = self.locked(self.time.now(), false, &mut wakers, drive);
-        if wakers.capacity() > 0 {
-            wakers.into_iter().for_each(Waker::wake);
-        }
-        taken
+        self.visit_at(self.time.now(), |breaker, turn| breaker.drive(task, input, unix_ms, turn))
     }
 
     /// Reads the breaker. With a custom state or storage, [`Input::Read`] comes first.
     pub fn read<R>(&self, reading: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
-        self.visit(reading).0
+        self.visit(reading)
+    }
+
+    pub(crate) fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
+        self.visit_at(self.time.now(), action)
     }
 
     /// Changes the breaker's options. [`Input::Deliver`] comes next.
     pub fn configure(&self, options: &Layer) -> Result<(), ConfigError> {
-        self.visit_to_configure(self.time.now(), |breaker, turn| breaker.configure(options, turn)).0
+        self.visit_to_configure(self.time.now(), |breaker, turn| breaker.configure(options, turn))
     }
 
     /// Asks the host for its [`Host::audience`] again.
     pub fn update_audience(&self) {
         // Asked inside the visit, so that an older answer cannot overwrite a newer one.
-        self.enter(0, false, |breaker, _| breaker.set_audience(self.host.audience()));
+        self.visit_at(0, |breaker, _| breaker.set_audience(self.host.audience()));
     }
 
     /// Whether events wait for [`Input::Deliver`].
@@ -211,21 +191,11 @@ impl<H: Host> Engine<H> {
         self.peek(Breaker::has_events)
     }
 
-    /// Runs `action` on the breaker, under its lock, then wakes the calls that it gave room to.
-    /// The caller hands the effects' events to its listeners.
+    /// Runs `action` on the breaker, under its lock, then wakes the calls that it gave room to. Any
+    /// events that no task took stay in the breaker for [`Input::Deliver`].
     #[inline]
-    pub fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> (R, Effects) {
-        self.visit_at(self.time.now(), action)
-    }
-
-    /// [`Self::visit`], for a host that has already read the clock.
-    #[inline]
-    pub fn visit_at<R>(
-        &self,
-        now: Nanos,
-        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
-    ) -> (R, Effects) {
-        woken(self.enter(now, false, action))
+    pub fn visit_at<R>(&self, now: Nanos, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
+        waking(|wakers| self.locked(now, false, wakers, action))
     }
 
     /// [`Self::visit_at`] for [`Breaker::configure`], which may need the registry's bulkheads.
@@ -233,12 +203,12 @@ impl<H: Host> Engine<H> {
         &self,
         now: Nanos,
         action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
-    ) -> (R, Effects) {
-        woken(self.enter(now, true, action))
+    ) -> R {
+        waking(|wakers| self.locked(now, true, wakers, action))
     }
 
-    /// Joins the fleet of `store`, or with `None` leaves it, and gives the calls to wake.
-    pub(crate) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>) -> Vec<Waker> {
+    /// Joins the fleet of `store`, or with `None` leaves it.
+    pub(crate) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>, wakers: &mut Vec<Waker>) {
         let changed = self.inside.with(|Inside { link, .. }| {
             let changed =
                 link.as_ref().map(|link| Arc::as_ptr(&link.store)) != store.map(Arc::as_ptr);
@@ -247,41 +217,20 @@ impl<H: Host> Engine<H> {
             }
             changed
         });
-        if !changed {
-            return Vec::new();
+        if changed {
+            let seed = store.map(|_| seed());
+            self.locked(0, false, wakers, |breaker, turn| breaker.set_fleet(seed, turn));
         }
-        self.enter(0, false, |breaker, turn| breaker.set_fleet(store.map(|_| seed()), turn))
-            .1
-            .wakers
     }
 
     /// Reads the breaker without a look at its clock, which may be user code.
     pub(crate) fn peek<R>(&self, action: impl FnOnce(&Breaker) -> R) -> R {
-        self.enter(0, false, |breaker, _| action(breaker)).0
-    }
-
-    #[inline]
-    pub(crate) fn enter<R>(
-        &self,
-        now: Nanos,
-        configures: bool,
-        action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
-    ) -> (R, Effects) {
-        let mut effects = Effects::default();
-        let result = self.locked(now, configures, &mut effects.wakers, |breaker, turn| {
-            let result = action(breaker, turn);
-            effects.judged = turn.effects.judged;
-            if !H::DRIVEN {
-                effects.events = std::mem::take(&mut turn.effects.events);
-            }
-            result
-        });
-        (result, effects)
+        self.visit_at(0, |breaker, _| action(breaker))
     }
 
     /// Runs `action` under the lock, and leaves in `wakers` the calls to wake afterwards.
     #[inline]
-    fn locked<R>(
+    pub(crate) fn locked<R>(
         &self,
         now: Nanos,
         configures: bool,
@@ -306,7 +255,7 @@ impl<H: Host> Engine<H> {
                 std::mem::forget(turn);
             } else {
                 breaker.keep_events(&mut turn);
-                *wakers = turn.effects.wakers;
+                wakers.append(&mut turn.effects.wakers);
             }
             *opening = Self::open_lane(&self.lane, breaker);
             if let Some(link) = link {
@@ -325,12 +274,15 @@ impl<H: Host> Engine<H> {
     }
 }
 
-#[inline]
-fn woken<R>((result, mut effects): (R, Effects)) -> (R, Effects) {
-    if !effects.wakers.is_empty() {
-        effects.wakers.drain(..).for_each(Waker::wake);
+/// Runs `action`, which takes locks, and then wakes the calls that it has listed.
+#[inline(always)]
+pub(crate) fn waking<R>(action: impl FnOnce(&mut Vec<Waker>) -> R) -> R {
+    let mut wakers = Vec::new();
+    let result = action(&mut wakers);
+    if !wakers.is_empty() {
+        wakers.into_iter().for_each(Waker::wake);
     }
-    (result, effects)
+    result
 }
 
 /// The process id and the time are mixed in because the child of a fork inherits the hasher's keys.

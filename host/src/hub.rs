@@ -5,8 +5,9 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use libbreaker_core::registry::{Config, Draft, Handle, Roster};
-use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Event};
+use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Turn};
 
+use crate::engine::waking;
 use crate::lock::Locked;
 use crate::store::Store;
 use crate::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
@@ -51,8 +52,8 @@ pub struct Obtained<H> {
     pub released: Vec<Arc<Engine<H>>>,
 }
 
-/// Breakers with the events that a new configuration caused in each.
-type Changes<H> = Vec<(Arc<Engine<H>>, Vec<Event>)>;
+/// The breakers that a new configuration has reached, and which may now have events to deliver.
+type Changes<H> = Vec<Arc<Engine<H>>>;
 
 impl<H: Host> Hub<H> {
     /// A hub with this configuration.
@@ -122,26 +123,23 @@ impl<H: Host> Hub<H> {
             Ok(self.shared.lock().0.configure(&config))
         })?;
         wakers.into_iter().for_each(Waker::wake);
-        let reload = |(EngineHandle(engine), _)| {
-            let events = self.bring_up_to_date(&engine);
-            (engine, events)
-        };
-        Ok(breakers.into_iter().map(reload).collect())
+        let engines = breakers.into_iter().map(|(EngineHandle(engine), _)| engine);
+        Ok(engines.inspect(|engine| self.bring_up_to_date(engine)).collect())
     }
 
     /// Gives a breaker the latest config, under the hub's lock so that an older one cannot follow.
-    fn bring_up_to_date(&self, engine: &Arc<Engine<H>>) -> Vec<Event> {
+    fn bring_up_to_date(&self, engine: &Arc<Engine<H>>) {
         let now = engine.time().now();
-        let effects = self.inside.with(|inside| {
-            // This fails only if the breaker's own `configure` got in after the check, and then
-            // the breaker keeps options that agree with each other.
-            let (_, mut effects) =
-                engine.enter(now, true, |breaker, turn| breaker.reload(&inside.config, turn));
-            effects.wakers.extend(engine.set_store(inside.store.as_ref()));
-            effects
+        waking(|wakers| {
+            self.inside.with(|inside| {
+                // This fails only if the breaker's own `configure` got in after the check, and then
+                // the breaker keeps options that agree with each other.
+                let reload =
+                    |breaker: &mut Breaker, turn: &mut Turn| breaker.reload(&inside.config, turn);
+                _ = engine.locked(now, true, wakers, reload);
+                engine.set_store(inside.store.as_ref(), wakers);
+            });
         });
-        effects.wakers.into_iter().for_each(Waker::wake);
-        effects.events
     }
 
     /// The breaker called `name`, if there is one.

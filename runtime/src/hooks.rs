@@ -44,8 +44,6 @@ impl Hooks {
 }
 
 impl Host for Hooks {
-    const DRIVEN: bool = true;
-
     fn audience(&self) -> Audience {
         let registry = self.registry.as_deref().map_or(Audience::NOBODY, Listeners::audience);
         let monitor = self.monitor().map_or(Audience::NOBODY, |_| Audience::MONITOR);

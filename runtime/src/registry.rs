@@ -180,8 +180,8 @@ impl Shared {
     }
 }
 
-fn announce(changed: Vec<(Arc<Engine<Hooks>>, Vec<libbreaker_core::Event>)>) {
-    changed.iter().for_each(|(engine, _)| Hooks::changed(engine));
+fn announce(changed: Vec<Arc<Engine<Hooks>>>) {
+    changed.iter().for_each(Hooks::changed);
 }
 
 impl Default for Registry {

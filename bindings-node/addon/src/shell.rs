@@ -127,8 +127,6 @@ impl Address {
 
 impl Host for Address {
     const OWN_LANE: bool = true;
-    const DRIVEN: bool = true;
-
     fn changed(engine: &Arc<Engine<Self>>) {
         if let Some(id) = engine.host.id() {
             engine.host.inbox.add_changed(id);

@@ -33,14 +33,14 @@ impl<H: Host> Peer for Engine<H> {
     }
 
     fn begin(&self) -> Option<Request> {
-        self.visit(|breaker, turn| breaker.begin_exchange(turn)).0
+        self.visit(|breaker, turn| breaker.begin_exchange(turn))
     }
 
     fn finish(self: Arc<Self>, reply: Result<Reply, Fault>) {
-        let ((), effects) = self.visit(|breaker, turn| breaker.finish_exchange(reply, turn));
+        self.visit(|breaker, turn| breaker.finish_exchange(reply, turn));
         if !process::is_exiting() {
             // The other breakers depend on this thread.
-            let _ = catch_unwind(AssertUnwindSafe(|| H::exchanged(&self, effects.events)));
+            let _ = catch_unwind(AssertUnwindSafe(|| H::changed(&self)));
         }
     }
 }
