@@ -173,7 +173,8 @@ impl Gate<'_> {
         };
         let until = place.gives_up.min(token).min(check);
         let waiter = &mut queue.waiters[index];
-        (waiter.looks_at, waiter.waker) = (until, Some(waker.clone()));
+        // A roll call that its own visit began does not apply to it.
+        (waiter.woken_at, waiter.looks_at, waiter.waker) = (NEVER, until, Some(waker.clone()));
         Progress::Waiting { until, delay: token != NEVER }
     }
 

@@ -171,3 +171,62 @@ fn no_waker_is_dropped_during_a_visit_and_no_look_causes_another() {
     rig.breaker().drive(task, Input::Cancel { timed_out: false }, 0, turn);
     assert_eq!(turn.effects.wakers.len(), 1);
 }
+
+#[test]
+fn calls_that_can_run_all_end_within_the_limits_whatever_the_others_do() {
+    let (mut ended, mut passed_over) = (0, 0);
+    for seed in seeds(150) {
+        let random = &mut Random(seed);
+        let slots = random.pick(&[1, 2, 5]);
+        let section = random.pick(&["defaults", "bulkheads.db"]);
+        let config = format!(
+            "{section}.max_concurrent={slots} {section}.max_queue=30 {section}.max_wait={} \
+             defaults.rate_limit={} defaults.burst=1 defaults.bulkhead={}",
+            random.pick(&["off", "off", "700ms"]),
+            random.pick(&["off", "20/s"]),
+            if section == "defaults" { "off" } else { "db" },
+        );
+        let rig = &mut Rig::registry(&config, &["a"]);
+        // Each call, and until when it does nothing: it is stalled, or its target is running.
+        let mut calls: Vec<(Task, u64)> = Vec::new();
+        for tick in 0..6_000 {
+            let now = rig.pass(10).now;
+            if tick < 300 && random.one_in(3) {
+                calls
+                    .push((rig.call(), now + random.pick(&[0, 0, 0, 0, 400 * MS, SECOND * 1_000])));
+            }
+            for (task, idle_until) in &mut calls {
+                match task.step {
+                    Step::Run { .. }
+                        if now
+                            >= (*idle_until)
+                                .min(task.call.permit().unwrap().to_parts()[1] + 30 * MS) =>
+                    {
+                        rig.report(task, OK);
+                    }
+                    Step::Wait { until, .. }
+                        if now >= *idle_until && (task.woken() || until <= now) =>
+                    {
+                        let step = rig.resume(task);
+                        assert!(
+                            !matches!(step, Step::Wait { until, .. } if until <= now),
+                            "seed {seed}"
+                        );
+                        *idle_until = now + 30 * MS * u64::from(task.fate() == "runs");
+                    }
+                    _ => {}
+                }
+            }
+            ended += calls.extract_if(.., |(task, _)| matches!(task.step, Step::Done(_))).count();
+            let running = calls.iter().filter(|(task, _)| task.fate() == "runs").count();
+            assert!(running <= slots, "seed {seed}");
+            if tick >= 300 && calls.iter().all(|(_, idle_until)| *idle_until > 900 * SECOND) {
+                break;
+            }
+        }
+        assert!(calls.iter().all(|(_, idle_until)| *idle_until > 900 * SECOND), "seed {seed}");
+        assert!(rig.now < 10 * SECOND, "seed {seed}: it took {} ms", rig.now / MS);
+        passed_over += calls.len();
+    }
+    assert!(ended > 10_000 && passed_over > 500, "{ended} ended, {passed_over} stalled");
+}
