@@ -1102,6 +1102,10 @@ breaker_status_t breaker_snapshot_read(const breaker_t *breaker, breaker_snapsho
 // Gives one line for people: the state, and the figures behind it. Free it with `breaker_text_free`.
 breaker_status_t breaker_summary_read(const breaker_t *breaker, char **out);
 
+// Gives the message of an attempt that timed out after `allowed_ms`, for a caller that runs the timer and makes the
+// error itself. Free it with `breaker_text_free`.
+breaker_status_t breaker_timeout_message(const breaker_t *breaker, double allowed_ms, char **out);
+
 // Hands each of the breaker's effective options to `visitor`.
 breaker_status_t breaker_options_visit(const breaker_t *breaker, breaker_option_fn visitor, void *context);
 

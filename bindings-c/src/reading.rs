@@ -2,10 +2,10 @@
 
 use std::ffi::{c_char, c_void};
 
-use libbreaker_core::{Breaker, Field, WHOLE};
+use libbreaker_core::{Breaker, Field, WHOLE, timeout_message};
 
 use crate::constants::breaker_state_t;
-use crate::convert::{check_size, cleared, given, millis};
+use crate::convert::{check_size, cleared, given, millis, nanos};
 use crate::engine::breaker_t;
 use crate::interpreter::read;
 use crate::snapshot::breaker_snapshot_t;
@@ -74,6 +74,21 @@ pub extern "C" fn breaker_summary_read(
     boundary(|| {
         let (out, engine) = (cleared(out)?, given("breaker", breaker)?);
         *out = c_text(read(engine, Breaker::summary).text(engine.name())).into_raw();
+        Ok(())
+    })
+}
+
+/// Gives the message of an attempt that timed out after `allowed_ms`, for a caller that runs the timer and makes the
+/// error itself. Free it with `breaker_text_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_timeout_message(
+    breaker: Option<&breaker_t>,
+    allowed_ms: f64,
+    out: Option<&mut *mut c_char>,
+) -> breaker_status_t {
+    boundary(|| {
+        let (out, engine) = (cleared(out)?, given("breaker", breaker)?);
+        *out = c_text(timeout_message(engine.name(), nanos("allowed_ms", allowed_ms)?)).into_raw();
         Ok(())
     })
 }

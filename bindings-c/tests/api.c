@@ -57,6 +57,11 @@ static void a_result_describes_the_call(void) {
     OK(breaker_summary_read(breaker, &summary));
     CHECK(strstr(summary, "open") != NULL);
     breaker_text_free(summary);
+    char *message;
+    OK(breaker_timeout_message(breaker, 1500, &message));
+    CHECK(strstr(message, "\"test\" timed out after 1.5s") != NULL);
+    breaker_text_free(message);
+    REFUSES(breaker_timeout_message(breaker, -2, &message), BREAKER_ERROR_ARGUMENT, "allowed_ms");
     OK(breaker_fallback_record(breaker));
     CHECK(snapshot_of(breaker).fallbacks == 2);
     breaker_free(breaker);

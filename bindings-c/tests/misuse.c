@@ -45,6 +45,7 @@ static void null_breakers(void) {
     NOT_NULL(breaker_state_read(NULL, &state), "breaker");
     NOT_NULL(breaker_snapshot_read(NULL, &(breaker_snapshot_t){.size = sizeof(breaker_snapshot_t)}), "breaker");
     NOT_NULL(breaker_summary_read(NULL, &text), "breaker");
+    NOT_NULL(breaker_timeout_message(NULL, 1, &text), "breaker");
     NOT_NULL(breaker_events_subscribe(NULL, BREAKER_EVENT_ALL, hear, NULL, NULL, NULL), "breaker");
     NOT_NULL(breaker_call_begin(NULL, NULL, NONE, 0, &call, &step), "breaker");
     NOT_NULL(breaker_overrun_end(NULL), "breaker");
