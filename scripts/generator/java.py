@@ -1,10 +1,10 @@
-"""Java's option methods, enums and snapshot."""
+"""Java's option methods, enums, snapshot and event."""
 
 import re
 import textwrap
 from collections.abc import Iterator
 
-from .schema import OPTIONS, SNAPSHOT, SNAPSHOT_DOC, WORDS, Enum, Field, Option
+from .schema import EVENTS, OPTIONS, SNAPSHOT, SNAPSHOT_DOC, WORDS, Enum, Field, Option
 from .text import File, camel, camel_doc, lines
 
 FOLDER = "bindings-jvm/src/main/java/libbreaker"
@@ -29,6 +29,7 @@ def files() -> Iterator[File]:
     # A region, since a generated base class would become part of the builder's public type.
     yield File(f"{FOLDER}/BreakerBuilder.java", "options", f"\n{lines(map(setter, OPTIONS), 4, gap=True)}\n\n", True)
     yield File(f"{FOLDER}/Snapshot.java", "snapshot", snapshot())
+    yield File(f"{FOLDER}/Event.java", "events words", f"\n{lines(event_members(), 4, gap=True)}\n\n", True)
     for name in ["State", "Mode", "Reason", "Status", "Rule"]:
         source = f"package libbreaker;\n\nimport java.util.Locale;\n\n{enum(WORDS[name])}\n"
         yield File(f"{FOLDER}/{name}.java", "words", source)
@@ -75,10 +76,50 @@ def getter(field: Field) -> str:
     return documented(doc, f"public {kind} {camel(field.name)}() {{\n    return {value};\n}}")
 
 
+def event_members() -> Iterator[str]:
+    yield enum(Enum("Kind", "What happened.", WORDS["EventKind"].members))
+    yield enum(WORDS["Form"])
+    counts = ", ".join(str(len(event.numbers)) for event in EVENTS)
+    yield f"/** How many values each kind has. */\nprivate static final int[] COUNTS = {{{counts}}};"
+    others = "\n            && ".join(f"kind != Kind.{event.name.upper()}" for event in EVENTS if not event.call)
+    yield f"boolean isAboutACall() {{\n    return {others};\n}}"
+    for name in dict.fromkeys(field.name for event in EVENTS for field in event.numbers):
+        yield event_getter(name)
+
+
+def event_getter(name: str) -> str:
+    """One getter serves every kind that has a field of this name."""
+    found = [(event, at, field) for event in EVENTS for at, field in enumerate(event.numbers) if field.name == name]
+    field = found[0][2]
+    # The released API has these two as int.
+    count = "int" if name in ("attempt", "attempts") else "long"
+    kind, read, absent = {
+        "count": (count, f"({count}) values[%d]", "0"),
+        "flag": ("boolean", "values[%d] > 0", "false"),
+        "duration": ("Optional<Duration>", "Optional.ofNullable(Native.duration(values[%d]))", "Optional.empty()"),
+        "Reason": ("Optional<Reason>", "Optional.of(Native.reason((int) values[%d]))", "Optional.empty()"),
+    }.get(field.type, (f"Optional<{field.type}>", f"word({field.type}.values(), values[%d])", "Optional.empty()"))
+    kinds_by_doc: dict[str, list[str]] = {}
+    for event, _, field in found:
+        kinds_by_doc.setdefault(field.doc, []).append(f"`{event.name.upper()}`")
+    docs = [f"Of {', '.join(kinds)}: {doc[0].lower()}{doc[1:]}" for doc, kinds in kinds_by_doc.items()]
+    cases = [f"case {event.name.upper()}:\n    return {read % at};" for event, at, _ in found]
+    body = lines(["switch (kind) {", lines([*cases, f"default:\n    return {absent};"], 4), "}"], 4)
+    doc = " ".join(docs) + " Otherwise 0." * (absent == "0")
+    return documented(doc, f"public {kind} {camel(name)}() {{\n{body}\n}}")
+
+
 def snapshot() -> str:
     def read(field: Field) -> str:
-        reads = {"count": "fields.int64()", "duration": "fields.duration()", "text": field.name, "options": field.name}
-        return f"this.{camel(field.name)} = {reads.get(field.type, f'{field.type}.values()[fields.int32()]')};"
+        offset = f"Layout.SNAPSHOT_{field.name.upper()}"
+        reads = {
+            "count": f"fields.int64({offset})",
+            "duration": f"fields.duration({offset}_MS)",
+            "text": field.name,
+            "options": field.name,
+        }
+        word = f"{field.type}.values()[fields.int32({offset})]"
+        return f"this.{camel(field.name)} = {reads.get(field.type, word)};"
 
     counts = [camel(field.name) for field in SNAPSHOT if field.type == "count"]
     return f"""\
@@ -90,12 +131,9 @@ import java.util.Optional;
 
 /** {SNAPSHOT_DOC} */
 public final class Snapshot {{
-    /** Room for a {{@code breaker_snapshot_t}}, whose fields take at most a word each. */
-    static final int WORDS = {len(SNAPSHOT)};
-
 {lines((f"private final {java_type(field)} {camel(field.name)};" for field in SNAPSHOT), 4)}
 
-    /** Reads a {{@code breaker_snapshot_t}} from after its {{@code size}}. */
+    /** Reads a {{@code breaker_snapshot_t}}. */
     Snapshot(String name, Map<String, Object> options, Struct fields) {{
 {lines(map(read, SNAPSHOT), 8)}
     }}

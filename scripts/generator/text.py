@@ -11,7 +11,7 @@ from .schema import OPTIONS
 class File:
     path: str
     sources: str
-    """The files of schema/ that it comes from, with spaces between and no extension."""
+    """The files of schema/ that it comes from, with spaces between and no extension; or another file's path."""
     text: str
     region: bool = False
     """Whether the text goes between the two marks in a file that is otherwise written by hand."""

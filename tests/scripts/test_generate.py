@@ -9,7 +9,8 @@ OPTION = 'nap_for = { kind = "duration", default = "2s", doc = "Rests beside `op
 
 class GenerateTest(CheckoutTest):
     def setUp(self):
-        self.copy("schema", "docs/options.md", *(file.path for file in generated() if file.region))
+        regions = [file.path for file in generated() if file.region]
+        self.copy("schema", "docs/options.md", "bindings-c/breaker.h", *regions)
         self.run_script("generate")
         self.run_script("generate", "--check")
 
@@ -30,6 +31,17 @@ class GenerateTest(CheckoutTest):
         )
         self.edit("docs/options.md", "| `seed` |", "| `nap_for` | 2s | rests |\n| `seed` |")
         self.run_script("generate", "--check")
+
+    def test_java_follows_the_c_header(self):
+        header, java = "bindings-c/breaker.h", "bindings-jvm/src/main/java/libbreaker"
+        self.edit(header, "  bool quiet;", "  bool quiet;\n  uint32_t naps[2];\n  double nap_ms;")
+        self.edit(header, "breaker_background_mute(void)", "breaker_background_mute(const char *why, uint64_t *out)")
+        self.assertIn("Layout.java is out of date", self.run_script("generate", "--check", fails=True))
+        self.run_script("generate")
+        for expected in ["LOG_ENTRY_NAPS = 52;", "LOG_ENTRY_NAP_MS = 64;", "SIZE_OF_LOG_ENTRY = 72;"]:
+            self.assertIn(expected, self.read(f"{java}/Layout.java"))
+        for name in ["Abi", "JnaFunctions"]:
+            self.assertIn("void breaker_background_mute(byte[] why, long[] out);", self.read(f"{java}/{name}.java"))
 
     def test_the_check_finds_an_edit_by_hand_and_leaves_it(self):
         self.edit("core/src/words.rs", '"half_open"', '"ajar"')

@@ -2,12 +2,10 @@ package libbreaker;
 
 import java.lang.ref.Cleaner;
 import java.time.Duration;
-import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 
 /**
@@ -23,16 +21,15 @@ public final class Breaker implements Executor, AutoCloseable {
     /** Frees the handle. Only for when this is unreachable. */
     final Cleaner.Cleanable cleanable;
     final Time time;
-    /** Null if there is none. */
-    final StateLink customState;
+    /** Null if there is none. It is also the lock of a custom state. */
+    final Extensions extensions;
     volatile Hooks hooks;
 
     private final String name;
-    /** Null until the first, as most breakers have none. */
-    private List<Listener> listeners;
-    /** Held only so that they last as long as this does. Either may be null. */
-    private final StorageLink storage;
+    /** Null if there is none. */
     private final Registry registry;
+    /** Null until the first, as most breakers have none. */
+    private volatile Listeners listeners;
 
     /** A native function that gives a handle. */
     interface Maker {
@@ -45,44 +42,45 @@ public final class Breaker implements Executor, AutoCloseable {
         name = builder.name;
         hooks = builder.hooks;
         time = builder.clock != null ? builder.clock.time : registry != null ? registry.time : Time.SYSTEM;
-        customState = builder.state == null ? null : new StateLink(this, builder.state);
-        storage = builder.storage == null ? null : new StorageLink(builder.storage);
+        extensions = Extensions.of(builder);
+        Struct binding = Struct.sized(Layout.SIZE_OF_BINDING);
+        binding.put64(Layout.BINDING_NOTIFY, Native.CALLBACK);
+        binding.put64(Layout.BINDING_CONTEXT, Notices.CONTEXT);
+        if (extensions != null) {
+            extensions.declare(binding);
+        }
         long made = builder.options.use(builder.clock, options -> {
-            if (customState != null) {
-                Native.check(Native.abi().breaker_options_set_state(options));
-            }
-            if (storage != null) {
-                Native.check(Native.abi().breaker_options_set_storage(options, Upcalls.CALLBACK, 0, storage.context));
-            }
+            Native.check(Native.abi().breaker_options_set_binding(options, binding.words));
             return Native.made(out -> maker.make(Native.utf8(name), options, out));
         });
         handle = made;
-        cleanable = Native.CLEANER.register(this, () -> Native.abi().breaker_free(made));
-        if (builder.monitor != null) {
-            Listener.monitor(this, builder.monitor);
+        cleanable = Native.CLEANER.register(this, () -> {
+            Notices.forget(made);
+            Native.abi().breaker_free(made);
+        });
+        if (extensions != null || registry != null) {
+            Notices.deliverFor(this);
         }
     }
 
     /** Starts on a breaker with this name, of 1 to 256 bytes. */
     public static BreakerBuilder builder(String name) {
+        Startup.prepare();
         return new BreakerBuilder(name);
     }
 
-    static Breaker create(BreakerBuilder builder) {
-        return new Breaker(builder, null, Native.abi()::breaker_create).prepare();
-    }
-
-    /** Has a storage read for the first time. */
+    /**
+     * Reads a storage for the first time, and delivers what a store has said already. The first breaker also links
+     * what calls need here, where there is room on the stack.
+     */
     Breaker prepare() {
-        if (storage != null) {
-            state();
-        }
+        Control.run(this, extensions != null && extensions.hasStorage() ? Header.INPUT_READ : Header.INPUT_DELIVER);
         return this;
     }
 
-    /** In a target, or in one that it runs: how long the attempt has left, if it has a limit. */
+    /** In a target, or in code that it runs: the time until the nearest limit of the attempts that it is inside. */
     public static Optional<Duration> remaining() {
-        return Call.remaining();
+        return Startup.isDone() ? TimeLimit.remaining() : Optional.empty();
     }
 
     @Override
@@ -127,7 +125,7 @@ public final class Breaker implements Executor, AutoCloseable {
     }
 
     /**
-     * Asks leave for a call that you run yourself. It never waits, and the call has no timeout or retry.
+     * Asks permission for a call that you run yourself. It never waits, and the call has no timeout or retry.
      *
      * @throws RejectedException if the call may not be made
      */
@@ -137,15 +135,7 @@ public final class Breaker implements Executor, AutoCloseable {
 
     /** Notes that a user of {@link #start} answered this error with a fallback. */
     public void recordFallback(Exception error) {
-        Visit visit = new Visit(this, false);
-        try {
-            Native.check(Native.abi().breaker_fallback_record(handle), this);
-            if (customState != null) {
-                customState.tell(state -> state.trackRequestFallback(error));
-            }
-        } finally {
-            visit.end(error);
-        }
+        Control.recordFallback(this, error);
     }
 
     public String name() {
@@ -153,42 +143,36 @@ public final class Breaker implements Executor, AutoCloseable {
     }
 
     public State state() {
+        refresh();
         long[] state = new long[1];
-        Visit.read(this, () -> Native.check(Native.abi().breaker_state_read(handle, state), this));
-        return State.values()[new Struct(state).int32()];
+        Native.check(Upcalls.allow().breaker_state_read(handle, state), this);
+        return State.values()[(int) state[0]];
     }
 
     public Snapshot snapshot() {
-        return Visit.read(this, () -> SnapshotReader.read(this));
+        refresh();
+        return SnapshotReader.read(this);
     }
 
     /** One line for people: the state, and the figures behind it. */
     public String summary() {
-        return Visit.read(this, this::readSummary);
+        String own = Control.summary(this);
+        return own != null ? own : Native.madeText(this, out -> Upcalls.allow().breaker_summary_read(handle, out));
     }
 
-    private String readSummary() {
-        String own = customState == null ? null : customState.ask(CustomState::getSummary, null);
-        return own != null ? own : Native.madeText(this, out -> Native.abi().breaker_summary_read(handle, out));
-    }
-
-    /** For the step that this thread has just got from the core. */
-    RejectedException rejection(Step step) {
-        String message = Native.message();
-        // The message of an open circuit is its summary.
-        String summary = step.reason == Reason.OPEN && customState == null ? message : readSummary();
-        return RejectedException.of(message, step.reason, step.retryAfter, summary);
+    /** Comes before a reading, since the core knows what a custom state or a storage says only once it has asked. */
+    void refresh() {
+        Control.run(this, Header.INPUT_READ);
     }
 
     /** Merges options with those given before, and applies them at once. The state and the counts stay. */
     public void configure(Consumer<BreakerBuilder> changes) {
-        BreakerBuilder builder = new BreakerBuilder(name);
+        BreakerBuilder builder = builder(name);
         changes.accept(builder);
         if (builder.clock != null || builder.monitor != null || builder.state != null || builder.storage != null) {
             throw new ConfigException("a clock, a monitor, a state or a storage can be given only to a new breaker");
         }
-        Visit.read(this, () -> builder.options.use(null,
-                options -> Native.check(Native.abi().breaker_configure(handle, options), this)));
+        builder.options.use(null, options -> Native.check(Upcalls.allow().breaker_configure(handle, options), this));
         synchronized (cleanable) {
             hooks = hooks.with(builder.hooks);
         }
@@ -196,12 +180,7 @@ public final class Breaker implements Executor, AutoCloseable {
 
     /** Closes the circuit and empties its window. */
     public void reset() {
-        Visit.read(this, () -> {
-            if (customState != null) {
-                customState.tell(CustomState::reset);
-            }
-            return Native.check(Native.abi().breaker_reset(handle), this);
-        });
+        Control.run(this, Header.INPUT_RESET);
     }
 
     /** Opens the circuit now, for {@code openFor}. */
@@ -211,29 +190,41 @@ public final class Breaker implements Executor, AutoCloseable {
 
     /** Opens the circuit now, for this long. */
     public void trip(Duration period) {
-        Visit.read(this, () -> Native.check(Native.abi().breaker_trip(handle, Native.millis(period)), this));
+        Control.trip(this, period);
     }
 
-    /** Calls the listener for each event of this kind, on the thread that caused it. What it throws is only logged. */
+    /**
+     * Calls the listener for each event of this kind. What it throws is only logged. It runs on the thread that caused
+     * the event, but for a change of state that comes while another thread is delivering one: that thread takes both.
+     */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
-        return new Listener(listeners(), kind, listener, (kinds, context, out) ->
-                Native.check(Native.abi().breaker_events_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out),
-                        this));
-    }
-
-    private List<Listener> listeners() {
         synchronized (cleanable) {
             if (listeners == null) {
-                listeners = new CopyOnWriteArrayList<>();
+                Notices.deliverFor(this);
+                listeners = new Listeners(kinds -> Native.check(Native.abi().breaker_events_hear(handle, kinds), this));
             }
-            return listeners;
+        }
+        return listeners.add(kind, listener);
+    }
+
+    void deliver(Event event) {
+        if (listeners != null) {
+            listeners.deliver(event);
+        }
+        if (registry != null) {
+            registry.listeners.deliver(event);
         }
     }
 
     /** Unsubscribes the listeners and the monitor. Calls, in flight or later, are still protected. */
     @Override
     public void close() {
-        listeners().forEach(Listener::close);
+        if (listeners != null) {
+            listeners.clear();
+        }
+        if (extensions != null) {
+            extensions.dropMonitor();
+        }
     }
 
     @Override

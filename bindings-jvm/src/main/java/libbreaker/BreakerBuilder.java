@@ -3,7 +3,9 @@ package libbreaker;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 
 /**
  * A breaker's options. They are checked together when they are used, and a fault is a {@link ConfigException}.
@@ -24,7 +26,7 @@ public final class BreakerBuilder {
 
     /** Makes a breaker that belongs to no registry. */
     public Breaker build() {
-        return Breaker.create(this);
+        return new Breaker(this, null, Native.abi()::breaker_create).prepare();
     }
 
     /**
@@ -44,14 +46,12 @@ public final class BreakerBuilder {
 
     /** The fallback of calls that bring none. Asynchronous calls wait for it if it returns a stage. */
     public BreakerBuilder fallback(Fallback<?> fallback) {
-        hooks = hooks.with(new Hooks(fallback, null, null, null));
-        return this;
+        return hook(given -> given.fallback = fallback);
     }
 
     /** Errors that say nothing about the dependency. They reach the caller with no retry, fallback or count. */
     public BreakerBuilder ignore(Predicate<? super Exception> matches) {
-        hooks = hooks.with(new Hooks(null, matches, null, null));
-        return this;
+        return hook(given -> given.ignore = matches);
     }
 
     /** As {@link #ignore(Predicate)}, for errors of these types and their subclasses. */
@@ -62,13 +62,37 @@ public final class BreakerBuilder {
 
     /** Returned values that are failures. */
     public BreakerBuilder failIf(Predicate<Object> matches) {
-        hooks = hooks.with(new Hooks(null, null, matches, null));
-        return this;
+        return hook(given -> given.failIf = matches);
     }
 
     /** Narrows which failures and timeouts are retried. */
     public BreakerBuilder retryIf(Predicate<? super Exception> matches) {
-        hooks = hooks.with(new Hooks(null, null, null, matches));
+        return hook(given -> given.retryIf = matches);
+    }
+
+    /**
+     * Runs the retries, queued attempts and fallbacks of asynchronous calls, in place of the library's own threads.
+     * What it refuses runs on those all the same. It must not drop a task in silence.
+     */
+    public BreakerBuilder executor(java.util.concurrent.Executor executor) {
+        return hook(given -> given.executor = executor);
+    }
+
+    /**
+     * Carries thread-locals, such as a logger's MDC, to wherever an asynchronous call goes on.
+     *
+     * <p>The wrapper is called once for each call, on the caller's thread as the call begins, and reads the context
+     * then. What it returns must set that context, run the given task on the same thread, and restore the context
+     * before. That may be run any number of times.
+     */
+    public BreakerBuilder context(UnaryOperator<Runnable> wrapper) {
+        return hook(given -> given.context = wrapper);
+    }
+
+    private BreakerBuilder hook(Consumer<Hooks> give) {
+        Hooks given = new Hooks();
+        give.accept(given);
+        hooks = hooks.with(given);
         return this;
     }
 

@@ -5,6 +5,7 @@ package libbreaker;
  *
  * <p>A call is rejected when {@link #isOpened} and not {@link #canPerformHealthCheck}. The breaker calls one method at
  * a time, and makes that check and {@link #trackRequestStart} as one step, so a state needs no lock of its own.
+ * It may read its own breaker.
  */
 public interface CustomState {
     boolean isClosed();

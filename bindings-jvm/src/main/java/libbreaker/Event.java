@@ -6,96 +6,26 @@ import java.util.Optional;
 
 /** Something that happened to a breaker. */
 public final class Event {
-    static final int WORDS = 16;
-
-    private static final int DRY_RUN = 1;
-    private static final int TIMED_OUT = 8;
     private static final Kind[] KINDS = Kind.values();
 
-    /** What happened. Later releases may add members. */
-    public enum Kind {
-        STARTED, SUCCESS, FAILURE, IGNORED, REJECTED, RETRY, FALLBACK, COMPLETED, OPENED, HALF_OPENED, CLOSED,
-                STORE_ERROR;
-
-        /** The word that every other host uses, such as {@code half_opened}. */
-        @Override
-        public String toString() {
-            return name().toLowerCase(Locale.ROOT);
-        }
-    }
-
-    /** How a call hands over its ending. */
-    public enum Form {
-        THROW, RETURN;
-
-        @Override
-        public String toString() {
-            return name().toLowerCase(Locale.ROOT);
-        }
-    }
-
     private final Kind kind;
-    private final int flags;
-    private final Reason reason;
-    private final Status status;
-    private final int attempts;
     private final String breaker;
     private final String command;
     private final String bulkhead;
-    private final Rule rule;
     private final String message;
-    private final Duration duration;
-    private final Duration targetDuration;
-    private final Duration retryAfter;
-    private final State previous;
-    private final long windowCalls;
-    private final long windowFailures;
-    private final long windowSlow;
-    private final long consecutiveFailures;
-    private Exception error;
+    private final Exception error;
+    /** The kind's own fields, in the order of the schema. */
+    private final double[] values;
 
-    Event(Struct fields) {
-        kind = KINDS[Integer.numberOfTrailingZeros(fields.int32())];
-        flags = fields.int32();
-        reason = fields.reason();
-        status = Status.values()[fields.int32()];
-        attempts = (int) fields.int64();
-        breaker = fields.text();
-        command = fields.text();
-        bulkhead = fields.text();
-        String word = fields.text();
-        rule = word == null ? null : Rule.valueOf(word.toUpperCase(Locale.ROOT));
-        message = fields.text();
-        duration = fields.duration();
-        targetDuration = fields.duration();
-        retryAfter = fields.duration();
-        previous = State.values()[fields.int32()];
-        windowCalls = fields.int64();
-        windowFailures = fields.int64();
-        windowSlow = fields.int64();
-        consecutiveFailures = fields.int64();
-    }
-
-    /** Completes the event, before anyone sees it, given the error of the call that caused it. */
-    Event with(Exception cause) {
-        switch (kind) {
-            case FAILURE:
-            case IGNORED:
-            case RETRY:
-            case FALLBACK:
-            case COMPLETED:
-                error = cause;
-                break;
-            case REJECTED:
-                error = cause instanceof RejectedException
-                        ? cause : RejectedException.of(message, reason, retryAfter, message);
-                break;
-            case STORE_ERROR:
-                error = new BreakerException(message);
-                break;
-            default:
-        }
-        return this;
+    /** Reads the list's next instruction. */
+    Event(String breaker, String command, Exception error, Buffer list) {
+        this.breaker = breaker;
+        this.command = command;
+        this.error = error;
+        kind = KINDS[list.get(Layout.INSTRUCTION_DETAIL)];
+        bulkhead = list.text(Layout.INSTRUCTION_BULKHEAD);
+        message = list.text(Layout.INSTRUCTION_MESSAGE);
+        values = list.values(COUNTS[kind.ordinal()]);
     }
 
     public Kind kind() {
@@ -107,6 +37,7 @@ public final class Event {
         return breaker;
     }
 
+    /** That of the call which caused it. */
     public Optional<String> command() {
         return Optional.ofNullable(command);
     }
@@ -116,70 +47,9 @@ public final class Event {
         return Optional.ofNullable(bulkhead);
     }
 
-    /** Of the attempt, or for {@code COMPLETED} of the whole call. */
-    public Optional<Duration> duration() {
-        return Optional.ofNullable(kind == Kind.RETRY ? null : duration);
-    }
-
-    /** Of {@code RETRY}: how long it was put off. */
-    public Optional<Duration> delay() {
-        return Optional.ofNullable(kind == Kind.RETRY ? duration : null);
-    }
-
-    /** Of {@code COMPLETED}: the time spent in the target. */
-    public Optional<Duration> targetDuration() {
-        return Optional.ofNullable(targetDuration);
-    }
-
+    /** What the attempt, the call or the storage failed with. */
     public Optional<Exception> error() {
         return Optional.ofNullable(error);
-    }
-
-    /** Of {@code REJECTED}. */
-    public Optional<Reason> reason() {
-        return Optional.ofNullable(reason);
-    }
-
-    /** Of {@code REJECTED} and {@code OPENED}. */
-    public Optional<Duration> retryAfter() {
-        return Optional.ofNullable(retryAfter);
-    }
-
-    /** Of {@code REJECTED}: the call ran all the same. */
-    public boolean dryRun() {
-        return (flags & DRY_RUN) != 0;
-    }
-
-    /** Of {@code FAILURE}: it was a timeout. */
-    public boolean timedOut() {
-        return (flags & TIMED_OUT) != 0;
-    }
-
-    /** Of {@code OPENED}: the state before. */
-    public Optional<State> previous() {
-        return Optional.ofNullable(kind == Kind.OPENED ? previous : null);
-    }
-
-    /** Of {@code OPENED}: what opened the circuit. */
-    public Optional<Rule> rule() {
-        return Optional.ofNullable(rule);
-    }
-
-    /** Of {@code OPENED}, like the next three: a figure that the rule saw. Otherwise 0. */
-    public long windowCalls() {
-        return windowCalls;
-    }
-
-    public long windowFailures() {
-        return windowFailures;
-    }
-
-    public long windowSlow() {
-        return windowSlow;
-    }
-
-    public long consecutiveFailures() {
-        return consecutiveFailures;
     }
 
     /** Of {@code OPENED}, {@code REJECTED} and {@code STORE_ERROR}: a line for people. */
@@ -187,28 +57,255 @@ public final class Event {
         return Optional.ofNullable(message);
     }
 
-    /** Of {@code RETRY}: the number of the attempt that starts, from 2. Otherwise 0. */
-    public int attempt() {
-        return kind == Kind.RETRY ? attempts : 0;
-    }
-
-    /** Of {@code COMPLETED}: how many times the target ran. Otherwise 0. */
-    public int attempts() {
-        return kind == Kind.COMPLETED ? attempts : 0;
-    }
-
-    /** Of {@code COMPLETED}. */
-    public Optional<Status> status() {
-        return kind == Kind.COMPLETED ? Optional.of(status) : Optional.empty();
-    }
-
-    /** Of {@code COMPLETED}. */
-    public Optional<Form> form() {
-        return status().map(ended -> (flags & Step.RETURNING) != 0 ? Form.RETURN : Form.THROW);
-    }
-
     @Override
     public String toString() {
         return kind + ": " + (message != null ? message : breaker + (error == null ? "" : ", " + error));
     }
+
+    private static <E> Optional<E> word(E[] members, double number) {
+        return number < 0 ? Optional.empty() : Optional.of(members[(int) number]);
+    }
+
+    // Generated by scripts/generate from schema/{events,words}.toml. Do not edit, down to the end mark.
+
+    /** What happened. Later releases may add members. */
+    public enum Kind {
+        /** An attempt was admitted. */
+        STARTED,
+        /** An attempt succeeded. */
+        SUCCESS,
+        /** An attempt failed or timed out. */
+        FAILURE,
+        /** An attempt counted for nothing. */
+        IGNORED,
+        /** An attempt was rejected, or would have been. */
+        REJECTED,
+        /** An attempt after the first was admitted. */
+        RETRY,
+        /** A fallback was used. */
+        FALLBACK,
+        /** A whole call ended. */
+        COMPLETED,
+        /** The state became open. */
+        OPENED,
+        /** The first probe was admitted. */
+        HALF_OPENED,
+        /** The state became closed. */
+        CLOSED,
+        /** The store or a custom storage failed. */
+        STORE_ERROR;
+
+        /** The word that every other host uses, such as {@code half_opened}. */
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** How a call hands over its result. Later releases may add members. */
+    public enum Form {
+        /** It returns the value and throws the error. */
+        THROW,
+        /** It returns a result either way. */
+        RETURN;
+
+        /** The word that every other host uses, such as {@code return}. */
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** How many values each kind has. */
+    private static final int[] COUNTS = {0, 1, 2, 1, 3, 2, 0, 5, 7, 0, 0, 0};
+
+    boolean isAboutACall() {
+        return kind != Kind.OPENED
+                && kind != Kind.HALF_OPENED
+                && kind != Kind.CLOSED
+                && kind != Kind.STORE_ERROR;
+    }
+
+    /**
+     * Of {@code SUCCESS}, {@code FAILURE}, {@code IGNORED}: how long the attempt ran. Of {@code COMPLETED}: how
+     * long the whole call took.
+     */
+    public Optional<Duration> duration() {
+        switch (kind) {
+            case SUCCESS:
+                return Optional.ofNullable(Native.duration(values[0]));
+            case FAILURE:
+                return Optional.ofNullable(Native.duration(values[0]));
+            case IGNORED:
+                return Optional.ofNullable(Native.duration(values[0]));
+            case COMPLETED:
+                return Optional.ofNullable(Native.duration(values[1]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code FAILURE}: whether it ran out of time. */
+    public boolean timedOut() {
+        switch (kind) {
+            case FAILURE:
+                return values[1] > 0;
+            default:
+                return false;
+        }
+    }
+
+    /** Of {@code REJECTED}: why the attempt was rejected. */
+    public Optional<Reason> reason() {
+        switch (kind) {
+            case REJECTED:
+                return Optional.of(Native.reason((int) values[0]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code REJECTED}: when to come back, if known. Of {@code OPENED}: the time until the next probe. */
+    public Optional<Duration> retryAfter() {
+        switch (kind) {
+            case REJECTED:
+                return Optional.ofNullable(Native.duration(values[1]));
+            case OPENED:
+                return Optional.ofNullable(Native.duration(values[6]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code REJECTED}: whether the attempt ran all the same. */
+    public boolean dryRun() {
+        switch (kind) {
+            case REJECTED:
+                return values[2] > 0;
+            default:
+                return false;
+        }
+    }
+
+    /** Of {@code RETRY}: the attempt's number. The first was 1. Otherwise 0. */
+    public int attempt() {
+        switch (kind) {
+            case RETRY:
+                return (int) values[0];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code RETRY}: the wait before the attempt. */
+    public Optional<Duration> delay() {
+        switch (kind) {
+            case RETRY:
+                return Optional.ofNullable(Native.duration(values[1]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code COMPLETED}: how the call ended. */
+    public Optional<Status> status() {
+        switch (kind) {
+            case COMPLETED:
+                return word(Status.values(), values[0]);
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code COMPLETED}: the time spent in the target. */
+    public Optional<Duration> targetDuration() {
+        switch (kind) {
+            case COMPLETED:
+                return Optional.ofNullable(Native.duration(values[2]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code COMPLETED}: the attempts that started. Otherwise 0. */
+    public int attempts() {
+        switch (kind) {
+            case COMPLETED:
+                return (int) values[3];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code COMPLETED}: how the call hands over its result. */
+    public Optional<Form> form() {
+        switch (kind) {
+            case COMPLETED:
+                return word(Form.values(), values[4]);
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code OPENED}: the state before. */
+    public Optional<State> previous() {
+        switch (kind) {
+            case OPENED:
+                return word(State.values(), values[0]);
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code OPENED}: the option whose rule was met, or another cause. */
+    public Optional<Rule> rule() {
+        switch (kind) {
+            case OPENED:
+                return word(Rule.values(), values[1]);
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code OPENED}: calls in the window. Otherwise 0. */
+    public long windowCalls() {
+        switch (kind) {
+            case OPENED:
+                return (long) values[2];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code OPENED}: failures in the window. Otherwise 0. */
+    public long windowFailures() {
+        switch (kind) {
+            case OPENED:
+                return (long) values[3];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code OPENED}: slow calls in the window. Otherwise 0. */
+    public long windowSlow() {
+        switch (kind) {
+            case OPENED:
+                return (long) values[4];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code OPENED}: failures in a row. Otherwise 0. */
+    public long consecutiveFailures() {
+        switch (kind) {
+            case OPENED:
+                return (long) values[5];
+            default:
+                return 0;
+        }
+    }
+
+    // End of the generated part.
 }

@@ -1,30 +1,28 @@
 package libbreaker;
 
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 
-/** The user's functions that judge and answer calls. Each may be null. Immutable, so a call sees one set. */
+/** The options that only Java can hold. Each may be null. They change only in a fresh copy, so a call sees one set. */
 final class Hooks {
-    static final Hooks NONE = new Hooks(null, null, null, null);
+    static final Hooks NONE = new Hooks();
 
-    final Fallback<?> fallback;
-    final Predicate<? super Exception> ignore;
-    final Predicate<Object> failIf;
-    final Predicate<? super Exception> retryIf;
-
-    Hooks(Fallback<?> fallback, Predicate<? super Exception> ignore, Predicate<Object> failIf,
-            Predicate<? super Exception> retryIf) {
-        this.fallback = fallback;
-        this.ignore = ignore;
-        this.failIf = failIf;
-        this.retryIf = retryIf;
-    }
+    Fallback<?> fallback;
+    Predicate<? super Exception> ignore;
+    Predicate<Object> failIf;
+    Predicate<? super Exception> retryIf;
+    java.util.concurrent.Executor executor;
+    UnaryOperator<Runnable> context;
 
     Hooks with(Hooks later) {
-        return new Hooks(
-                later.fallback != null ? later.fallback : fallback,
-                later.ignore != null ? later.ignore : ignore,
-                later.failIf != null ? later.failIf : failIf,
-                later.retryIf != null ? later.retryIf : retryIf);
+        Hooks merged = new Hooks();
+        merged.fallback = later.fallback != null ? later.fallback : fallback;
+        merged.ignore = later.ignore != null ? later.ignore : ignore;
+        merged.failIf = later.failIf != null ? later.failIf : failIf;
+        merged.retryIf = later.retryIf != null ? later.retryIf : retryIf;
+        merged.executor = later.executor != null ? later.executor : executor;
+        merged.context = later.context != null ? later.context : context;
+        return merged;
     }
 
     boolean ignores(Exception error) {

@@ -1,5 +1,6 @@
 package libbreaker;
 
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -22,14 +23,17 @@ public final class LogGuard {
 
     private LogGuard(Builder builder) {
         String[] types = builder.errorTypes;
-        long made = builder.options.use(builder.clock, options ->
-                Native.made(out ->
-                        Native.abi().breaker_log_guard_create(options, types, types == null ? 0 : types.length, out)));
+        ByteBuffer[] texts = types == null ? new ByteBuffer[0] : Stream.of(types).map(Native::utf8)
+                .map(text -> Buffer.allocate(text.length).put(text).clear()).toArray(ByteBuffer[]::new);
+        long[] addresses = types == null ? null : Stream.of(texts).mapToLong(Native.backend()::address).toArray();
+        long made = builder.options.use(builder.clock, options -> Native.made(out ->
+                Native.check(Native.abi().breaker_log_guard_create(options, addresses, texts.length, out), texts)));
         handle = made;
         Native.CLEANER.register(this, () -> Native.abi().breaker_log_guard_free(made));
     }
 
     public static Builder builder() {
+        Startup.prepare();
         return new Builder();
     }
 
@@ -59,11 +63,8 @@ public final class LogGuard {
     /** The history of each type, the stalest first. */
     public Map<String, Entry> snapshot() {
         Map<String, Entry> entries = new LinkedHashMap<>();
-        Upcalls.visit(this, context -> Native.abi().breaker_log_guard_visit(handle, Upcalls.CALLBACK, context),
-                address -> {
-            Struct fields = Struct.at(address, Entry.WORDS);
-            entries.put(fields.text(), new Entry(fields));
-        });
+        Upcalls.visit(this, context -> Native.abi().breaker_log_guard_visit(handle, Native.CALLBACK, context),
+                Layout.SIZE_OF_LOG_ENTRY, fields -> entries.put(fields.text(Layout.LOG_ENTRY_TYPE), new Entry(fields)));
         return Collections.unmodifiableMap(entries);
     }
 
@@ -111,19 +112,18 @@ public final class LogGuard {
 
     /** What a guard has seen of one type of error. */
     public static final class Entry {
-        static final int WORDS = 6;
-
         private final long count;
         private final long suppressed;
         private final List<Instant> triggered;
         private final boolean quiet;
 
         Entry(Struct fields) {
-            count = fields.int64();
-            suppressed = fields.int64();
-            triggered = Arrays.stream(Native.backend().words(fields.int64(), (int) fields.int64()))
-                    .mapToObj(Instant::ofEpochMilli).collect(Collectors.toUnmodifiableList());
-            quiet = (byte) fields.int32() != 0;
+            count = fields.int64(Layout.LOG_ENTRY_COUNT);
+            suppressed = fields.int64(Layout.LOG_ENTRY_SUPPRESSED);
+            long[] times = Native.backend().words(fields.int64(Layout.LOG_ENTRY_TRIGGERED),
+                    (int) fields.int64(Layout.LOG_ENTRY_TRIGGERED_COUNT));
+            triggered = Arrays.stream(times).mapToObj(Instant::ofEpochMilli).collect(Collectors.toUnmodifiableList());
+            quiet = fields.bool(Layout.LOG_ENTRY_QUIET);
         }
 
         /** Every occurrence. */

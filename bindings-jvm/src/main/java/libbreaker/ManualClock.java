@@ -10,11 +10,12 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * Time for tests: it starts at zero and moves only when it is advanced.
  *
- * <p>The timeouts, delays and waits of asynchronous calls end within {@link #advance}, each at its own time. A retry
- * delay of a synchronous call advances the clock in place of sleeping.
+ * <p>The timeouts, delays and waits of asynchronous calls end within {@link #advance}. A retry delay of a synchronous
+ * call advances the clock in place of sleeping.
  */
 public final class ManualClock {
     final long handle;
+    final Time time;
     private final PriorityQueue<Alarm> alarms = new PriorityQueue<>(
             Comparator.<Alarm, Duration>comparing(alarm -> alarm.due).thenComparingLong(alarm -> alarm.order));
     private final Serial woken = new Serial();
@@ -22,6 +23,8 @@ public final class ManualClock {
 
     /** Starts at zero. */
     public ManualClock() {
+        Startup.prepare();
+        time = new ManualTime();
         long clock = Native.made(out -> Native.abi().breaker_clock_create(0, 0, 0, out));
         handle = clock;
         Native.CLEANER.register(this, () -> Native.abi().breaker_clock_free(clock));
@@ -31,28 +34,23 @@ public final class ManualClock {
     public Duration now() {
         long[] out = new long[1];
         Native.check(Native.abi().breaker_clock_read(handle, out), this);
-        return new Struct(out).duration();
+        return Native.duration(Double.longBitsToDouble(out[0]));
     }
 
-    /** Moves the clock forward, and runs on this thread whatever falls due. */
+    /** Moves the clock forward at once. What is then due runs on this thread, in order, and sees the new time. */
     public void advance(Duration length) {
         if (length.isNegative()) {
             throw new IllegalArgumentException("a clock cannot be advanced by " + length);
         }
-        Duration end = now().plus(length);
-        for (Alarm alarm = moveTowards(end); alarm != null; alarm = moveTowards(end)) {
+        Stack.requirePlenty();
+        Native.check(Native.abi().breaker_clock_advance(handle, Native.millis(length)), this);
+        for (Alarm alarm = takeDue(); alarm != null; alarm = takeDue()) {
             alarm.rung.complete(null);
         }
     }
 
-    /** Stops at the first alarm on the way, and returns it. */
-    private synchronized Alarm moveTowards(Duration end) {
-        Alarm due = alarms.isEmpty() || alarms.peek().due.compareTo(end) > 0 ? null : alarms.poll();
-        Duration step = (due == null ? end : due.due).minus(now());
-        if (!step.isNegative()) {
-            Native.check(Native.abi().breaker_clock_advance(handle, Native.millis(step)), this);
-        }
-        return due;
+    private synchronized Alarm takeDue() {
+        return alarms.isEmpty() || alarms.peek().due.compareTo(now()) > 0 ? null : alarms.poll();
     }
 
     private synchronized Future<?> schedule(Runnable task, Duration delay) {
@@ -63,19 +61,31 @@ public final class ManualClock {
     }
 
     /** Runs everything on the test's own threads, so that a test never has to wait. */
-    final Time time = new Time() {
+    private final class ManualTime extends Time {
         @Override
         long nanos() {
             return now().toNanos();
         }
 
         @Override
-        void soon(Runnable task) {
+        Duration nap(Duration wait) {
+            return wait;
+        }
+
+        @Override
+        void soon(Runnable task, boolean mayBlock) {
+            Stack.requireSome();
             woken.run(task);
         }
 
         @Override
-        Future<?> later(Runnable task, Duration delay) {
+        void work(Runnable task) {
+            task.run();
+        }
+
+        @Override
+        Future<?> later(Runnable task, boolean mayBlock, Duration delay) {
+            Stack.requirePlenty();
             return schedule(task, delay);
         }
 
@@ -90,7 +100,7 @@ public final class ManualClock {
             LockSupport.park(this);
             cancel(alarm);
         }
-    };
+    }
 
     private static final class Alarm {
         final Duration due;

@@ -14,6 +14,6 @@ public interface Monitor {
     /** The circuit closed. */
     default void logClosed() {}
 
-    /** A fallback kept this error from the caller. */
+    /** A fallback kept this error from the caller. It comes once the fallback has given its value. */
     default void logError(Exception error) {}
 }

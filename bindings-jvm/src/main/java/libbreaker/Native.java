@@ -14,10 +14,10 @@ import java.util.function.ToIntFunction;
  */
 final class Native {
     static final Cleaner CLEANER = Cleaner.create();
-    static final int OK = 0;
-    static final double NONE = -1;
+    /** The one function that the library calls back. */
+    static final long CALLBACK;
 
-    private static final int ERROR_CONFIG = -1;
+    private static final Reason[] REASONS = Reason.values();
     private static final Backend BACKEND;
     /** Kept, since a class whose initialiser throws says why only once. */
     private static final UnsatisfiedLinkError FAILURE;
@@ -32,6 +32,7 @@ final class Native {
         }
         BACKEND = backend;
         FAILURE = failure;
+        CALLBACK = backend == null ? 0 : backend.callback();
     }
 
     private Native() {}
@@ -48,8 +49,9 @@ final class Native {
     }
 
     static int check(int status) {
-        if (status < OK) {
-            throw status == ERROR_CONFIG ? new ConfigException(message()) : new BreakerException(message());
+        if (status < Header.OK) {
+            String message = BACKEND.text(abi().breaker_error_message());
+            throw status == Header.ERROR_CONFIG ? new ConfigException(message) : new BreakerException(message);
         }
         return status;
     }
@@ -58,11 +60,6 @@ final class Native {
     static int check(int status, Object owner) {
         Reference.reachabilityFence(owner);
         return check(status);
-    }
-
-    /** Explains the status that this thread has just got. */
-    static String message() {
-        return BACKEND.text(backend().breaker_error_message());
     }
 
     /** Runs a function that makes something, and gives its out parameter. */
@@ -97,7 +94,11 @@ final class Native {
 
     /** Null is no time at all, and a time that has passed is zero. */
     static double millis(Duration time) {
-        return time == null ? NONE : time.isNegative() ? 0 : time.getSeconds() * 1e3 + time.getNano() / 1e6;
+        return time == null ? Header.NONE : time.isNegative() ? 0 : time.getSeconds() * 1e3 + time.getNano() / 1e6;
+    }
+
+    static Reason reason(int number) {
+        return REASONS[number - Header.REASON_OPEN];
     }
 
     static Duration duration(double millis) {

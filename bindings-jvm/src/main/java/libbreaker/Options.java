@@ -27,6 +27,7 @@ final class Options {
 
     /** Makes the native options, for as long as {@code user} runs. The clock may be null. */
     <R> R use(ManualClock clock, LongFunction<R> user) {
+        Stack.requirePlenty();
         long options = Native.made(Native.abi()::breaker_options_create);
         try {
             setters.forEach(setter -> Native.check(setter.applyAsInt(options)));

@@ -3,46 +3,34 @@ package libbreaker;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.time.Duration;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BiConsumer;
 
 /**
- * Leave to make one call, from {@link Breaker#start}. Only its first settling counts, and it may come from any thread.
+ * Permission to make one call, from {@link Breaker#start}. Only its first settling counts, from any thread.
  * One that is closed or collected unsettled is ignored.
  */
 public final class Permit implements AutoCloseable {
-    static final int WORDS = 4;
-
-    private final Held held;
+    private final Grant grant;
     private final Cleaner.Cleanable cleanable;
 
-    private Permit(Held held) {
-        this.held = held;
-        cleanable = Native.CLEANER.register(this, held::ignore);
+    private Permit(Grant grant) {
+        this.grant = grant;
+        cleanable = Native.CLEANER.register(this, grant::ignore);
     }
 
     static Permit start(Breaker breaker) {
-        long[] words = new long[WORDS];
-        long[] result = new long[Step.RESULT_WORDS];
-        RejectedException rejection = null;
-        Visit visit = new Visit(breaker, true);
-        try {
-            Native.check(Native.abi().breaker_permit_start(breaker.handle, words, result), breaker);
-            Step step = Step.ofResult(result);
-            if (step.status == Status.REJECTED) {
-                rejection = breaker.rejection(step);
-                throw rejection;
-            }
-            return new Permit(new Held(breaker, words, step.has(Step.JUDGED) ? breaker.customState : null));
-        } finally {
-            visit.end(rejection);
+        // So that a caller who gets a permit also has the room to settle it.
+        Stack.requireSome();
+        Request request = new Request(breaker);
+        request.runGuarded();
+        if (request.granted == null) {
+            throw request.rejection;
         }
+        return request.granted;
     }
 
     /** The dependency worked. */
     public void success() {
-        held.settle(null, Native.abi()::breaker_permit_success, CustomState::trackRequestSuccess);
-        close();
+        settle(Header.OUTCOME_SUCCESS, null, null);
     }
 
     /** The dependency failed. */
@@ -57,20 +45,22 @@ public final class Permit implements AutoCloseable {
 
     /** The dependency failed and asked for this wait. Either argument may be null. */
     public void failure(Exception error, Duration retryAfter) {
-        held.settle(error,
-                (breaker, words) -> Native.abi().breaker_permit_failure(breaker, words, Native.millis(retryAfter)),
-                (state, token) -> state.trackRequestFailure(token, error));
-        close();
+        settle(Header.OUTCOME_FAILURE, error, retryAfter);
     }
 
     /** The call says nothing about the dependency. */
     public void ignore() {
-        close();
+        settle(Header.OUTCOME_IGNORED, null, null);
     }
 
     /** The same as {@link #ignore}. */
     @Override
     public void close() {
+        ignore();
+    }
+
+    private void settle(int outcome, Exception error, Duration retryAfter) {
+        grant.settle(outcome, error, retryAfter);
         cleanable.clean();
         Reference.reachabilityFence(this);
     }
@@ -79,42 +69,61 @@ public final class Permit implements AutoCloseable {
         return error instanceof RetryAfter ? ((RetryAfter) error).retryAfter().orElse(null) : null;
     }
 
-    private interface Settler {
-        int settle(long breaker, long[] permit);
+    private static final class Request extends Task {
+        Permit granted;
+        RejectedException rejection;
+
+        Request(Breaker breaker) {
+            super(breaker);
+        }
+
+        @Override
+        void work() {
+            rejection = (RejectedException) interpreter().drive(Header.INPUT_START).error;
+            if (permit != null) {
+                Grant grant = new Grant(breaker, token);
+                granted = new Permit(grant);
+                // Last, and with no method call, so that the task or the grant has the permit, and never both.
+                grant.words = permit;
+                permit = null;
+            }
+        }
     }
 
     /** What outlives a permit that was dropped. */
-    private static final class Held {
-        private final AtomicBoolean settled = new AtomicBoolean();
+    private static final class Grant {
         private final Breaker breaker;
-        private final long[] words;
-        private final StateLink link;
         private final Object token;
+        /** Null once it is settled. */
+        private volatile long[] words;
 
-        Held(Breaker breaker, long[] words, StateLink link) {
+        Grant(Breaker breaker, Object token) {
             this.breaker = breaker;
-            this.words = words;
-            this.link = link;
-            token = link == null ? null : link.ask(CustomState::trackRequestStart, null);
+            this.token = token;
         }
 
         void ignore() {
-            settle(null, Native.abi()::breaker_permit_ignore, CustomState::trackRequestIgnored);
+            settle(Header.OUTCOME_IGNORED, null, null);
         }
 
-        void settle(Exception error, Settler settler, BiConsumer<CustomState, Object> tracker) {
-            if (settled.getAndSet(true)) {
+        void settle(int outcome, Exception error, Duration retryAfter) {
+            if (words == null) {
                 return;
             }
-            Visit visit = new Visit(breaker, false);
-            try {
-                Native.check(settler.settle(breaker.handle, words), breaker);
-                if (link != null) {
-                    link.tell(state -> tracker.accept(state, token));
+            new Task(breaker) {
+                @Override
+                void work() {
+                    token = Grant.this.token;
+                    reported = error;
+                    synchronized (Grant.this) {
+                        permit = words;
+                        words = null;
+                    }
+                    if (permit != null) {
+                        interpreter().report(Header.INPUT_SETTLE, 1, outcome, retryAfter);
+                    }
                 }
-            } finally {
-                visit.end(error);
-            }
+            }.runGuarded();
         }
     }
 }

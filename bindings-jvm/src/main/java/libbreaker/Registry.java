@@ -11,9 +11,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 
 /** Breakers by name, under one configuration. */
@@ -25,18 +25,12 @@ public final class Registry implements AutoCloseable {
     private static final int DEEPEST = 6;
     private static final int FIRST_SWEEP = 64;
 
-    static {
-        // The thread that listens to a store must not enter a JVM that is going down.
-        try {
-            Runtime.getRuntime().addShutdownHook(new Thread(() -> Native.abi().breaker_background_mute()));
-        } catch (IllegalStateException alreadyGoingDown) {
-            Native.abi().breaker_background_mute();
-        }
-    }
+    private static volatile Registry defaultRegistry;
+    private static boolean mutesAtShutdown;
 
     final Time time;
+    final Listeners listeners = new Listeners(this::hear);
     private final long handle;
-    private final List<Listener> listeners = new CopyOnWriteArrayList<>();
     /** Every breaker that may be alive, so that a name never has two. Also the lock for the next two fields. */
     private final Map<String, Known> known = new HashMap<>();
     /** Those that the core lists, and those that it has let go of since the last sweep. */
@@ -56,9 +50,9 @@ public final class Registry implements AutoCloseable {
 
     /** The same, with a clock for all its breakers. */
     public Registry(Map<String, ?> config, ManualClock clock) {
-        this(clock, Native.made(out -> Native.check(Native.abi().breaker_registry_create(
-                Native.utf8(json("config", config, 0)), Format.JSON.ordinal(), clock == null ? 0 : clock.handle, out),
-                        clock)));
+        this(clock, make(out -> Native.check(Native.abi().breaker_registry_create(
+                Native.utf8(json("config", config, 0)), Header.FORMAT_JSON, clock == null ? 0 : clock.handle, out),
+                clock)));
     }
 
     private Registry(ManualClock clock, long made) {
@@ -67,15 +61,42 @@ public final class Registry implements AutoCloseable {
         Native.CLEANER.register(this, () -> Native.abi().breaker_registry_free(made));
     }
 
+    private static long make(ToIntFunction<long[]> function) {
+        Startup.prepare();
+        muteAtShutdown();
+        return Native.made(function);
+    }
+
+    /** The thread that listens to a store must not enter a JVM that is going down. */
+    private static synchronized void muteAtShutdown() {
+        Abi abi = Native.abi();
+        try {
+            if (!mutesAtShutdown) {
+                Runtime.getRuntime().addShutdownHook(new Thread(abi::breaker_background_mute));
+            }
+        } catch (IllegalStateException alreadyGoingDown) {
+            abi.breaker_background_mute();
+        }
+        mutesAtShutdown = true;
+    }
+
     /** Reads a TOML or JSON file, and the {@code BREAKER__} variables of the environment. */
     public static Registry load(Path path) {
         return new Registry(null,
-                Native.made(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
+                make(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
     }
 
     /** The registry of {@link #circuitFor}. */
     public static Registry defaultRegistry() {
-        return Default.REGISTRY;
+        return defaultRegistry != null ? defaultRegistry : makeDefault();
+    }
+
+    private static Registry makeDefault() {
+        Registry made = new Registry();
+        synchronized (Registry.class) {
+            defaultRegistry = defaultRegistry != null ? defaultRegistry : made;
+            return defaultRegistry;
+        }
     }
 
     /** {@link #get(String)} on the default registry. */
@@ -99,7 +120,7 @@ public final class Registry implements AutoCloseable {
         if (found != null) {
             return found;
         }
-        BreakerBuilder builder = new BreakerBuilder(name);
+        BreakerBuilder builder = Breaker.builder(name);
         options.accept(builder);
         Function<String, ? extends Storage> source = storageFor;
         if (builder.storage == null && source != null) {
@@ -142,8 +163,8 @@ public final class Registry implements AutoCloseable {
         synchronized (known) {
             Set<String> names = new LinkedHashSet<>();
             Upcalls.visit(this,
-                    context -> Native.abi().breaker_registry_visit_breakers(handle, Upcalls.CALLBACK, context),
-                    address -> names.add(Struct.at(address, 1).text()));
+                    context -> Native.abi().breaker_registry_visit_breakers(handle, Native.CALLBACK, context),
+                    Layout.SIZE_OF_MEMBER, listed -> names.add(listed.text(Layout.MEMBER_NAME)));
             kept.keySet().retainAll(names);
             known.values().removeIf(breaker -> breaker.recall() == null);
             sweepAt = Math.max(FIRST_SWEEP, 2 * kept.size());
@@ -158,43 +179,45 @@ public final class Registry implements AutoCloseable {
 
     /** Replaces the configuration. Breakers keep their state, and on an error nothing changes. */
     public void configure(Map<String, ?> config) {
+        Stack.requirePlenty();
         configure(json("config", config, 0), Format.JSON);
     }
 
     /** The same, from the text of a config file. */
     public void configure(String config, Format format) {
-        Native.check(Native.abi().breaker_registry_configure(handle, Native.utf8(config), format.ordinal()), this);
+        Objects.requireNonNull(format, "format");
+        int language = format == Format.JSON ? Header.FORMAT_JSON : Header.FORMAT_TOML;
+        Native.check(Upcalls.allow().breaker_registry_configure(handle, Native.utf8(config), language), this);
     }
 
     /** Reads the file and the environment again. Breakers keep their state, and on an error nothing changes. */
     public void reload() {
-        Native.check(Native.abi().breaker_registry_reload(handle), this);
+        Native.check(Upcalls.allow().breaker_registry_reload(handle), this);
     }
 
     public RegistrySnapshot snapshot() {
         Map<String, Snapshot> breakers = new LinkedHashMap<>();
         sweep().forEach(breaker -> breakers.put(breaker.name(), breaker.snapshot()));
         Map<String, RegistrySnapshot.Bulkhead> bulkheads = new LinkedHashMap<>();
-        Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_bulkheads(handle, Upcalls.CALLBACK, context),
-                address -> {
-            Struct fields = Struct.at(address, RegistrySnapshot.Bulkhead.WORDS);
-            bulkheads.put(fields.text(), new RegistrySnapshot.Bulkhead(fields));
-        });
+        Upcalls.visit(this, context -> Native.abi().breaker_registry_visit_bulkheads(handle, Native.CALLBACK, context),
+                Layout.SIZE_OF_BULKHEAD,
+                fields -> bulkheads.put(fields.text(Layout.BULKHEAD_NAME), new RegistrySnapshot.Bulkhead(fields)));
         return new RegistrySnapshot(breakers, bulkheads);
     }
 
     /** The metrics, in Prometheus's text format. */
     public String prometheus() {
-        // The core knows what a custom state says only once it has been asked.
-        sweep().stream().filter(breaker -> breaker.customState != null).forEach(Breaker::state);
-        return Native.madeText(this, out -> Native.abi().breaker_registry_prometheus(handle, out));
+        sweep().forEach(Breaker::refresh);
+        return Native.madeText(this, out -> Upcalls.allow().breaker_registry_prometheus(handle, out));
     }
 
     /** As {@link Breaker#on}, for all its breakers, present and future. */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
-        return new Listener(listeners, kind, listener, (kinds, context, out) ->
-                Native.check(Native.abi().breaker_registry_subscribe(handle, kinds, Upcalls.CALLBACK, 0, context, out),
-                        this));
+        return listeners.add(kind, listener);
+    }
+
+    private void hear(long kinds) {
+        Native.check(Native.abi().breaker_registry_hear(handle, kinds), this);
     }
 
     /** Forgets every breaker. Those that you hold go on working. */
@@ -208,7 +231,7 @@ public final class Registry implements AutoCloseable {
 
     /** Waits, for a bounded time, until the breakers made so far know the fleet's state, and says whether they do. */
     public boolean ready() {
-        return Native.check(Native.abi().breaker_registry_ready(handle), this) == Native.OK;
+        return Native.check(Native.abi().breaker_registry_ready(handle), this) == Header.OK;
     }
 
     /**
@@ -216,7 +239,7 @@ public final class Registry implements AutoCloseable {
      */
     @Override
     public void close() {
-        Native.check(Native.abi().breaker_registry_close(handle), this);
+        Native.check(Upcalls.allow().breaker_registry_close(handle), this);
     }
 
     /** The core reads every value from text, so all are quoted. */
@@ -247,7 +270,7 @@ public final class Registry implements AutoCloseable {
             cleanable = breaker.cleanable;
         }
 
-        /** One that is gone is freed now, or the core would give its remains to the next breaker of that name. */
+        /** One that is gone is freed now, or the core would hand it out again for that name. */
         Breaker recall() {
             Breaker breaker = get();
             if (breaker == null) {
@@ -255,9 +278,5 @@ public final class Registry implements AutoCloseable {
             }
             return breaker;
         }
-    }
-
-    private static final class Default {
-        static final Registry REGISTRY = new Registry();
     }
 }

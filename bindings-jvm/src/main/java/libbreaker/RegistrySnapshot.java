@@ -2,7 +2,6 @@ package libbreaker;
 
 import java.util.Collections;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 
 /** A reading of a registry. */
@@ -27,20 +26,21 @@ public final class RegistrySnapshot {
 
     /** A reading of a shared bulkhead. */
     public static final class Bulkhead {
-        static final int WORDS = 7;
-
         private final long inFlight;
         private final long queued;
         private final Map<String, Object> options = new LinkedHashMap<>();
 
         Bulkhead(Struct fields) {
-            inFlight = fields.int64();
-            queued = fields.int64();
-            for (String key : List.of("maxConcurrent", "maxQueue", "shedAbove")) {
-                long limit = fields.int64();
-                options.put(key, limit < 0 ? null : limit);
-            }
-            options.put("maxWait", fields.duration());
+            inFlight = fields.int64(Layout.BULKHEAD_IN_FLIGHT);
+            queued = fields.int64(Layout.BULKHEAD_QUEUED);
+            addLimit("maxConcurrent", fields.int64(Layout.BULKHEAD_MAX_CONCURRENT));
+            addLimit("maxQueue", fields.int64(Layout.BULKHEAD_MAX_QUEUE));
+            addLimit("shedAbove", fields.int64(Layout.BULKHEAD_SHED_ABOVE));
+            options.put("maxWait", fields.duration(Layout.BULKHEAD_MAX_WAIT_MS));
+        }
+
+        private void addLimit(String key, long limit) {
+            options.put(key, limit < 0 ? null : limit);
         }
 
         /** Slots taken. */

@@ -7,9 +7,6 @@ import java.util.Optional;
 
 /** A reading of a breaker. Nothing lowers a total. */
 public final class Snapshot {
-    /** Room for a {@code breaker_snapshot_t}, whose fields take at most a word each. */
-    static final int WORDS = 18;
-
     private final String name;
     private final State state;
     private final Mode mode;
@@ -29,26 +26,26 @@ public final class Snapshot {
     private final long retries;
     private final long fallbacks;
 
-    /** Reads a {@code breaker_snapshot_t} from after its {@code size}. */
+    /** Reads a {@code breaker_snapshot_t}. */
     Snapshot(String name, Map<String, Object> options, Struct fields) {
         this.name = name;
-        this.state = State.values()[fields.int32()];
-        this.mode = Mode.values()[fields.int32()];
+        this.state = State.values()[fields.int32(Layout.SNAPSHOT_STATE)];
+        this.mode = Mode.values()[fields.int32(Layout.SNAPSHOT_MODE)];
         this.options = options;
-        this.retryAfter = fields.duration();
-        this.inFlight = fields.int64();
-        this.queued = fields.int64();
-        this.consecutiveFailures = fields.int64();
-        this.windowCalls = fields.int64();
-        this.windowFailures = fields.int64();
-        this.windowSlow = fields.int64();
-        this.successes = fields.int64();
-        this.failures = fields.int64();
-        this.timeouts = fields.int64();
-        this.ignored = fields.int64();
-        this.rejected = fields.int64();
-        this.retries = fields.int64();
-        this.fallbacks = fields.int64();
+        this.retryAfter = fields.duration(Layout.SNAPSHOT_RETRY_AFTER_MS);
+        this.inFlight = fields.int64(Layout.SNAPSHOT_IN_FLIGHT);
+        this.queued = fields.int64(Layout.SNAPSHOT_QUEUED);
+        this.consecutiveFailures = fields.int64(Layout.SNAPSHOT_CONSECUTIVE_FAILURES);
+        this.windowCalls = fields.int64(Layout.SNAPSHOT_WINDOW_CALLS);
+        this.windowFailures = fields.int64(Layout.SNAPSHOT_WINDOW_FAILURES);
+        this.windowSlow = fields.int64(Layout.SNAPSHOT_WINDOW_SLOW);
+        this.successes = fields.int64(Layout.SNAPSHOT_SUCCESSES);
+        this.failures = fields.int64(Layout.SNAPSHOT_FAILURES);
+        this.timeouts = fields.int64(Layout.SNAPSHOT_TIMEOUTS);
+        this.ignored = fields.int64(Layout.SNAPSHOT_IGNORED);
+        this.rejected = fields.int64(Layout.SNAPSHOT_REJECTED);
+        this.retries = fields.int64(Layout.SNAPSHOT_RETRIES);
+        this.fallbacks = fields.int64(Layout.SNAPSHOT_FALLBACKS);
     }
 
     /** The breaker's name. */

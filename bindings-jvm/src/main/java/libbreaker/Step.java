@@ -2,59 +2,82 @@ package libbreaker;
 
 import java.time.Duration;
 
-/** A {@code breaker_step_t}: what the core says comes next for a call. */
+/** The instruction that ended a list, and that only the task itself can do: run, wait, fallback, done and so on. */
 final class Step {
-    static final int WORDS = 11;
-    static final int RESULT_WORDS = 8;
-
-    static final int RUN = 0;
-    static final int DELAY = 2;
-    static final int DONE = 3;
-
-    static final int FALLBACK = 2;
-    static final int RETURNING = 4;
-    static final int MAY_RETRY = 16;
-    static final int JUDGED = 32;
-    static final int COUNTED_SUCCESS = 64;
-    static final int COUNTED_FAILURE = 128;
-
     private static final Status[] STATUSES = Status.values();
 
     /** The two steps of a call that stays on the fast lane. */
-    static final Step ENTERED = new Step(RUN, null, null, new Struct(new long[] {0, 1 | (long) MAY_RETRY << 32, 0}));
-    static final Step SUCCEEDED = new Step(DONE, null, null, new Struct(new long[] {0, 1, 0}));
+    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, 0, 1, null, null, null, true);
+    static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, null, false);
 
-    final int action;
-    final Duration time;
-    final Duration overrun;
-    final Status status;
-    final Reason reason;
-    final int attempts;
-    final Duration retryAfter;
-    private final int flags;
+    final int kind;
+    /** The attempt to run, or the last of a call that is over. */
+    final int attempt;
+    /** What the caller or the fallback gets. May be null. */
+    final Exception error;
+    /** How long to run or wait. Null for no limit. */
+    final Duration left;
+    /** The attempt's whole time limit, or null. */
+    final Duration allowed;
+    private final int detail;
+    private final boolean flag;
 
-    private Step(int action, Duration time, Duration overrun, Struct result) {
-        this.action = action;
-        this.time = time;
-        this.overrun = overrun;
-        status = STATUSES[result.int32()];
-        reason = result.reason();
-        attempts = result.int32();
-        flags = result.int32();
-        retryAfter = result.duration();
+    private Step(int kind, int detail, int attempt, Exception error, Duration left, Duration allowed, boolean flag) {
+        this.kind = kind;
+        this.detail = detail;
+        this.attempt = attempt;
+        this.error = error;
+        this.left = left;
+        this.allowed = allowed;
+        this.flag = flag;
     }
 
-    static Step of(long[] words) {
-        Struct step = new Struct(words);
-        return new Step(step.int32(), step.duration(), step.duration(), step);
+    static Step read(Buffer list, Exception error) {
+        int kind = list.get(Layout.INSTRUCTION_KIND);
+        int attempt = list.get(Layout.INSTRUCTION_ATTEMPT);
+        switch (kind) {
+            case Header.INSTRUCTION_RUN:
+                return new Step(kind, 0, attempt, null, list.duration(Header.AT_RUN_UNTIL),
+                        list.duration(Header.AT_RUN_ALLOWED), list.value(Header.AT_RUN_MAY_RETRY) > 0);
+            case Header.INSTRUCTION_WAIT:
+                return new Step(kind, 0, attempt, null, list.duration(Header.AT_WAIT_UNTIL), null,
+                        list.value(Header.AT_WAIT_DELAY) > 0);
+            default:
+                return new Step(kind, list.get(Layout.INSTRUCTION_DETAIL), attempt, error, null, null,
+                        kind == Header.INSTRUCTION_FALLBACK && list.value(Header.AT_FALLBACK_LOG_ERROR) > 0);
+        }
     }
 
-    /** From a {@code breaker_result_t} alone. */
-    static Step ofResult(long[] words) {
-        return new Step(DONE, null, null, new Struct(words));
+    boolean runs() {
+        return kind == Header.INSTRUCTION_RUN;
     }
 
-    boolean has(int flag) {
-        return (flags & flag) != 0;
+    boolean waits() {
+        return kind == Header.INSTRUCTION_WAIT;
+    }
+
+    boolean fallsBack() {
+        return kind == Header.INSTRUCTION_FALLBACK;
+    }
+
+    boolean isLast() {
+        return !runs() && !waits();
+    }
+
+    boolean mayRetry() {
+        return runs() && flag;
+    }
+
+    /** Only time is waited for. */
+    boolean isDelay() {
+        return waits() && flag;
+    }
+
+    boolean logsError() {
+        return fallsBack() && flag;
+    }
+
+    Status status() {
+        return STATUSES[detail];
     }
 }

@@ -2,45 +2,60 @@ package libbreaker;
 
 import java.time.Duration;
 
-/** Reads the fields of a C struct in order, as a 64-bit little-endian platform lays them out. */
+/** A copy of a C struct, whose fields are at the offsets in {@link Layout}. The platform is little-endian. */
 final class Struct {
-    private final long[] words;
-    /** In halves of a word. */
-    private int position;
+    final long[] words;
 
-    Struct(long[] words) {
+    private Struct(long[] words) {
         this.words = words;
     }
 
-    /** A struct that a callback was handed, after its leading {@code size}. */
-    static Struct at(long address, int words) {
-        return new Struct(Native.backend().words(address + Long.BYTES, words));
+    /** An empty one, with its leading {@code size} set. */
+    static Struct sized(int size) {
+        Struct struct = new Struct(words(size));
+        struct.put64(0, size);
+        return struct;
     }
 
-    int int32() {
-        return (int) (words[position / 2] >>> position++ % 2 * Integer.SIZE);
+    /** One that a callback was handed. */
+    static Struct at(long address, int size) {
+        return new Struct(Native.backend().words(address, size / Long.BYTES));
     }
 
-    long int64() {
-        position += position % 2 + 2;
-        return words[position / 2 - 1];
+    static long[] words(int size) {
+        return new long[size / Long.BYTES];
     }
 
-    double number() {
-        return Double.longBitsToDouble(int64());
+    /** The field must still be 0. */
+    void put32(int offset, int value) {
+        words[offset / Long.BYTES] |= Integer.toUnsignedLong(value) << offset % Long.BYTES * Byte.SIZE;
     }
 
-    Duration duration() {
-        return Native.duration(number());
+    void put64(int offset, long value) {
+        words[offset / Long.BYTES] = value;
     }
 
-    String text() {
-        long address = int64();
-        return address == 0 ? null : Native.backend().text(address);
+    boolean bool(int offset) {
+        return (byte) int32(offset) != 0;
     }
 
-    Reason reason() {
-        int number = int32();
-        return number == 0 ? null : Reason.values()[number - 1];
+    int int32(int offset) {
+        return (int) (int64(offset) >>> offset % Long.BYTES * Byte.SIZE);
+    }
+
+    long int64(int offset) {
+        return words[offset / Long.BYTES];
+    }
+
+    double number(int offset) {
+        return Double.longBitsToDouble(int64(offset));
+    }
+
+    Duration duration(int offset) {
+        return Native.duration(number(offset));
+    }
+
+    String text(int offset) {
+        return Native.backend().text(int64(offset));
     }
 }

@@ -8,50 +8,52 @@ import java.util.concurrent.locks.LockSupport;
 
 /** A call on its caller's thread. */
 final class SyncCall<T> extends Call<T> {
+    private final Callable<T> target;
     /** The thread's own permit to unpark is not enough, as a listener or a custom state may use it up. */
     private volatile boolean woken;
 
-    private SyncCall(Breaker breaker, Fallback<?> fallback, boolean returning) {
-        super(breaker, fallback, returning);
+    private SyncCall(Breaker breaker, byte[] command, Duration timeout, Callable<T> target, Fallback<?> fallback,
+            boolean returning) {
+        super(breaker, command, timeout, fallback, returning);
+        this.target = Objects.requireNonNull(target, "target");
     }
 
     @SuppressWarnings("unchecked")
     static <T> T execute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target, Fallback<?> fallback)
             throws Exception {
-        SyncCall<T> call = new SyncCall<T>(breaker, fallback, false).run(command, timeout, target);
+        SyncCall<T> call = new SyncCall<>(breaker, command, timeout, target, fallback, false);
+        call.runGuarded();
         Object answer = call.answer();
-        if (call.error != null && answer instanceof CompletionStage) {
+        if (call.step.fallsBack() && answer instanceof CompletionStage) {
             throw misuse("fallback");
         }
+        call.answered();
         return (T) answer;
     }
 
     static <T> Result<T> tryExecute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target) {
-        Result<T> result = new SyncCall<T>(breaker, null, true).run(command, timeout, target).result();
+        SyncCall<T> call = new SyncCall<>(breaker, command, timeout, target, null, true);
+        call.runGuarded();
+        Result<T> result = call.result();
         if (result.error() instanceof InterruptedException) {
             Thread.currentThread().interrupt();
         }
         return result;
     }
 
-    private SyncCall<T> run(byte[] command, Duration timeout, Callable<T> target) {
-        Objects.requireNonNull(target, "target");
-        try {
-            begin(command, timeout);
-            while (step.action != Step.DONE) {
-                if (step.action == Step.RUN) {
-                    attempt(target);
-                } else {
-                    pause();
-                }
+    @Override
+    void work() {
+        begin();
+        while (!step.isLast()) {
+            if (step.runs()) {
+                attempt();
+            } else {
+                pause();
             }
-            return this;
-        } finally {
-            free();
         }
     }
 
-    private void attempt(Callable<T> target) {
+    private void attempt() {
         T result;
         try {
             result = invoke(target);
@@ -61,7 +63,7 @@ final class SyncCall<T> extends Call<T> {
         }
         if (result instanceof CompletionStage) {
             escaping = misuse("target");
-            abandon(escaping);
+            endNeutrally(escaping);
         } else {
             returned(result);
         }
@@ -72,15 +74,18 @@ final class SyncCall<T> extends Call<T> {
     }
 
     private void pause() {
+        Stack.requirePlenty();
         Thread thread = Thread.currentThread();
-        watch(() -> {
+        // A wake-up before the first watch is lost, so the call then looks again at once.
+        boolean first = interpreter().watch(() -> {
             woken = true;
             LockSupport.unpark(thread);
         });
-        if (!woken && !Duration.ZERO.equals(step.time)) {
-            breaker.time.block(step.time, step.action == Step.DELAY);
+        if (!first && !woken && !Duration.ZERO.equals(step.left)) {
+            breaker.time.block(step.left, step.isDelay());
         }
         woken = false;
+        cleanUpInterrupted();
         if (Thread.interrupted()) {
             cancelled(new InterruptedException("interrupted while waiting for breaker " + breaker.name()));
         } else {

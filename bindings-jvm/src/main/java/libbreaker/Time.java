@@ -1,60 +1,83 @@
 package libbreaker;
 
 import java.time.Duration;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
-/** How calls wait: on the system's clock, unless {@link ManualClock} overrides it. */
+/**
+ * How calls wait, and on which threads they go on: those of the system, unless {@link ManualClock} overrides it.
+ *
+ * <p>Timeouts are counted in one pool, and whatever may block runs in another, so that it cannot delay them. The
+ * methods check the stack first, since an overflow in the middle of a shared queue would harm every call.
+ */
 class Time {
     static final Time SYSTEM = new Time();
+
+    /** A waiting call looks again this often, in case the slot is held by a task that had no room to clean up. */
+    private static final Duration LONGEST_WAIT = Duration.ofSeconds(1);
+    private static final Pool TIMEOUTS = new Pool("libbreaker-timeouts", 16);
+    private static final Pool WORKERS = new Pool("libbreaker-worker", 200);
+    private static volatile ScheduledThreadPoolExecutor timer;
 
     long nanos() {
         return System.nanoTime();
     }
 
+    /** How long to sleep in a wait of this length, where null is for ever. */
+    Duration nap(Duration wait) {
+        return wait == null || wait.compareTo(LONGEST_WAIT) > 0 ? LONGEST_WAIT : wait;
+    }
+
     /** Runs a task without holding up this thread. */
-    void soon(Runnable task) {
-        Threads.WORKERS.execute(task);
-    }
-
-    Future<?> later(Runnable task, Duration delay) {
-        return Threads.TIMER.schedule(() -> soon(task), delay.toNanos(), TimeUnit.NANOSECONDS);
-    }
-
-    /** Parks for this long, or with null until it is unparked. A delay waits for nothing but time. */
-    void block(Duration length, boolean delay) {
-        if (length == null) {
-            LockSupport.park(this);
-        } else {
-            LockSupport.parkNanos(this, length.toNanos());
+    void soon(Runnable task, boolean mayBlock) {
+        Stack.requireSome();
+        if (!(mayBlock ? WORKERS : TIMEOUTS).offer(task)) {
+            timer().execute(task);
         }
+    }
+
+    Future<?> later(Runnable task, boolean mayBlock, Duration delay) {
+        Stack.requireSome();
+        Pool pool = mayBlock ? WORKERS : TIMEOUTS;
+        return timer().schedule(() -> pool.execute(task), delay.toNanos(), TimeUnit.NANOSECONDS);
+    }
+
+    /** Runs a task that may block on a worker, or on this thread if there can be none. */
+    void work(Runnable task) {
+        WORKERS.execute(task);
+    }
+
+    /** Parks for this long, or until it is unparked. A delay waits for nothing but time. */
+    void block(Duration length, boolean delay) {
+        LockSupport.parkNanos(this, nap(length).toNanos());
     }
 
     static void cancel(Future<?> timer) {
         if (timer != null) {
+            Stack.requireSome();
             timer.cancel(false);
         }
     }
 
-    /** Daemons, made on first use, that end when idle. Unbounded, so that no user's code delays a timeout. */
-    private static final class Threads {
-        static final ExecutorService WORKERS = Executors.newCachedThreadPool(Threads::daemon);
-        static final ScheduledThreadPoolExecutor TIMER = new ScheduledThreadPoolExecutor(1, Threads::daemon);
+    private static ScheduledThreadPoolExecutor timer() {
+        return timer != null ? timer : startTimer();
+    }
 
-        static {
-            TIMER.setRemoveOnCancelPolicy(true);
-            TIMER.setKeepAliveTime(1, TimeUnit.MINUTES);
-            TIMER.allowCoreThreadTimeOut(true);
+    /** Its thread never ends, so that calls still time out when no other can start. */
+    private static synchronized ScheduledThreadPoolExecutor startTimer() {
+        if (timer == null) {
+            Stack.requirePlenty();
+            var started = new ScheduledThreadPoolExecutor(1, task -> Pool.daemon("libbreaker-timer", task));
+            started.setRemoveOnCancelPolicy(true);
+            try {
+                started.prestartCoreThread();
+            } catch (OutOfMemoryError noThread) {
+                throw new BreakerException("the call needs a timer, whose thread cannot start: " + noThread);
+            }
+            timer = started;
         }
-
-        private static Thread daemon(Runnable task) {
-            Thread thread = new Thread(null, task, "libbreaker", 0, false);
-            thread.setDaemon(true);
-            return thread;
-        }
+        return timer;
     }
 }

@@ -91,6 +91,35 @@ class AsyncTest {
     }
 
     @Test
+    void aCancelledTargetFreesItsSlotForItsOwnRetry() {
+        Breaker breaker = builder.timeout(Duration.ofSeconds(1)).maxConcurrent(1).retries(1).retryDelay(Duration.ZERO)
+                .build();
+        var stages = new ArrayList<>(List.of(hung, CompletableFuture.completedFuture("ok")));
+        CompletableFuture<String> answer = breaker.executeAsync(() -> stages.remove(0));
+        clock.advance(Duration.ofSeconds(1));
+        assertEquals("ok", answer.getNow(null));
+    }
+
+    @Test
+    void aSlotIsFreedOnceThoughItsTargetEndsAfterLosingIt() {
+        Breaker breaker = builder.timeout(Duration.ofSeconds(1)).maxConcurrent(1).build();
+        breaker.executeAsync(hung::minimalCompletionStage);
+        clock.advance(Duration.ofSeconds(1));
+        clock.advance(Duration.ofSeconds(1));
+        breaker.executeAsync(new CompletableFuture<>()::minimalCompletionStage);
+        clock.advance(Duration.ofSeconds(1));
+        hung.complete("late");
+        assertEquals(Reason.BULKHEAD, assertThrows(RejectedException.class, breaker::start).reason());
+    }
+
+    @Test
+    void aTimeoutSaysWhoseAndHowLong() {
+        CompletableFuture<String> answer = builder.timeout(Duration.ofMillis(1500)).build().executeAsync(() -> hung);
+        clock.advance(Duration.ofSeconds(2));
+        assertEquals("the call through breaker \"payments\" timed out after 1.5s", errorOf(answer).getMessage());
+    }
+
+    @Test
     void theCallersOwnTimeoutOpensTheCircuit() throws Exception {
         Breaker breaker = builder.consecutiveFailures(1).build();
         CompletableFuture<String> quick = new CompletableFuture<>();
@@ -144,7 +173,7 @@ class AsyncTest {
     @Test
     void fallbacksThatBlockDelayNobodysTimeout() throws Exception {
         Breaker breaker = Breaker.builder("real").timeout(Duration.ofMillis(1)).mode(Mode.FORCE_CLOSED).build();
-        CountDownLatch together = new CountDownLatch(Runtime.getRuntime().availableProcessors() + 4);
+        CountDownLatch together = new CountDownLatch(100);
         for (long left = together.getCount(); left > 0; left--) {
             breaker.executeAsync(CompletableFuture::new, error -> {
                 together.countDown();

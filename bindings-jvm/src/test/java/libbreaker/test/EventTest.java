@@ -3,12 +3,16 @@ package libbreaker.test;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
 import java.util.stream.Collectors;
@@ -115,6 +119,94 @@ class EventTest {
         clock.advance(Duration.ofMinutes(1));
         breaker.execute(() -> 1);
         assertEquals(List.of("logFailure", "logOpened", "logError", "logFailure", "logSuccess", "logClosed"), lines);
+    }
+
+    @Test
+    void aMonitorHearsOfAnErrorOnlyOnceTheFallbacksStageHasAValue() {
+        List<Exception> hidden = new ArrayList<>();
+        Breaker breaker = builder.monitor(new Monitor() {
+            @Override
+            public void logError(Exception error) {
+                hidden.add(error);
+            }
+        }).build();
+        breaker.executeAsync(Busy::fail, CompletableFuture::failedFuture);
+        CompletableFuture<String> spare = new CompletableFuture<>();
+        breaker.executeAsync(Busy::fail, error -> spare);
+        assertEquals(List.of(), hidden);
+        spare.complete("spare");
+        assertEquals(1, hidden.size());
+    }
+
+    @Test
+    void changesOfStateReachEachListenerInOrderWhenThreadsRace() throws Exception {
+        Breaker breaker = builder.build();
+        List<List<Event.Kind>> heard = List.of(new ArrayList<>(), new ArrayList<>());
+        for (List<Event.Kind> kinds : heard) {
+            for (Event.Kind kind : List.of(Event.Kind.OPENED, Event.Kind.CLOSED)) {
+                breaker.on(kind, event -> {
+                    Thread.yield();
+                    kinds.add(kind);
+                });
+            }
+        }
+        Threads.inParallel(4, () -> {
+            for (int i = 0; i < 2000; i++) {
+                breaker.tryExecute(Busy::fail);
+                breaker.reset();
+            }
+            return null;
+        });
+        assertEquals(heard.get(0), heard.get(1));
+        assertTrue(heard.get(0).size() >= 2 && heard.get(0).size() % 2 == 0);
+        for (int i = 0; i < heard.get(0).size(); i++) {
+            assertEquals(i % 2 == 0 ? Event.Kind.OPENED : Event.Kind.CLOSED, heard.get(0).get(i));
+        }
+    }
+
+    @Test
+    void addingAndRemovingListenersCopiesNoList() {
+        Breaker breaker = builder.build();
+        var memory = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+        long before = memory.getThreadAllocatedBytes(Thread.currentThread().getId());
+        List<Subscription> subscriptions = new ArrayList<>();
+        for (int i = 0; i < 20_000; i++) {
+            subscriptions.add(breaker.on(Event.Kind.OPENED, events::add));
+        }
+        Collections.shuffle(subscriptions, new Random(1));
+        subscriptions.stream().skip(3).forEach(Subscription::close);
+        long each = (memory.getThreadAllocatedBytes(Thread.currentThread().getId()) - before) / subscriptions.size();
+        assertTrue(each < 2000, each + " bytes for each listener");
+        breaker.trip();
+        assertEquals("opened opened opened", kinds());
+    }
+
+    @Test
+    void aListenerRunsWithNoNativeFrameBelowIt() throws Exception {
+        Breaker breaker = builder.maxConcurrent(1).build();
+        List<String> stacks = new ArrayList<>();
+        for (Event.Kind kind : Event.Kind.values()) {
+            breaker.on(kind, event -> stacks.add(Arrays.toString(new Throwable().getStackTrace())));
+        }
+        breaker.execute(Busy::fail, error -> null);
+        assertEquals(5, stacks.size());
+        stacks.forEach(stack -> assertTrue(!stack.contains("Upcalls"), stack));
+    }
+
+    @Test
+    void aLongCommandAndALongListOfEventsArriveWhole() {
+        Breaker breaker = builder.build();
+        String command = "é".repeat(100);
+        breaker.on(Event.Kind.OPENED, event -> {
+            events.add(event);
+            for (int i = 0; i < 50 && events.size() == 1; i++) {
+                breaker.reset();
+                breaker.withCommand(command).tryExecute(Busy::fail);
+            }
+        });
+        breaker.trip();
+        assertEquals(51, events.size());
+        events.stream().skip(1).forEach(event -> assertEquals(Optional.of(command), event.command()));
     }
 
     @Test

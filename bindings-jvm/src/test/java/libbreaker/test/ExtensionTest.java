@@ -182,6 +182,7 @@ class ExtensionTest {
         breaker.on(Event.Kind.STORE_ERROR, events::add);
         assertThrows(Busy.class, () -> breaker.execute(Busy::fail));
         assertTrue(events.get(0).message().get().contains("disk full"));
+        assertEquals(broken, events.get(0).error().get());
         assertEquals(State.OPEN, breaker.state());
     }
 

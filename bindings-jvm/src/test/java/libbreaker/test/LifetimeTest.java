@@ -45,7 +45,7 @@ class LifetimeTest {
         List<String> frames = new ArrayList<>();
         registry.on(Event.Kind.OPENED, event -> frames.add(Arrays.toString(new Throwable().getStackTrace())));
         registry.configure(Map.of("defaults", Map.of("mode", Mode.FORCE_OPEN)));
-        assertTrue(frames.get(0).contains(foreign ? "ForeignBackend" : "JnaBackend"), frames.get(0));
+        assertTrue(frames.get(0).contains(foreign ? "ForeignBackend" : "JnaFunctions"), frames.get(0));
     }
 
     @Test

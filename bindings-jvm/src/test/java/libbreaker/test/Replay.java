@@ -1,8 +1,8 @@
 package libbreaker.test;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.gson.JsonArray;
 import com.google.gson.JsonElement;
@@ -10,42 +10,55 @@ import com.google.gson.JsonObject;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
+import java.util.Set;
 import java.util.regex.Pattern;
 import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.Event;
-import libbreaker.Executor;
 import libbreaker.ManualClock;
 import libbreaker.Permit;
 import libbreaker.RejectedException;
-import libbreaker.Result;
 import libbreaker.Snapshot;
 
 /** Takes the steps of one case of tests/scenarios. */
 final class Replay {
+    private static final Set<String> CASE_FIELDS =
+            Set.of("name", "options", "steps", "sync", "monitor", "storage", "custom_state");
+    private static final Map<String, Set<String>> STEP_FIELDS = Map.of(
+            "failure", Set.of("retry_after"),
+            "call", Set.of("times", "retry_after"),
+            "rejected", Set.of("times", "retry_after"),
+            "execute", Set.of("attempts", "timeout", "retry_after", "fallback", "command"),
+            "finish", Set.of("with"),
+            "expect", Set.of("status", "began", "ended", "reason", "error"),
+            "listen", Set.of("as", "then"),
+            "nested", Set.of("remaining"));
+    private static final Duration TICK = Duration.ofMillis(10);
+
     private final ManualClock clock = new ManualClock();
     private final Map<String, Permit> permits = new HashMap<>();
-    private final Map<String, Scripted> calls = new HashMap<>();
+    private final Map<String, ScriptedCall> calls = new HashMap<>();
     private final List<String> events = new ArrayList<>();
+    private final OrderLog log = new OrderLog();
     private final Breaker breaker;
     private final boolean sync;
 
-    private Replay(JsonObject options, boolean sync) {
+    private Replay(JsonObject scenario, boolean sync) {
         this.sync = sync;
-        breaker = apply(options, Breaker.builder("scenario")).clock(clock)
-                .ignore(List.of(IllegalStateException.class)).failIf("bad_value"::equals).build();
+        allowOnly(scenario, CASE_FIELDS);
+        breaker = log.build(scenario, apply(scenario.getAsJsonObject("options"), Breaker.builder("scenario"))
+                .clock(clock).ignore(List.of(IllegalStateException.class)).failIf("bad_value"::equals));
         for (Event.Kind kind : List.of(Event.Kind.OPENED, Event.Kind.HALF_OPENED, Event.Kind.CLOSED)) {
             breaker.on(kind, event -> events.add(event.kind().toString()));
         }
     }
 
     static void run(JsonObject scenario, boolean sync) {
-        Replay replay = new Replay(scenario.getAsJsonObject("options"), sync);
+        Replay replay = new Replay(scenario, sync);
         for (JsonElement step : scenario.getAsJsonArray("steps")) {
             try {
                 replay.take(step.getAsJsonObject());
@@ -68,6 +81,9 @@ final class Replay {
     private void take(JsonObject step) throws Exception {
         String verb = step.keySet().iterator().next();
         JsonElement value = step.get(verb);
+        Set<String> fields = new HashSet<>(STEP_FIELDS.getOrDefault(verb, Set.of()));
+        fields.add(verb);
+        allowOnly(step, fields);
         for (int left = step.has("times") ? step.get("times").getAsInt() : 1; left > 0; left--) {
             take(verb, value, step);
         }
@@ -76,7 +92,10 @@ final class Replay {
     private void take(String verb, JsonElement value, JsonObject step) throws Exception {
         switch (verb) {
             case "at":
-                clock.advance(Duration.ofMillis(Math.max(0, value.getAsLong() - clock.now().toMillis())));
+                advanceTo(duration(value));
+                break;
+            case "jump":
+                clock.advance(duration(value));
                 break;
             case "start":
                 permits.put(value.getAsString(), breaker.start());
@@ -116,25 +135,55 @@ final class Replay {
                 breaker.trip(duration(value));
                 break;
             case "execute":
-                calls.put(value.getAsString(), new Scripted(step));
+                calls.put(value.getAsString(), new ScriptedCall(breaker, clock, log, step, sync));
                 break;
             case "finish":
                 calls.get(value.getAsString()).end(step.get("with").getAsString());
                 break;
             case "cancel":
-                calls.get(value.getAsString()).answer.cancel(true);
+                calls.get(value.getAsString()).cancel();
                 break;
             case "expect":
                 calls.get(value.getAsString()).expect(step);
+                break;
+            case "listen":
+                log.listen(step);
+                break;
+            case "log":
+                assertEquals(texts(value.getAsJsonArray()), log.take());
+                break;
+            case "record_fallback":
+                breaker.recordFallback(log.numbered(new Busy(null), 1));
+                break;
+            case "nested":
+                assertEquals(Optional.ofNullable(duration(step.get("remaining"))), nest(value.getAsJsonArray(), 0));
                 break;
             default:
                 throw new AssertionError("unknown step");
         }
     }
 
-    private static void settle(Permit permit, String outcome, JsonObject step) {
-        Map.<String, Runnable>of("success", permit::success, "ignore", permit::ignore,
-                "failure", () -> permit.failure(null, duration(step.get("retry_after")))).get(outcome).run();
+    private void advanceTo(Duration time) {
+        while (clock.now().compareTo(time) < 0) {
+            Duration left = time.minus(clock.now());
+            clock.advance(calls.isEmpty() || left.compareTo(TICK) < 0 ? left : TICK);
+        }
+    }
+
+    private Optional<Duration> nest(JsonArray timeouts, int depth) throws Exception {
+        return depth == timeouts.size()
+                ? Breaker.remaining()
+                : breaker.withTimeout(duration(timeouts.get(depth))).execute(() -> nest(timeouts, depth + 1));
+    }
+
+    private void settle(Permit permit, String outcome, JsonObject step) {
+        Runnable fail = () -> permit.failure(log.numbered(new Busy(null), 1), duration(step.get("retry_after")));
+        Map.<String, Runnable>of("success", permit::success, "ignore", permit::ignore, "failure", fail)
+                .get(outcome).run();
+    }
+
+    static void allowOnly(JsonObject object, Set<String> known) {
+        object.keySet().forEach(field -> assertTrue(known.contains(field), "unknown field " + field));
     }
 
     private static void compare(JsonObject expected, Snapshot snapshot) throws ReflectiveOperationException {
@@ -150,7 +199,7 @@ final class Replay {
         }
     }
 
-    private static Duration duration(JsonElement value) {
+    static Duration duration(JsonElement value) {
         if (value == null || value.isJsonNull()) {
             return null;
         }
@@ -159,92 +208,9 @@ final class Replay {
         return Duration.ofMillis(Long.parseLong(text.replaceAll("\\D", "")) * unit);
     }
 
-    private static List<String> texts(JsonArray array) {
+    static List<String> texts(JsonArray array) {
         List<String> texts = new ArrayList<>();
         array.forEach(element -> texts.add(element.getAsString()));
         return texts;
-    }
-
-    /** A whole call whose target follows a script. */
-    private final class Scripted {
-        private final List<String> began = new ArrayList<>();
-        private final Map<Integer, Exception> errors = new HashMap<>();
-        private final List<String> script;
-        private final Duration retryAfter;
-        private final CompletableFuture<?> answer;
-        private CompletableFuture<String> attempt;
-        private long ended = -1;
-
-        Scripted(JsonObject step) throws Exception {
-            script = texts(step.getAsJsonArray("attempts"));
-            retryAfter = duration(step.get("retry_after"));
-            Executor executor = step.has("timeout") ? breaker.withTimeout(duration(step.get("timeout"))) : breaker;
-            if (sync) {
-                answer = new CompletableFuture<>().completeAsync(() -> runSync(executor, step), Runnable::run);
-            } else if (step.has("fallback")) {
-                answer = executor.executeAsync(this::begin, error -> CompletableFuture.completedFuture("fallback"));
-            } else {
-                answer = executor.tryExecuteAsync(this::begin);
-            }
-            answer.whenComplete((value, error) -> ended = clock.now().toMillis());
-        }
-
-        private Object runSync(Executor executor, JsonObject step) {
-            try {
-                return step.has("fallback")
-                        ? executor.execute(this::beginSync, error -> "fallback")
-                        : executor.tryExecute(this::beginSync);
-            } catch (Exception error) {
-                throw new CompletionException(error);
-            }
-        }
-
-        private String beginSync() throws Exception {
-            if (begin().isCompletedExceptionally()) {
-                throw errors.get(began.size());
-            }
-            return attempt.join();
-        }
-
-        private CompletableFuture<String> begin() {
-            began.add(Long.toString(clock.now().toMillis()));
-            attempt = new CompletableFuture<>();
-            end(script.get(Math.min(began.size(), script.size()) - 1));
-            return attempt;
-        }
-
-        void end(String how) {
-            if (how.equals("failure") || how.equals("ignore")) {
-                errors.put(began.size(), how.equals("ignore") ? new IllegalStateException() : new Busy(retryAfter));
-                attempt.completeExceptionally(errors.get(began.size()));
-            } else if (!how.equals("hang")) {
-                attempt.complete(how);
-            }
-        }
-
-        void expect(JsonObject step) {
-            Object got = answer.handle((value, error) -> error == null ? value : error).getNow("pending");
-            Throwable error = got instanceof Result ? ((Result<?>) got).error() : null;
-            String status = got instanceof Result ? ((Result<?>) got).status().toString() : got.toString();
-            if (got instanceof Throwable) {
-                error = ((Throwable) got).getCause() == null ? (Throwable) got : ((Throwable) got).getCause();
-                status = answer.isCancelled() ? "cancelled" : "failed";
-            }
-            if (step.has("status")) {
-                assertEquals(step.get("status").getAsString(), status.equals("success") ? "ok" : status);
-            }
-            if (step.has("began")) {
-                assertEquals(texts(step.getAsJsonArray("began")), began);
-            }
-            if (step.has("ended")) {
-                assertEquals(step.get("ended").getAsLong(), ended);
-            }
-            if (step.has("reason")) {
-                assertEquals(step.get("reason").getAsString(), ((RejectedException) error).reason().toString());
-            }
-            if (step.has("error")) {
-                assertSame(errors.get(step.get("error").getAsInt()), error);
-            }
-        }
     }
 }

@@ -13,14 +13,29 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.logging.Logger;
 import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.ConfigException;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 
 class ScenarioTest {
+    private static final Logger LOGGER = Logger.getLogger("libbreaker");
+
+    @BeforeAll
+    static void hideWhatIsThrownOnPurpose() {
+        LOGGER.setFilter(record -> !(record.getThrown() instanceof ArithmeticException));
+    }
+
+    @AfterAll
+    static void showEveryWarning() {
+        LOGGER.setFilter(null);
+    }
+
     @TestFactory
     List<DynamicTest> everyScenario() throws IOException {
         List<DynamicTest> tests = new ArrayList<>();
@@ -45,10 +60,13 @@ class ScenarioTest {
     void theRunnerFailsOnAWrongOrUnknownStep() {
         for (String step : List.of("{state: open}", "{rejected: open}", "{events: [opened]}",
                 "{snapshot: {failures: 1}}",
-                "{execute: a, attempts: [hang]}, {expect: a, status: ok}", "{dance: 1}")) {
+                "{execute: a, attempts: [hang]}, {expect: a, status: ok}", "{dance: 1}", "{log: [opened]}",
+                "{nested: [100], remaining: 99}", "{reset: true, twice: true}")) {
             JsonObject scenario = JsonParser.parseString("{options: {}, steps: [" + step + "]}").getAsJsonObject();
             assertThrows(AssertionError.class, () -> Replay.run(scenario, false), step);
         }
+        JsonObject unknown = JsonParser.parseString("{options: {}, steps: [], dance: true}").getAsJsonObject();
+        assertThrows(AssertionError.class, () -> Replay.run(unknown, false));
     }
 
     private static void refuse(JsonObject invalid) {

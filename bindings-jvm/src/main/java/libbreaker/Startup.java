@@ -1,0 +1,52 @@
+package libbreaker;
+
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Initialises classes ahead of their use, while there is room on the stack.
+ *
+ * <p>A class whose initialiser overflows can never be used again, so no call may be the first to need one that has an
+ * initialiser. This class must have none itself.
+ */
+final class Startup {
+    private static volatile boolean done;
+
+    private Startup() {}
+
+    /** Comes first in making a breaker, a registry, a clock or a log guard. */
+    static void prepare() {
+        Stack.requirePlenty();
+        if (done) {
+            return;
+        }
+        for (Class<?> type : List.of(Native.class, Upcalls.class, Notices.class, Buffer.class, TaskHandle.class,
+                Step.class, Hooks.class, Time.class, TimeLimit.class, State.class, Mode.class, Reason.class,
+                Status.class, Rule.class, Registry.Format.class, Mailbox.Place.class,
+                Duration.class, Optional.class, AtomicBoolean.class, CompletableFuture.class,
+                LockSupport.class, StandardCharsets.class)) {
+            initialise(type);
+        }
+        for (Class<?> type : Event.class.getNestMembers()) {
+            initialise(type);
+        }
+        done = true;
+    }
+
+    static boolean isDone() {
+        return done;
+    }
+
+    private static void initialise(Class<?> type) {
+        try {
+            Class.forName(type.getName(), true, type.getClassLoader());
+        } catch (ClassNotFoundException loadedAlready) {
+            throw new AssertionError(loadedAlready);
+        }
+    }
+}
