@@ -68,7 +68,7 @@ pub(crate) struct Notes {
 }
 
 impl Action {
-    #[inline]
+    #[inline(always)]
     pub fn next(engine: &breaker_t, task: &mut Task, notes: &mut Notes) -> Self {
         match task.next_instruction() {
             Instruction::Event(notice) => return Self::Tell(EventCopy::new(engine.name(), notice)),
@@ -122,7 +122,7 @@ impl<'a> OwnTask<'a> {
 }
 
 impl TaskAccess for OwnTask<'_> {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, engine: &breaker_t) -> Action {
         Action::next(engine, &mut self.task, &mut self.notes)
     }
@@ -134,7 +134,7 @@ impl TaskAccess for OwnTask<'_> {
 }
 
 /// Does a task's instructions, up to one that only the caller can do.
-#[inline]
+#[inline(always)]
 pub(crate) fn follow(engine: &breaker_t, task: &mut impl TaskAccess) -> Stop {
     loop {
         match task.next(engine) {

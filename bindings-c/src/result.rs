@@ -72,7 +72,7 @@ impl breaker_result_t {
     }
 
     /// Also leaves the message of a call that has ended badly.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(name: &Arc<str>, call: Option<&Call>, ending: Option<Ending>) -> Self {
         let (rejection, allowed) = (call.and_then(Call::rejection), call.and_then(Call::allowed));
         let mut result = Self::new(BREAKER_OK, call.map_or(0, Call::attempts), rejection);
