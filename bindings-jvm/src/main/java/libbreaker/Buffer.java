@@ -22,6 +22,8 @@ final class Buffer {
     /** The text or the list that an input points to. It grows as needed. */
     private ByteBuffer attachment;
     private long attachmentAddress;
+    /** Comes with the buffer, which spares most tasks a second loan. Null after a task has gone off with it. */
+    private TaskHandle handle;
     /** The index of the instruction to do next. */
     int next;
 
@@ -40,7 +42,22 @@ final class Buffer {
         return spare != null ? spare : new Buffer();
     }
 
-    void giveBack() {
+    TaskHandle handle() {
+        if (handle == null) {
+            handle = TaskHandle.take();
+        }
+        return handle;
+    }
+
+    /** With the handle that the task used, if any, which it keeps while it is under way. */
+    void giveBack(TaskHandle used, boolean underWay) {
+        if (underWay && used == handle) {
+            handle = null;
+        } else if (!underWay && handle == null) {
+            handle = used;
+        } else if (!underWay && used != null && used != handle) {
+            used.giveBack();
+        }
         SPARES.keep(this);
     }
 

@@ -85,7 +85,7 @@ final class Interpreter {
     private void send(int kind) {
         input().setKind(kind, breaker);
         if (handle == null) {
-            handle = TaskHandle.take();
+            handle = buffer.handle();
         }
         int status = Native.backend().breaker_task_drive(handle.address, buffer.inputAddress(), buffer.outputAddress());
         // No method may be called until the fields agree with the core.
@@ -114,18 +114,15 @@ final class Interpreter {
     }
 
     private void giveBack() {
-        Buffer usedBuffer = buffer;
-        buffer = null;
-        if (usedBuffer != null) {
-            usedBuffer.giveBack();
+        if (watched && !underWay && handle != null) {
+            Notices.unwatch(handle.id);
         }
-        if (!underWay && handle != null) {
-            if (watched) {
-                Notices.unwatch(handle.id);
-            }
-            TaskHandle usedHandle = handle;
-            handle = null;
-            usedHandle.giveBack();
+        Buffer usedBuffer = buffer;
+        TaskHandle usedHandle = handle;
+        buffer = null;
+        handle = underWay ? handle : null;
+        if (usedBuffer != null) {
+            usedBuffer.giveBack(usedHandle, underWay);
         }
     }
 
