@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use libbreaker_core::protocol::Audience;
@@ -61,6 +61,7 @@ pub(crate) struct Binding {
 thread_local! {
     /// Inside [`Binding::collect_wakes`]: the address of the binding's `notify`, and the tasks woken so far.
     static COLLECTED: RefCell<(usize, Vec<u64>)> = const { RefCell::new((0, Vec::new())) };
+    static LATEST: RefCell<Weak<Binding>> = const { RefCell::new(Weak::new()) };
 }
 
 impl Binding {
@@ -77,6 +78,22 @@ impl Binding {
             (flags & BREAKER_FLAG_STATE != 0, flags & BREAKER_FLAG_STORAGE != 0);
         let notify = given("notify", notify)?;
         Ok(Self { kinds, monitor_methods, has_state, has_storage, notify, context })
+    }
+
+    /// A binding declares itself anew for each breaker, mostly in the same words, and one copy will do.
+    /// One with a `release` stays apart, so that it is released when its own breakers are gone.
+    pub fn shared(self) -> Arc<Self> {
+        let fields = |it: &Self| {
+            let callback = (it.notify as usize, it.context.0, it.context.1.is_some());
+            (it.kinds, it.monitor_methods, it.has_state, it.has_storage, callback)
+        };
+        let latest = LATEST.try_with(|latest| latest.borrow().upgrade()).ok().flatten();
+        let same = latest.filter(|it| self.context.1.is_none() && fields(it) == fields(&self));
+        same.unwrap_or_else(|| {
+            let made = Arc::new(self);
+            let _ = LATEST.try_with(|latest| latest.replace(Arc::downgrade(&made)));
+            made
+        })
     }
 
     pub fn notify_events(&self, breaker: *const OpaqueBreaker) {

@@ -144,7 +144,7 @@ pub unsafe extern "C" fn breaker_options_set_binding(
 ) -> breaker_status_t {
     boundary(|| {
         // SAFETY: the caller's struct is NULL, or as long as its `size` says.
-        let binding = Arc::new(unsafe { Binding::new(binding) }?);
+        let binding = unsafe { Binding::new(binding) }?.shared();
         breaker_options_t::edit(options, |options| options.binding.replace(binding))
     })
 }
