@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libbreaker_core::EventKind;
 use libbreaker_core::protocol::Audience;
@@ -14,9 +14,6 @@ use crate::engine::{breaker_t, share, unbound};
 use crate::event::{Listener, breaker_listener_fn};
 use crate::status::{Error, Result, boundary, breaker_status_t};
 use crate::words::{BREAKER_EVENT_ALL, kinds_heard};
-
-/// How many threads are adding a listener.
-static SUBSCRIBING: AtomicUsize = AtomicUsize::new(0);
 
 /// A listener's place on a breaker or a registry.
 pub struct breaker_subscription_t(Box<dyn FnOnce()>);
@@ -57,20 +54,13 @@ pub(crate) fn subscribe(
     let subscribed = Arc::new(AtomicBool::new(true));
     let listener =
         Listener { hear: given("listener", hear)?, context, subscribed: subscribed.clone() };
-    SUBSCRIBING.fetch_add(1, SeqCst);
-    let added = source.listeners().add(Audience::from_bits(kinds_heard(kinds.into()), 0), listener);
-    // Another thread may have added the same kinds, and not yet have told the core.
-    if added.audience_changed || SUBSCRIBING.load(SeqCst) > 1 {
-        source.audience_changed();
-    }
-    SUBSCRIBING.fetch_sub(1, SeqCst);
+    let audience = Audience::from_bits(kinds_heard(kinds.into()), 0);
+    let id = source.listeners().add(audience, listener, || source.audience_changed());
     let source = Arc::downgrade(&source);
     let unsubscribe = move || {
         subscribed.store(false, Relaxed);
         let Some(source) = source.upgrade() else { return };
-        if source.listeners().remove(added.id).audience_changed {
-            source.audience_changed();
-        }
+        source.listeners().remove(id, || source.audience_changed());
     };
     if let Some(out) = out {
         *out = boxed(breaker_subscription_t(Box::new(unsubscribe)));

@@ -24,7 +24,7 @@ pub use engine::{Engine, Host, Setup};
 pub use file::{Format, parse_config};
 pub use hub::{Hub, Obtained};
 pub use limit::{limited, nearest_limit};
-pub use listeners::{Change, Listeners};
+pub use listeners::Listeners;
 #[cfg(feature = "count-locks")]
 pub use lock::TAKEN;
 pub use lock::{Guarded, Rank, forks};

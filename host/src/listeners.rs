@@ -17,6 +17,8 @@ struct List<L> {
     /// By the number that each was given, which is the order in which they came.
     entries: BTreeMap<u64, Entry<L>>,
     added: u64,
+    /// How many threads are telling the breakers of a new listener.
+    updating: usize,
     /// How many listeners have each audience, of which there are few.
     audiences: Vec<(Audience, usize)>,
     /// The entries as of the last event, unless they have changed since.
@@ -31,36 +33,33 @@ impl<L> Default for Listeners<L> {
     }
 }
 
-/// What adding or removing a listener did.
-#[derive(Clone, Copy, Debug)]
-pub struct Change {
-    /// The listener's number, for [`Listeners::remove`].
-    pub id: u64,
-    /// The list's audience may have changed, so its breakers must be told again.
-    pub audience_changed: bool,
-}
-
 impl<L> Listeners<L> {
-    /// Adds a listener after all others.
-    pub fn add(&self, audience: Audience, listener: L) -> Change {
+    /// Adds a listener after all others, and gives its number. `update` is called if the list's
+    /// breakers must be asked for their audience again.
+    pub fn add(&self, audience: Audience, listener: L, update: impl FnOnce()) -> u64 {
         let listener = Arc::new(listener);
-        let (change, _outdated) = self.0.with(|list| {
+        let (id, outdated, _old_copy) = self.0.with(|list| {
             let list = list.get_or_insert_with(|| {
                 let (entries, audiences) = Default::default();
-                Box::new(List { entries, added: 0, audiences, copy: None })
+                Box::new(List { entries, added: 0, updating: 0, audiences, copy: None })
             });
             list.added += 1;
             list.entries.insert(list.added, (audience, listener));
-            let count = list.count(audience);
-            *count += 1;
-            let audience_changed = *count == 1;
-            (Change { id: list.added, audience_changed }, list.copy.take())
+            *list.count(audience) += 1;
+            // Another thread may have added these kinds first, and not yet have told the breakers.
+            let outdated = *list.count(audience) == 1 || list.updating > 0;
+            list.updating += usize::from(outdated);
+            (list.added, outdated, list.copy.take())
         });
-        change
+        if outdated {
+            update();
+            self.0.with(|list| list.iter_mut().for_each(|list| list.updating -= 1));
+        }
+        id
     }
 
     /// Removes a listener, if it is still there. An event that is being told may yet reach it.
-    pub fn remove(&self, id: u64) -> Change {
+    pub fn remove(&self, id: u64, update: impl FnOnce()) {
         let removed = self.0.with(|list| {
             let list = list.as_mut()?;
             let (audience, listener) = list.entries.remove(&id)?;
@@ -68,7 +67,9 @@ impl<L> Listeners<L> {
             *count -= 1;
             Some((*count == 0, listener, list.copy.take()))
         });
-        Change { id, audience_changed: removed.is_some_and(|(last, ..)| last) }
+        if removed.is_some_and(|(last, ..)| last) {
+            update();
+        }
     }
 
     /// All that the listeners hear.
@@ -99,5 +100,28 @@ impl<L> List<L> {
             self.audiences.len() - 1
         });
         &mut self.audiences[index].1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use libbreaker_core::EventKind;
+
+    use super::*;
+
+    #[test]
+    fn breakers_are_updated_for_a_new_kind_and_while_an_update_is_under_way() {
+        let (listeners, updates) = (Listeners::default(), Cell::new(0));
+        let (opened, update) =
+            (Audience::NOBODY.with(EventKind::Opened), || updates.update(|n| n + 1));
+        listeners.add(opened, (), || _ = listeners.add(opened, (), update));
+        assert_eq!(updates.get(), 1);
+        listeners.add(opened, (), update);
+        [1, 2].into_iter().for_each(|id| listeners.remove(id, update));
+        assert_eq!((updates.get(), listeners.audience()), (1, opened));
+        listeners.remove(3, update);
+        assert_eq!((updates.get(), listeners.audience()), (2, Audience::NOBODY));
     }
 }

@@ -119,13 +119,12 @@ impl Breaker {
         audience: Audience,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        let added = self.0.host.listeners.add(audience, Box::new(listener));
-        self.0.update_audience();
+        let id =
+            self.0.host.listeners.add(audience, Box::new(listener), || self.0.update_audience());
         let engine = Arc::downgrade(&self.0);
         Subscription(Box::new(move || {
             let Some(engine) = engine.upgrade() else { return };
-            engine.host.listeners.remove(added.id);
-            engine.update_audience();
+            engine.host.listeners.remove(id, || engine.update_audience());
         }))
     }
 }

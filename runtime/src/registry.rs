@@ -14,7 +14,7 @@ use crate::{
     Breaker, BulkheadSnapshot, ConfigError, Event, EventKind, ManualClock, Options,
     RegistrySnapshot, Snapshot, Storage, Subscription,
 };
-use libbreaker_host::{Change, Engine, Format, Guarded, Host, Hub, Rank, Time, parse_config};
+use libbreaker_host::{Engine, Format, Guarded, Host, Hub, Rank, Time, parse_config};
 
 type StorageFor = Arc<dyn Fn(&str) -> Option<Arc<dyn Storage>> + Send + Sync>;
 
@@ -143,15 +143,12 @@ impl Registry {
         audience: Audience,
         listener: impl Fn(&Event<'_>) + Send + Sync + 'static,
     ) -> Subscription {
-        let added = self.0.listeners.add(audience, Box::new(listener));
-        self.0.update_audiences(added);
+        let id = self.0.listeners.add(audience, Box::new(listener), || self.0.update_audiences());
         // A breaker may outlive its registry, and keeps the listeners alive.
         let (listeners, shared) = (Arc::downgrade(&self.0.listeners), Arc::downgrade(&self.0));
         Subscription(Box::new(move || {
-            let removed = listeners.upgrade().map(|listeners| listeners.remove(added.id));
-            if let Some((shared, removed)) = shared.upgrade().zip(removed) {
-                shared.update_audiences(removed);
-            }
+            let update = || shared.upgrade().iter().for_each(|shared| shared.update_audiences());
+            listeners.upgrade().inspect(|listeners| listeners.remove(id, update));
         }))
     }
 
@@ -173,10 +170,8 @@ impl Registry {
 }
 
 impl Shared {
-    fn update_audiences(&self, change: Change) {
-        if change.audience_changed {
-            self.hub.alive().iter().for_each(|engine| engine.update_audience());
-        }
+    fn update_audiences(&self) {
+        self.hub.alive().iter().for_each(|engine| engine.update_audience());
     }
 }
 
