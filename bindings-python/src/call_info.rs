@@ -32,6 +32,7 @@ pub struct CallInfo {
 }
 
 /// Sets `breaker_info` on the error that a call ends with. An interruption is left as it is.
+#[inline(never)]
 pub fn attach(error: &Object<'_>, plan: &Plan, ending: &Ending, bulkhead: Option<&str>) {
     if is_interruption(error) {
         return;

@@ -15,6 +15,8 @@ use crate::interpreter::{Object, call};
 #[pyclass(frozen, subclass, weakref)]
 pub struct Circuit {
     pub engine: Arc<Engine<PythonHost>>,
+    /// Whether it has a custom state or storage.
+    pub has_custom: bool,
     /// Whether there is a `fail_if`, so that a healthy call need not look for one.
     pub has_fail_if: AtomicBool,
 }

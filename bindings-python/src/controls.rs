@@ -39,7 +39,7 @@ impl Circuit {
             Some(hub) => hub.add(py, &name, setup)?,
             None => Engine::new(&name, setup, PythonHost::default()).map_err(config_error)?,
         };
-        Ok(Self { engine, has_fail_if: false.into() })
+        Ok(Self { engine, has_custom: custom_state || storage, has_fail_if: false.into() })
     }
 
     fn _name(&self) -> &str {

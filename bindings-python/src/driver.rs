@@ -77,10 +77,17 @@ pub fn read<R>(
     circuit: &Bound<'_, Circuit>,
     reading: impl FnOnce(&mut Breaker, &mut Turn) -> R,
 ) -> PyResult<R> {
-    control(circuit, Input::Read)?;
-    let result = circuit.get().engine.read(reading);
-    // The reading itself may find that an open period has ended.
-    deliver(circuit).map(|()| result)
+    if circuit.get().has_custom {
+        control(circuit, Input::Read)?;
+    }
+    let (result, has_events) = circuit.get().engine.read(|breaker, turn| {
+        // The reading itself may find that an open period has ended.
+        (reading(breaker, turn), !turn.effects.events.is_empty() || breaker.has_events())
+    });
+    if has_events {
+        control(circuit, Input::Deliver)?;
+    }
+    Ok(result)
 }
 
 struct Driver<'a, 'py> {
@@ -96,7 +103,9 @@ struct Driver<'a, 'py> {
     interruption: Option<PyErr>,
 }
 
+// All but the loop is kept out of line, so that a call with no listener runs through little code.
 impl Driver<'_, '_> {
+    #[inline]
     fn run(&mut self, task: &mut Task<'_>, input: Input) -> PyResult<()> {
         let (py, engine) = (self.circuit.py(), &self.circuit.get().engine);
         let mut undescribed = self.plan;
@@ -138,6 +147,7 @@ impl Driver<'_, '_> {
     }
 
     /// Does an instruction that needs no reply.
+    #[inline(never)]
     fn perform(&mut self, instruction: Instruction<'_>) -> PyResult<()> {
         let (py, circuit, objects) = (self.circuit.py(), self.circuit, &mut *self.objects);
         let (name, error) = (circuit.get().engine.name(), objects.error(instruction.error()));
@@ -179,6 +189,7 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn lock_state(&mut self) -> PyResult<Input> {
         if !self.lock_failed {
             self.state_lock =
@@ -191,11 +202,13 @@ impl Driver<'_, '_> {
         self.state_lock.take().map_or(Ok(()), |lock| custom::unlock_state(&lock))
     }
 
+    #[inline(never)]
     fn ask_state(&mut self, method: StateMethod) -> PyResult<Input> {
         let said = custom::call_state(self.circuit, method, None, None)?;
         Ok(Input::Answer(said.map(|said| said.is_truthy()).transpose()?))
     }
 
+    #[inline(never)]
     fn call_storage(&mut self, method: StorageMethod, at: u64) -> PyResult<Input> {
         let py = self.circuit.py();
         let reply = match custom::call_storage(self.circuit, method, at) {
@@ -211,6 +224,7 @@ impl Driver<'_, '_> {
     }
 
     /// Gives up a task whose question has no answer. To guess one could close an open circuit.
+    #[inline(never)]
     fn abandon(&mut self, error: PyErr) -> Input {
         self.keep_interruption(Err(error));
         let unlocked = self.unlock_state();

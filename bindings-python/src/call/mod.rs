@@ -57,6 +57,7 @@ struct Driven {
 
 impl Driven {
     /// `lane` is the permit of a call that began on the lane.
+    #[inline]
     fn new(py: Python<'_>, plan: &Plan, lane: Option<core::Permit>) -> Box<Self> {
         let mut fallback = Some(plan.fallback.bind(py).clone());
         if plan.fallback.is(py.Ellipsis()) {
@@ -95,6 +96,7 @@ impl Driven {
         driver::drive(plan.circuit.bind(py), Some(plan), &mut self.task, &mut self.objects, input)
     }
 
+    #[inline]
     fn step(&mut self) -> u8 {
         match self.task.next_instruction() {
             Instruction::Run { until: NEVER, .. } => RUN,
