@@ -23,8 +23,7 @@ pub struct Permit {
 
 impl Permit {
     pub fn start(circuit: &Bound<'_, Circuit>) -> PyResult<Self> {
-        let (engine, mut objects) = (&circuit.get().engine, Objects::default());
-        let mut permit = engine.admit(Some(engine.time().now()));
+        let (mut permit, mut objects) = (circuit.get().admit(), Objects::default());
         if permit.is_none() {
             let task = &mut Task::default();
             drive(circuit, None, task, &mut objects, Input::Start)?;

@@ -121,8 +121,7 @@ impl Call {
     #[inline]
     pub fn admit(plan: &Bound<'_, Plan>) -> Option<Self> {
         let Plan { circuit, timeout: None, command: None, .. } = plan.get() else { return None };
-        let engine = &circuit.get().engine;
-        let permit = engine.admit(Some(engine.time().now()))?;
+        let permit = circuit.get().admit()?;
         Some(Self { plan: plan.clone().unbind(), stage: Stage::Lane(permit), value: None })
     }
 
