@@ -12,7 +12,8 @@ use crate::{Bridge, Buffer, Created, Setup, Shell, Slot, json, refusal};
 type Action<'a> = &'a mut dyn FnMut(&mut Breaker, &mut Turn);
 
 impl<S: Shell> Bridge<S> {
-    /// Makes a breaker with the given options, in `registry` unless that is negative.
+    /// Makes a breaker with the given options, in `registry` unless that is negative, and
+    /// leaves its lane in the buffer.
     #[expect(clippy::too_many_arguments, reason = "no object crosses the boundary")]
     pub fn create(
         &mut self,
@@ -30,6 +31,7 @@ impl<S: Shell> Bridge<S> {
             let setup = Setup { id, options, custom_state, storage, manual_clock, now, seed };
             let registry = self.registries.get(registry as usize);
             let Created { breaker, released } = self.shell.create(&name, setup, registry)?;
+            S::visit(&breaker, now, false, &mut |breaker, _| self.buffer.set_lane(breaker.lane()));
             self.breakers.insert(Some(breaker));
             self.buffer.set(Slot::Value, id.into());
             self.list_released(released);
@@ -97,7 +99,9 @@ impl<S: Shell> Bridge<S> {
         buffer: Buffer,
         action: Action,
     ) {
-        let Some(Some(breaker)) = breakers.get(buffer.get(Slot::Breaker) as usize) else { return };
+        let Some(Some(breaker)) = breakers.get(buffer.small(Slot::Breaker) as usize) else {
+            return;
+        };
         S::visit(breaker, nanos(buffer.get(Slot::Now)), false, &mut |breaker, turn| {
             breaker.absorb(buffer.tally());
             action(breaker, turn);

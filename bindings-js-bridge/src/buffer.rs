@@ -12,7 +12,7 @@ pub const NONE: f64 = -1.0;
 
 /// The numbers of one record.
 pub type Row = [f64; ROW_LENGTH];
-pub const ROW_LENGTH: usize = Column::Values as usize + RECORD_VALUES;
+const ROW_LENGTH: usize = Column::Values as usize + RECORD_VALUES;
 
 /// The memory of a `Float64Array`.
 #[derive(Clone, Copy)]
@@ -28,7 +28,12 @@ impl Buffer {
 
     #[inline]
     pub(crate) fn count(self, slot: Slot) -> u64 {
-        self.get(slot) as u64
+        self.get(slot) as i64 as u64
+    }
+
+    #[inline]
+    pub(crate) fn small(self, slot: Slot) -> u32 {
+        self.get(slot) as i32 as u32
     }
 
     #[inline]
@@ -49,9 +54,9 @@ impl Buffer {
     pub(crate) fn set_lane(self, lane: Option<Lane>) {
         self.set(Slot::LaneUntil, lane.map_or(NONE, |lane| millis(lane.until)));
         let Some(lane) = lane else { return };
-        self.set(Slot::Generation, lane.generation as f64);
-        self.set(Slot::FirstTicket, lane.first_ticket as f64);
-        self.set(Slot::NextTicket, lane.next_ticket as f64);
+        self.set(Slot::Generation, float(lane.generation));
+        self.set(Slot::FirstTicket, float(lane.first_ticket));
+        self.set(Slot::NextTicket, float(lane.next_ticket));
         self.set(Slot::Successes, lane.successes.into());
         self.set(Slot::Allowance, millis(lane.allowance));
     }
@@ -59,9 +64,18 @@ impl Buffer {
     /// Writes a record at this place among those shown, if the buffer reaches so far.
     #[inline]
     pub(crate) fn set_row(self, place: usize, row: &Row) {
-        let cells = self.0.get(Slot::Records as usize + place * ROW_LENGTH..).unwrap_or(&[]);
-        cells.iter().zip(row).for_each(|(cell, number)| cell.set(*number));
+        let rows = self.0[Slot::Records as usize..].as_chunks::<ROW_LENGTH>().0;
+        let Some(cells) = rows.get(place) else { return };
+        for column in 0..ROW_LENGTH {
+            cells[column].set(row[column]);
+        }
     }
+}
+
+/// No count reaches the sign bit, and x86 converts only signed numbers in one step.
+#[inline]
+pub fn float(count: u64) -> f64 {
+    count as i64 as f64
 }
 
 // Times cross in whole microseconds, which a double holds exactly for centuries. They are rounded up
@@ -74,7 +88,7 @@ pub fn nanos(millis: f64) -> Nanos {
 
 #[inline]
 pub fn millis(time: Nanos) -> f64 {
-    if time == NEVER { f64::INFINITY } else { time.div_ceil(1000) as f64 / 1000.0 }
+    if time == NEVER { f64::INFINITY } else { float(time.div_ceil(1000)) / 1000.0 }
 }
 
 /// A time that is absent if negative.

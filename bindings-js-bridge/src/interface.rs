@@ -23,10 +23,20 @@ pub enum Slot {
     Admitted,
     /// Successes counted on it.
     Succeeded,
-    /// For `drive`, if the breaker has a storage: the time of day.
-    UnixNow,
-    /// For `drive`: the attempt that has ended.
+    /// This and the next six are the arguments of `drive`, which napi would be slow to convert.
+    Task,
+    /// A Subject.
+    Subject,
+    /// An Input.
+    Input,
+    /// The input's flag, as 0 or 1.
+    Flag,
+    /// The input's amount.
+    Amount,
+    /// The attempt that has ended.
     Attempt,
+    /// The time of day, if the breaker has a storage.
+    UnixNow,
     /// For a new call: its Plan bits.
     Plan,
     /// For a new call: its own timeout, or on the lane the allowance that it had.
@@ -123,7 +133,7 @@ pub enum Plan {
     Command = 8,
 }
 
-/// The core's inputs. Some take `drive`'s flag or amount.
+/// The core's inputs. Some take a flag or an amount.
 #[derive(Clone, Copy)]
 pub enum Input {
     Begin,
@@ -256,7 +266,7 @@ macro_rules! exports {
             snapshot(id: u32, now: f64) -> String;
             summary(id: u32, now: f64) -> String;
             timeout_message(id: u32, allowed: f64) -> String;
-            drive(task: u32, subject: u32, input: u32, flag: bool, amount: f64);
+            drive();
             show(task: u32, from: u32);
             take_text(task: u32, position: u32, which: u32) -> String;
             give_time(at: f64);

@@ -5,7 +5,7 @@ use alloc::{string::String, vec::Vec};
 use libbreaker_core::protocol::{CommandSource, Instruction, Number, Task};
 use libbreaker_core::{Event, Reason, Status};
 
-use crate::buffer::{NONE, ROW_LENGTH, Row, millis};
+use crate::buffer::{NONE, Row, float, millis};
 use crate::{Column, RECORD_VALUES, Text};
 
 const _: () = assert!(RECORD_VALUES == Number::MOST, "schema/javascript.toml is out of date");
@@ -13,9 +13,15 @@ const _: () = assert!(RECORD_VALUES == Number::MOST, "schema/javascript.toml is 
 /// The texts of a task's records, each after its record's position and which it is, and in that order.
 pub type Texts = Vec<(usize, Text, String)>;
 
-/// Takes a task's next instruction as the record at `position`, and says whether it is the last.
+/// Writes a task's next instruction as the record at `position`, and says whether it is the last.
 #[inline]
-pub fn take(task: &mut Task, name: &str, position: usize, texts: &mut Texts) -> (Row, bool) {
+pub fn take(
+    task: &mut Task,
+    name: &str,
+    position: usize,
+    row: &mut Row,
+    texts: &mut Texts,
+) -> bool {
     let mut bits = 0;
     let mut add = |which: Text, text: Option<String>| {
         if let Some(text) = text {
@@ -45,7 +51,6 @@ pub fn take(task: &mut Task, name: &str, position: usize, texts: &mut Texts) -> 
         _ => {}
     }
 
-    let mut row = [0.0; ROW_LENGTH];
     row[Column::Kind as usize] = (record.kind as u32).into();
     row[Column::Detail as usize] = record.detail.into();
     row[Column::Attempt as usize] = record.attempt.into();
@@ -55,9 +60,9 @@ pub fn take(task: &mut Task, name: &str, position: usize, texts: &mut Texts) -> 
     for (place, value) in row[Column::Values as usize..].iter_mut().zip(&record.values) {
         *place = match *value {
             Number::Absent => NONE,
-            Number::Count(count) => count as f64,
+            Number::Count(count) => float(count),
             Number::Time(time) => millis(time),
         };
     }
-    (row, last)
+    last
 }

@@ -21,27 +21,30 @@ pub struct Entry {
 
 impl<S: Shell> Bridge<S> {
     /// A visit that gives a task an input, and shows the first records of its list.
-    pub fn drive(&mut self, number: u32, subject: Subject, input: Input, flag: bool, amount: f64) {
+    pub fn drive(&mut self) {
+        let buffer = self.buffer;
+        let (number, input) = (buffer.small(Slot::Task), buffer.small(Slot::Input).into());
         let index = number as usize;
         while self.tasks.len() <= index {
             self.tasks.push(Entry::default());
         }
-        self.start_task(index, subject);
+        self.start_task(index, buffer.small(Slot::Subject).into());
         if matches!(input, Input::Resume) {
             self.tasks[index].task.set_waker(self.shell.waker(number));
         }
-        let mut input = Some(self.input(input, flag, amount));
+        let input = self.input(input, buffer.get(Slot::Flag) > 0.0, buffer.get(Slot::Amount));
 
-        let (buffer, Entry { task, rows, texts }) = (self.buffer, &mut self.tasks[index]);
+        let Entry { task, rows, texts } = &mut self.tasks[index];
         rows.clear();
         texts.clear();
         Self::visit(&self.shell, &self.breakers, buffer, &mut |breaker, turn| {
-            let Some(input) = input.take() else { return };
-            breaker.drive(task, input, buffer.count(Slot::UnixNow), turn);
+            breaker.drive(task, &input, buffer.count(Slot::UnixNow), turn);
             loop {
-                let (row, last) = records::take(task, breaker.name(), rows.len(), texts);
-                buffer.set_row(rows.len(), &row);
-                rows.push(row);
+                let position = rows.len();
+                rows.push(Row::default());
+                let last =
+                    records::take(task, breaker.name(), position, &mut rows[position], texts);
+                buffer.set_row(position, &rows[position]);
                 if last {
                     break;
                 }
@@ -78,8 +81,11 @@ impl<S: Shell> Bridge<S> {
     }
 
     fn start_task(&mut self, index: usize, subject: Subject) {
+        if matches!(subject, Subject::Same) {
+            return;
+        }
         let buffer = self.buffer;
-        let has = |bit: Plan| buffer.count(Slot::Plan) & bit as u64 != 0;
+        let has = |bit: Plan| buffer.small(Slot::Plan) & bit as u32 != 0;
         let plan = libbreaker_core::Plan {
             fallback: has(Plan::Fallback),
             returning: has(Plan::Returning),
@@ -87,8 +93,7 @@ impl<S: Shell> Bridge<S> {
             ..Default::default()
         };
         self.tasks[index].task = match subject {
-            Subject::Same => return,
-            Subject::Nothing => Task::default(),
+            Subject::Same | Subject::Nothing => Task::default(),
             Subject::Call => {
                 let timeout = optional(buffer.get(Slot::Timeout));
                 let mut task = Task::for_call(libbreaker_core::Plan { timeout, ..plan });
@@ -108,7 +113,7 @@ impl<S: Shell> Bridge<S> {
 
     fn input(&mut self, input: Input, flag: bool, amount: f64) -> protocol::Input {
         use protocol::Input as Core;
-        let attempt = self.buffer.get(Slot::Attempt) as u32;
+        let attempt = self.buffer.small(Slot::Attempt);
         let ended = |report| Core::Ended { attempt, report };
         let stored = |reply| {
             let mut writes = [StorageMethod::Fail, StorageMethod::Clear].into_iter();

@@ -1,29 +1,25 @@
 // What a target is given, and the listening to a caller's signal.
 
+import { lasting, type Outer } from "./nesting.js";
 import type { Timeline } from "./timeline.js";
 import type { Context } from "./types.js";
-
-/** The innermost attempt with a time limit whose target is running now, further up the stack. */
-let innermost: Attempt | undefined;
 
 /** The context of one attempt. Its signal is made only if read, since that costs more than all the rest of a call. */
 export class Attempt implements Context {
   readonly #timeline: Timeline;
   readonly #until: number;
-  /** The attempt inside whose target this one's call began. */
-  readonly #outer: Attempt | undefined;
-  #ended = false;
+  readonly #outer: Outer | undefined;
   #controller: AbortController | undefined;
 
   constructor(
     readonly attempt: number,
     timeline: Timeline,
     until: number,
-    outer: Attempt | undefined,
+    outer: Outer | undefined,
   ) {
     this.#timeline = timeline;
     this.#until = until;
-    this.#outer = outer && Attempt.#firstLasting(outer);
+    this.#outer = outer;
   }
 
   get signal(): AbortSignal {
@@ -32,40 +28,13 @@ export class Attempt implements Context {
   }
 
   get remaining(): number {
-    const outer = Attempt.#firstLasting(this.#outer)?.remaining ?? Infinity;
+    const outer = lasting(this.#outer)?.context.remaining ?? Infinity;
     return Math.max(0, Math.min(outer, this.#until - this.#timeline.now()));
-  }
-
-  /** The attempt whose limit a call that begins now is to respect. */
-  static enclosing(): Attempt | undefined {
-    return innermost;
-  }
-
-  static run(attempt: Attempt, target: (context: Context) => unknown): unknown {
-    if (attempt.#until === Infinity && !attempt.#outer) return target(attempt);
-    const before = innermost;
-    innermost = attempt;
-    try {
-      return target(attempt);
-    } finally {
-      innermost = before;
-    }
-  }
-
-  static end(attempt: Attempt): void {
-    attempt.#ended = true;
   }
 
   static abort(attempt: Attempt, reason: unknown): void {
     attempt.#controller ??= new AbortController();
     attempt.#controller.abort(reason);
-  }
-
-  /** This attempt or the nearest around it that has not ended. */
-  static #firstLasting(attempt: Attempt | undefined): Attempt | undefined {
-    // biome-ignore lint/complexity/useOptionalChain: TypeScript allows no private name in an optional chain
-    while (attempt && attempt.#ended) attempt = attempt.#outer;
-    return attempt;
   }
 }
 

@@ -21,10 +21,20 @@ export const enum Slot {
   Admitted,
   /** Successes counted on it. */
   Succeeded,
-  /** For `drive`, if the breaker has a storage: the time of day. */
-  UnixNow,
-  /** For `drive`: the attempt that has ended. */
+  /** This and the next six are the arguments of `drive`, which napi would be slow to convert. */
+  Task,
+  /** A Subject. */
+  Subject,
+  /** An Input. */
+  Input,
+  /** The input's flag, as 0 or 1. */
+  Flag,
+  /** The input's amount. */
+  Amount,
+  /** The attempt that has ended. */
   Attempt,
+  /** The time of day, if the breaker has a storage. */
+  UnixNow,
   /** For a new call: its Plan bits. */
   Plan,
   /** For a new call: its own timeout, or on the lane the allowance that it had. */
@@ -105,7 +115,7 @@ export const enum Plan {
   Command = 8,
 }
 
-/** The core's inputs. Some take `drive`'s flag or amount. */
+/** The core's inputs. Some take a flag or an amount. */
 export const enum Input {
   Begin,
   Resume,
@@ -186,7 +196,7 @@ export interface Core {
   snapshot(id: number, now: number): string;
   summary(id: number, now: number): string;
   timeoutMessage(id: number, allowed: number): string;
-  drive(task: number, subject: Subject, input: Input, flag: boolean, amount: number): void;
+  drive(): void;
   show(task: number, from: number): void;
   takeText(task: number, position: number, which: number): string;
   giveTime(at: number): void;

@@ -7,6 +7,7 @@ import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
 import { atOnce, isFunction, isThenable } from "./hooks.js";
+import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
 import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
 import { type Caller, perform, Task, timeoutError } from "./task.js";
@@ -28,7 +29,7 @@ const enum Holding {
  * One call: it tells its task what the target did, and holds what the caller will get.
  * `run.ts` runs the target and waits, as `next` and `until` say.
  */
-export class Call implements Caller, Cancellable, Interruptible {
+export class Call implements Caller, Cancellable, Interruptible, Nestable {
   next: InstructionKind.Run | InstructionKind.Wait | InstructionKind.Done = InstructionKind.Run;
   until = Infinity;
   /** A quick success on the lane never gets one. */
@@ -38,10 +39,10 @@ export class Call implements Caller, Cancellable, Interruptible {
   /** Ends the wait or the attempt that is being awaited. */
   interrupt: (() => void) | undefined = undefined;
 
+  context: Attempt | undefined = undefined;
+  outer = enclosing();
+
   private attempts = 0;
-  /** That of the attempt which has yet to end. */
-  private context: Attempt | undefined = undefined;
-  private readonly outer = Attempt.enclosing();
   private holding = Holding.Nothing;
   private value: unknown = undefined;
   private error: unknown = undefined;
@@ -93,13 +94,17 @@ export class Call implements Caller, Cancellable, Interruptible {
   /** Runs the target, which may throw. */
   attempt(): unknown {
     this.release();
-    this.context = new Attempt(this.attempts, this.handle.timeline, this.until, this.outer);
-    return Attempt.run(this.context, this.target);
+    const { target, until } = this;
+    // Those that have ended are let go of, or calls that start one another would form an endless chain.
+    this.outer &&= lasting(this.outer);
+    const context = new Attempt(this.attempts, this.handle.timeline, until, this.outer);
+    this.context = context;
+    return until === Infinity && !this.outer ? target(context) : enclose(this, target, context);
   }
 
   returned(value: unknown): void {
     const { handle } = this;
-    this.endAttempt();
+    this.context = undefined;
     if (this.done) {
       this.options.rules?.dropped(value);
       return;
@@ -120,7 +125,7 @@ export class Call implements Caller, Cancellable, Interruptible {
   }
 
   threw(error: unknown): void {
-    this.endAttempt();
+    this.context = undefined;
     if (this.done) return;
     this.fail(Holding.Error, error);
     this.classify(Input.Failed, askedWait(error), this.handle.hooks.ignore);
@@ -137,7 +142,7 @@ export class Call implements Caller, Cancellable, Interruptible {
 
   /** The target of a synchronous call has returned a promise. */
   misused(): void {
-    this.endAttempt();
+    this.context = undefined;
     const asyncForm = this.form & Plan.Returning ? "tryExecute" : "execute";
     this.fail(Holding.Misuse, new TypeError(`the target returned a promise; use ${asyncForm} for it`));
     this.drive(Input.Ignored);
@@ -184,7 +189,7 @@ export class Call implements Caller, Cancellable, Interruptible {
       this.fail(Holding.Error, cause);
       if (this.task || this.attempts) this.offLane().abandon(cause);
     }
-    this.endAttempt();
+    this.context = undefined;
     this.finish();
     this.interrupt?.();
   }
@@ -201,7 +206,7 @@ export class Call implements Caller, Cancellable, Interruptible {
 
   abortAttempt(reason: unknown): void {
     const { context } = this;
-    this.endAttempt();
+    this.context = undefined;
     if (context) Attempt.abort(context, reason);
   }
 
@@ -279,11 +284,6 @@ export class Call implements Caller, Cancellable, Interruptible {
       input = Input.Ignored;
     }
     this.drive(input, retry, asked);
-  }
-
-  private endAttempt(): void {
-    if (this.context) Attempt.end(this.context);
-    this.context = undefined;
   }
 
   private finish(): void {

@@ -47,13 +47,17 @@ export class FailedResultError<T = unknown> extends BreakerError {
 /** @internal An outage makes one for every call, and a stack trace would cost several times all the rest. */
 export function rejection(message: string, reason: Reason, retryAfter: number | null, summary: string): RejectedError {
   const limit = Error.stackTraceLimit;
-  Reflect.set(Error, "stackTraceLimit", 0);
+  try {
+    Error.stackTraceLimit = 0;
+  } catch {
+    // `Error` is frozen, so there will be a trace.
+  }
   try {
     return reason === "open"
       ? new CircuitOpenError(message, retryAfter, summary)
       : new RejectedError(message, reason, retryAfter, summary);
   } finally {
-    Reflect.set(Error, "stackTraceLimit", limit);
+    if (Error.stackTraceLimit !== limit) Error.stackTraceLimit = limit;
   }
 }
 

@@ -21,6 +21,14 @@ export interface Parent {
   storageFor(name: string): FailureStorage | null | undefined;
 }
 
+/** A breaker's custom state or storage. Few have one, so it is kept apart. */
+export interface Backing {
+  readonly state: CircuitState | undefined;
+  readonly storage: FailureStorage | null | undefined;
+  /** A task is calling the state. */
+  locked: boolean;
+}
+
 /** A registry's hold on a breaker, which keeps neither alive. */
 export interface Entry {
   id: number;
@@ -48,14 +56,11 @@ const dropped = finalizer<number>((id) => {
 export class Handle {
   readonly id: number;
   readonly timeline: Timeline;
-  readonly state: CircuitState | undefined;
-  readonly storage: FailureStorage | undefined;
+  readonly backing: Backing | undefined;
   hooks: Hooks;
   listeners: Listeners | undefined = undefined;
   /** The public object, which a registry must find again. */
   owner: unknown = undefined;
-  /** A task is calling the custom state. */
-  stateLocked = false;
 
   // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
   until = NONE;
@@ -79,13 +84,13 @@ export class Handle {
     if (storage) checkMethods("storage", storage);
     this.hooks = hooks;
     this.timeline = parent && !clock ? parent.timeline : timelineOf(clock);
-    this.state = state;
-    this.storage = storage || undefined;
+    this.backing = state || storage ? { state, storage, locked: false } : undefined;
 
     const [now, seed, manual] = [this.timeline.now(), Math.random() * 2 ** 53, this.timeline !== systemTimeline];
     check(core.create(name, give(settings), parent?.id ?? NONE, !!state, !!storage, manual, now, seed));
     this.id = read(Slot.Value);
     dropped?.register(this, this.id);
+    this.leave();
   }
 
   /** Shuts the lane, so that a visit which is interrupted cannot leave one that is out of date. */
@@ -103,7 +108,7 @@ export class Handle {
   leave(): void {
     const numbers = buffer();
     checkWoken(numbers);
-    const until = read(Slot.LaneUntil, numbers);
+    const until = numbers[Slot.LaneUntil] as number;
     if (until < 0) return;
     this.generation = read(Slot.Generation, numbers);
     this.firstTicket = read(Slot.FirstTicket, numbers);

@@ -11,5 +11,8 @@ export function read(index: number, numbers = buffer()): number {
   return (value | 0) === value ? value | 0 : value;
 }
 
+/** One that is known to be a small integer, such as an enum's member. */
+export const small = (numbers: Float64Array, index: number): number => (numbers[index] as number) | 0;
+
 /** The numbers that the core has just listed. */
 export const listed = (length: number): number[] => Array.from({ length }, (_, index) => core.listed(index));

@@ -6,8 +6,8 @@ import { NONE, RECORD_LENGTH } from "./core.js";
 import { rejection, TimeoutError } from "./errors.js";
 import type { BreakerEvent } from "./events.js";
 import { callMonitor, callState } from "./extensions.js";
-import type { Handle } from "./handle.js";
-import { read } from "./numbers.js";
+import type { Backing, Handle } from "./handle.js";
+import { read, small } from "./numbers.js";
 import { guard, type Interruptible, Room, recover, reserveStack } from "./overflow.js";
 import {
   CommandSource,
@@ -110,16 +110,21 @@ export class Task implements Interruptible {
   private visit(input: Input, flag = false, amount = NONE, now = NONE): void {
     const { handle, subject, caller } = this;
     const { timeline } = handle;
-    const unixNow = handle.storage ? timeline.unixNow() : 0;
+    const unixNow = handle.backing?.storage ? timeline.unixNow() : 0;
     if (now < 0) now = timeline.now();
     if (this.number < 0) this.number = freeNumbers.pop() ?? numbersUsed++;
     if (subject === Subject.Call && caller?.command !== undefined) core.give(Given.Text, caller.command);
     const numbers = handle.enter(now);
-    numbers[Slot.UnixNow] = unixNow;
+    numbers[Slot.Task] = this.number;
+    numbers[Slot.Subject] = subject;
+    numbers[Slot.Input] = input;
+    numbers[Slot.Flag] = +flag;
+    numbers[Slot.Amount] = amount;
     numbers[Slot.Attempt] = this.attempt;
+    numbers[Slot.UnixNow] = unixNow;
     if (subject !== Subject.Same) caller?.describeTo(numbers);
 
-    core.drive(this.number, subject, input, flag, amount);
+    core.drive();
     // No call may come between that one and these, so that a stack overflow cannot part them.
     handle.admitted = handle.succeeded = this.position = shownFrom = 0;
     shownTask = this.number;
@@ -133,19 +138,20 @@ export class Task implements Interruptible {
     for (;;) {
       const at = this.doAllButLast();
       const numbers = buffer();
-      const kind: InstructionKind = read(at + Column.Kind, numbers);
-      const detail = read(at + Column.Detail, numbers);
+      const kind: InstructionKind = small(numbers, at + Column.Kind);
+      const detail = small(numbers, at + Column.Detail);
       switch (kind) {
         case InstructionKind.LockState: {
           reserveStack(Room.Little);
           // JavaScript has one thread, so a state that is locked is using its own breaker.
-          this.holdsState = !handle.stateLocked;
-          handle.stateLocked = true;
+          const backing = handle.backing as Backing;
+          this.holdsState = !backing.locked;
+          backing.locked = true;
           this.visit(Input.Answer, this.holdsState);
           break;
         }
         case InstructionKind.AskState: {
-          const answer = callState(handle.state as CircuitState, detail) as boolean | undefined;
+          const answer = callState(handle.backing?.state as CircuitState, detail) as boolean | undefined;
           this.visit(answer === undefined ? Input.NoAnswer : Input.Answer, answer);
           break;
         }
@@ -168,10 +174,10 @@ export class Task implements Interruptible {
     for (;;) {
       const at = this.show();
       const numbers = buffer();
-      const kind: InstructionKind = read(at + Column.Kind, numbers);
+      const kind: InstructionKind = small(numbers, at + Column.Kind);
       if (kind >= InstructionKind.LockState) return at;
-      const detail = read(at + Column.Detail, numbers);
-      const error = this.errorOf(read(at + Column.Error, numbers));
+      const detail = small(numbers, at + Column.Detail);
+      const error = this.errorOf(small(numbers, at + Column.Error));
       const values = at + Column.Values;
 
       if (kind === InstructionKind.Event) {
@@ -196,7 +202,7 @@ export class Task implements Interruptible {
       if (kind === InstructionKind.Monitor) {
         callMonitor(handle.hooks.monitor, detail, read(values + MonitorValue.Duration, numbers), error);
       } else if (kind === InstructionKind.TellState) {
-        this.tellState(detail, read(at + Column.Attempt, numbers), error);
+        this.tellState(detail, small(numbers, at + Column.Attempt), error);
       } else if (kind === InstructionKind.Cancel) {
         caller?.abortAttempt(error);
       } else if (kind === InstructionKind.HoldSlot) {
@@ -217,7 +223,8 @@ export class Task implements Interruptible {
   }
 
   private text(at: number, which: Text): string | undefined {
-    return read(at + Column.Texts) & (1 << which) ? core.takeText(this.number, this.position, which) : undefined;
+    const has = small(buffer(), at + Column.Texts) & (1 << which);
+    return has ? core.takeText(this.number, this.position, which) : undefined;
   }
 
   private errorOf(source: ErrorSource): unknown {
@@ -231,7 +238,7 @@ export class Task implements Interruptible {
     if (kind >= EventNumber.Opened && kind <= EventNumber.Closed) reserveStack(Room.Plenty);
     const event = readEvent(kind, buffer(), at + Column.Values);
     event.breaker = this.handle.name;
-    const own = read(at + Column.Command) === CommandSource.Own;
+    const own = small(buffer(), at + Column.Command) === CommandSource.Own;
     const command = own ? this.caller?.command : this.text(at, Text.Command);
     if (command !== undefined) event.command = command;
     const bulkhead = this.text(at, Text.Bulkhead);
@@ -247,19 +254,19 @@ export class Task implements Interruptible {
 
   private tellState(method: StateMethod, attempt: number, error: unknown): void {
     this.tokens ??= [];
-    const given = callState(this.handle.state as CircuitState, method, this.tokens[attempt], error);
+    const given = callState(this.handle.backing?.state as CircuitState, method, this.tokens[attempt], error);
     if (method === StateMethod.TrackStart) this.tokens[attempt] = given;
     if (method === StateMethod.GetSummary) this.summary = given as string | undefined;
   }
 
   private unlockState(): void {
-    if (this.holdsState) this.holdsState = this.handle.stateLocked = false;
+    if (this.holdsState) this.holdsState = (this.handle.backing as Backing).locked = false;
   }
 
   private useStorage(method: StorageMethod, at: number): void {
     const { handle } = this;
     reserveStack(Room.Plenty);
-    const reply = doJob(handle.storage as FailureStorage, method, at);
+    const reply = doJob(handle.backing?.storage as FailureStorage, method, at);
     if (reply instanceof Promise) {
       reply.then((late) => guard(new Task(handle), (task) => task.takeLateReply(method, late)));
       this.visit(Input.Later);
@@ -292,20 +299,20 @@ export class Task implements Interruptible {
   private keepLast(kind: InstructionKind, at: number, numbers: Float64Array): void {
     const values = at + Column.Values;
     const goesOn = kind <= InstructionKind.Permit;
-    if (kind !== InstructionKind.Wait) this.attempt = read(at + Column.Attempt, numbers);
+    if (kind !== InstructionKind.Wait) this.attempt = small(numbers, at + Column.Attempt);
     if (kind === InstructionKind.Run) {
-      this.until = read(values + RunValue.Until, numbers);
-      this.allowed = read(values + RunValue.Allowed, numbers);
-      this.mayRetry = read(values + RunValue.MayRetry, numbers) > 0;
+      this.until = numbers[values + RunValue.Until] as number;
+      this.allowed = numbers[values + RunValue.Allowed] as number;
+      this.mayRetry = small(numbers, values + RunValue.MayRetry) > 0;
     } else if (kind === InstructionKind.Wait) {
-      this.until = read(values + WaitValue.Until, numbers);
+      this.until = numbers[values + WaitValue.Until] as number;
     } else if (kind === InstructionKind.Done || kind === InstructionKind.Fallback) {
       // `Done` has the same first values.
-      this.status = STATUSES[read(at + Column.Detail, numbers)] as Status;
-      this.endsWith = read(at + Column.Error, numbers);
-      this.elapsed = read(values + FallbackValue.Elapsed, numbers);
-      this.allowed = read(values + FallbackValue.Allowed, numbers);
-      this.logError = read(values + FallbackValue.LogError, numbers) > 0;
+      this.status = STATUSES[small(numbers, at + Column.Detail)] as Status;
+      this.endsWith = small(numbers, at + Column.Error);
+      this.elapsed = numbers[values + FallbackValue.Elapsed] as number;
+      this.allowed = numbers[values + FallbackValue.Allowed] as number;
+      this.logError = small(numbers, values + FallbackValue.LogError) > 0;
       this.bulkhead = this.text(at, Text.Bulkhead);
     }
     this.last = kind;
@@ -325,6 +332,6 @@ export const perform = (handle: Handle, input: Input, amount?: number): Task =>
 /** Readies a new breaker: the core learns who listens, and reads its storage. */
 export function open(handle: Handle): Handle {
   if (handle.hooks.monitor || handle.parent?.listeners.heard) handle.update();
-  if (handle.storage) perform(handle, Input.Read);
+  if (handle.backing?.storage) perform(handle, Input.Read);
   return handle;
 }

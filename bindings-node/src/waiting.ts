@@ -1,8 +1,8 @@
 // Ends the waits of calls that the core has woken.
 
-import { core } from "#platform";
+import { buffer, core } from "#platform";
 import { Slot } from "./bridge.js";
-import { listed, read } from "./numbers.js";
+import { listed } from "./numbers.js";
 import { soon } from "./overflow.js";
 
 /** What ends each wait, by the number of its task. */
@@ -13,6 +13,6 @@ export function wakeAll(): void {
 }
 
 /** Follows each visit. The waking is left to a microtask, where no stack overflow can lose part of the list. */
-export function checkWoken(numbers?: Float64Array): void {
-  if (read(Slot.Woken, numbers)) soon.then(wakeAll);
+export function checkWoken(numbers = buffer()): void {
+  if (numbers[Slot.Woken]) soon.then(wakeAll);
 }

@@ -43,7 +43,7 @@ def variants(enum: Enum) -> Iterator[tuple[str, str]]:
 def rust_enum(enum: Enum) -> str:
     members = lines((rust_doc(doc, member) for doc, member in variants(enum)), 4)
     declaration = rust_doc(enum.doc, f"#[derive(Clone, Copy)]\npub enum {enum.name} {{\n{members}\n}}")
-    if not any(kind == enum.name for function in FUNCTIONS for _, kind in function.parameters):
+    if not SCHEMA["words"][enum.name].get("incoming"):
         return declaration
     *others, last = map(pascal, enum.members)
     arms = [*(f"{index} => Self::{member}," for index, member in enumerate(others)), f"_ => Self::{last},"]
