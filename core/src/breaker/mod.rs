@@ -326,7 +326,7 @@ impl Breaker {
     }
 
     /// Ends every change: makes the event for a new state, and serves the queue.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn finish(&mut self, turn: &mut Turn) {
         let stays_closed = self.announced == State::Closed
             && self.circuit.opened().is_none()
@@ -376,7 +376,7 @@ impl Breaker {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn emit(&self, turn: &mut Turn, event: Event) {
         if self.audience.needs(event.kind()) {
             turn.effects.events.push(event);

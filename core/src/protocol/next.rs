@@ -8,7 +8,7 @@ use crate::{Call, Event, State, Step};
 
 impl Task<'_> {
     /// Takes the next instruction. The one that ends the list is given again and again.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn next_instruction(&mut self) -> Instruction<'_> {
         if self.extras.is_none() && self.events.told == self.events.released {
             self.last_instruction()
@@ -46,7 +46,7 @@ impl Task<'_> {
         self.last_instruction()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn last_instruction(&mut self) -> Instruction<'_> {
         if let Some(question) = self.question {
             return match question {

@@ -48,7 +48,7 @@ impl Breaker {
 
 impl Driver<'_, '_, '_> {
     /// Takes over the events that the breaker has just made.
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     pub fn collect(&mut self) {
         let made = &mut self.turn.effects.events;
         if made.is_empty() {
