@@ -18,8 +18,8 @@ $(compiled_wasm): ask-cargo | $(WASM_RUST)
 	$(WASM_CARGO) build --quiet --profile wasm $(wasm_target)
 
 # Inlining only small functions leaves more repetition for gzip. The lowest addresses are the far end of the stack.
-smallest := -Oz --converge --one-caller-inline-max-function-size=30 --zero-filled-memory --low-memory-unused \
-  --strip-debug --strip-target-features
+smallest := -Oz --flatten --rereloop -Oz --gufa -Oz --one-caller-inline-max-function-size=30 \
+  --zero-filled-memory --low-memory-unused --strip-debug --strip-target-features
 $(glue)/libbreaker.wasm: $(compiled_wasm) | $(NODE_MODULES)
 	cargo run --quiet --package libbreaker-bindgen -- $< $(glue)
 	npx wasm-opt $(smallest) $(glue)/libbreaker_wasm_bg.wasm -o $@

@@ -268,7 +268,7 @@ macro_rules! exports {
             timeout_message(id: u32, allowed: f64) -> String;
             drive();
             show(task: u32, from: u32);
-            take_text(task: u32, position: u32, which: u32) -> String;
+            take_text(task: u32, position: u32, which: u32, has_last: bool) -> String;
             give_time(at: f64);
             list_woken() -> u32;
             create_registry(given: u32) -> String;

@@ -43,6 +43,7 @@ pub struct Bridge<S: Shell> {
     given: Vec<(Given, String)>,
     given_times: Vec<u64>,
     listed: Vec<u32>,
+    last_text: String,
 }
 
 impl<S: Shell> Bridge<S> {
@@ -57,6 +58,7 @@ impl<S: Shell> Bridge<S> {
             given: Vec::new(),
             given_times: Vec::new(),
             listed: Vec::new(),
+            last_text: String::new(),
         }
     }
 

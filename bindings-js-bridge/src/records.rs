@@ -24,7 +24,7 @@ pub fn take(
 ) -> bool {
     let mut bits = 0;
     let mut add = |which: Text, text: Option<String>| {
-        if let Some(text) = text {
+        if let Some(text) = text.filter(|text| !text.is_empty()) {
             bits |= 1 << which as u32;
             texts.push((position, which, text));
         }

@@ -60,14 +60,20 @@ impl<S: Shell> Bridge<S> {
         }
     }
 
-    /// Takes a text of the record at `position` in a task's list.
-    pub fn take_text(&mut self, task: u32, position: u32, which: u32) -> String {
-        let Some(Entry { texts, .. }) = self.tasks.get_mut(task as usize) else {
-            return String::new();
-        };
+    /// Takes a text of the record at `position` in a task's list. If JavaScript still `has_last`,
+    /// a text that equals the one before comes as an empty string. In an outage most do, and making
+    /// a JavaScript string costs more than comparing.
+    pub fn take_text(&mut self, task: u32, position: u32, which: u32, has_last: bool) -> String {
+        let texts = self.tasks.get_mut(task as usize).map_or(&mut [][..], |entry| &mut entry.texts);
         let key = |(at, text, _): &(usize, Text, String)| (*at as u32, *text as u32);
         let found = texts.binary_search_by_key(&(position, which), key);
-        found.map(|index| take(&mut texts[index].2)).unwrap_or_default()
+        let text = found.map(|index| take(&mut texts[index].2)).unwrap_or_default();
+        if has_last && text == self.last_text {
+            return String::new();
+        }
+        self.last_text.clear();
+        self.last_text.push_str(&text);
+        text
     }
 
     /// Adds a time that a storage has given, for [`Input::Found`].

@@ -198,7 +198,7 @@ export interface Core {
   timeoutMessage(id: number, allowed: number): string;
   drive(): void;
   show(task: number, from: number): void;
-  takeText(task: number, position: number, which: number): string;
+  takeText(task: number, position: number, which: number, hasLast: boolean): string;
   giveTime(at: number): void;
   listWoken(): number;
   createRegistry(given: number): string;

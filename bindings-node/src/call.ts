@@ -2,7 +2,7 @@ import { Attempt, type Cancellable, unwatch, watch } from "./attempt.js";
 import { Input, Plan, Slot, Subject } from "./bridge.js";
 import { type CheckedOptions, NO_OPTIONS } from "./call-options.js";
 import { NONE } from "./core.js";
-import { FailedResultError } from "./errors.js";
+import { type BreakerError, FailedResultError } from "./errors.js";
 import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
@@ -11,6 +11,7 @@ import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
 import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
 import { type Caller, perform, Task, timeoutError } from "./task.js";
+import { INTERRUPTED, type Ring } from "./timeline.js";
 import type { CallInfo, Context, Result } from "./types.js";
 
 export type Target = (context: Context) => unknown;
@@ -37,7 +38,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   /** What the latest attempt's target gave, in an async call. */
   running: Promise<unknown> | undefined = undefined;
   /** Ends the wait or the attempt that is being awaited. */
-  interrupt: (() => void) | undefined = undefined;
+  interrupt: Ring | undefined = undefined;
 
   context: Attempt | undefined = undefined;
   outer = enclosing();
@@ -157,7 +158,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   }
 
   private static giveUp(call: Call): void {
-    call.interrupt?.();
+    call.interrupt?.(INTERRUPTED);
     // A task that is doing its instructions takes no input, so `drive` looks at the signal afterwards.
     if (call.done || call.task?.busy) return;
     const reason = call.options.signal?.reason;
@@ -191,7 +192,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     }
     this.context = undefined;
     this.finish();
-    this.interrupt?.();
+    this.interrupt?.(INTERRUPTED);
   }
 
   describeTo(numbers: Float64Array): void {
@@ -318,7 +319,9 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     };
     try {
       if (Object(error) !== error) return;
-      Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
+      // An inner breaker or an earlier call may have defined it, and defining costs far more than assigning.
+      if (Object.hasOwn(error as object, "breakerInfo")) (error as BreakerError).breakerInfo = value;
+      else Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
     } catch {
       // It is frozen, and goes to the caller without.
     }

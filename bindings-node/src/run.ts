@@ -7,10 +7,10 @@ import { isThenable } from "./hooks.js";
 import { guard, ignore, recover } from "./overflow.js";
 import { InstructionKind } from "./records.js";
 import type { Task } from "./task.js";
+import { INTERRUPTED, type Ring } from "./timeline.js";
 import type { Anything } from "./types.js";
 import { waiting } from "./waiting.js";
 
-const INTERRUPTED = Symbol();
 const OVERFLOW = "Maximum call stack size exceeded";
 
 export function runSync(call: Call): unknown {
@@ -91,10 +91,10 @@ function attempt(call: Call): unknown {
 /** Awaits a target, its timeout or a cancellation, whichever comes first. */
 function race(call: Call, running: Promise<unknown>): Promise<unknown> {
   const { timeline } = call.handle;
-  let interrupt!: () => void;
+  let interrupt!: Ring;
   const first = new Promise((resolve, reject) => {
     running.then(resolve, reject);
-    interrupt = () => resolve(INTERRUPTED);
+    interrupt = resolve;
   });
   if (!interrupt) {
     // A stack overflow in an executor is not thrown. It rejects the promise.
@@ -102,7 +102,7 @@ function race(call: Call, running: Promise<unknown>): Promise<unknown> {
     throw new RangeError(OVERFLOW);
   }
   call.interrupt = interrupt;
-  if (call.done) interrupt();
+  if (call.done) interrupt(INTERRUPTED);
   const alarm = call.until === Infinity ? undefined : timeline.set(call.until, interrupt);
   return first.then(
     (value) => {

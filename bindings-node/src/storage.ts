@@ -53,7 +53,7 @@ function found(failures: Iterable<unknown>, last: unknown): Reply {
   return { times: [...failures, ...(hasLast ? [last] : [])].map(millisecond), hasLast };
 }
 
-const failed = (error: Anything): Reply => ({ error, message: String(error?.message ?? "the storage failed") });
+const failed = (error: Anything): Reply => ({ error, message: String(error?.message || "the storage failed") });
 
 /** @internal Gives a promise only if the storage does, and never one that rejects. */
 export function doJob(storage: FailureStorage, method: StorageMethod, at: number): Reply | Promise<Reply> {

@@ -44,6 +44,7 @@ const freeNumbers: number[] = [];
 // Whose records the buffer shows, and from which position in that task's list.
 let shownTask = NONE;
 let shownFrom = 0;
+let lastText = "";
 
 /** One call, permit, reading or control. */
 export class Task implements Interruptible {
@@ -223,8 +224,12 @@ export class Task implements Interruptible {
   }
 
   private text(at: number, which: Text): string | undefined {
-    const has = small(buffer(), at + Column.Texts) & (1 << which);
-    return has ? core.takeText(this.number, this.position, which) : undefined;
+    if (!(small(buffer(), at + Column.Texts) & (1 << which))) return undefined;
+    // It is forgotten meanwhile, so that a stack overflow cannot leave the two sides with different ones.
+    const before = lastText;
+    lastText = "";
+    lastText = core.takeText(this.number, this.position, which, before !== "") || before;
+    return lastText;
   }
 
   private errorOf(source: ErrorSource): unknown {

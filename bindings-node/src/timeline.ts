@@ -1,9 +1,13 @@
 import { SHARES_TIMER } from "#platform";
 import { Room, reserveStack } from "./overflow.js";
 
+/** What an alarm rings with, so that a promise's `resolve` can serve as it is. */
+export const INTERRUPTED = Symbol();
+export type Ring = (interrupted: typeof INTERRUPTED) => void;
+
 export interface Alarm {
   readonly at: number;
-  readonly ring: () => void;
+  readonly ring: Ring;
   /** Someone is waiting for it, so the process must stay alive. */
   awaited: boolean;
   /** Its place in the heap, or -1. */
@@ -24,7 +28,7 @@ export abstract class Timeline {
   abstract unixNow(): number;
 
   /** Never rings before it has returned. */
-  set(at: number, ring: () => void, awaited = true): Alarm {
+  set(at: number, ring: Ring, awaited = true): Alarm {
     const alarm: Alarm = { at, ring, awaited: false, index: -1 };
     this.place(alarm, this.heap.length);
     this.added(alarm, awaited);
@@ -46,18 +50,20 @@ export abstract class Timeline {
     const now = this.now() + TOLERANCE;
     for (let first = this.heap[0]; first && first.at <= now; first = this.heap[0]) {
       this.cancel(first);
-      first.ring();
+      first.ring(INTERRUPTED);
     }
   }
 
   /** Puts `alarm` in the heap, moving up or down from the free place `index`. */
   private place(alarm: Alarm, index: number): void {
     const { heap } = this;
-    const at = (place: number): number => (place < heap.length ? (heap[place] as Alarm).at : Infinity);
     for (;;) {
       const parent = (index - 1) >> 1;
-      const child = 2 * index + (at(2 * index + 2) < at(2 * index + 1) ? 2 : 1);
-      const next = index > 0 && at(parent) > alarm.at ? parent : at(child) < alarm.at ? child : index;
+      let child = 2 * index + 1;
+      if (child + 1 < heap.length && (heap[child + 1] as Alarm).at < (heap[child] as Alarm).at) child++;
+      let next = index;
+      if (index > 0 && (heap[parent] as Alarm).at > alarm.at) next = parent;
+      else if (child < heap.length && (heap[child] as Alarm).at < alarm.at) next = child;
       if (next === index) break;
       const moved = heap[next] as Alarm;
       heap[index] = moved;
@@ -163,7 +169,7 @@ class SystemTimeline extends Timeline {
     alarm.timer = this.start(alarm.at, () => {
       if (alarm.at > this.now() + TOLERANCE) return this.armOwn(alarm);
       this.cancel(alarm);
-      alarm.ring();
+      alarm.ring(INTERRUPTED);
     });
   }
 
