@@ -2,6 +2,7 @@
 
 import { atOnce } from "./hooks.js";
 import { safely } from "./listeners.js";
+import { checkOverflow } from "./overflow.js";
 import { MonitorMethod, StateMethod } from "./records.js";
 import type { CircuitState, Monitor } from "./types.js";
 
@@ -22,7 +23,7 @@ export function callMonitor(monitor: Monitor | undefined, method: MonitorMethod,
   });
 }
 
-/** Gives undefined if the method throws. */
+/** Gives undefined if the method throws, unless that is because the call has used up the stack. */
 export function callState(state: CircuitState, method: StateMethod, token?: unknown, error?: unknown): unknown {
   return safely(() => {
     switch (method) {
@@ -45,5 +46,5 @@ export function callState(state: CircuitState, method: StateMethod, token?: unkn
       case StateMethod.TrackFallback:
         return state.trackRequestFallback(error);
     }
-  });
+  }, checkOverflow);
 }

@@ -5,13 +5,14 @@ import { EVENT_KINDS } from "./words.js";
 
 const bit = (kind: EventKind): number => 1 << EVENT_KINDS.indexOf(kind);
 
-/** Runs user code whose error must not reach a call. */
-export function safely<T>(action: () => T): T | undefined {
+/** Runs user code whose error must not reach a call. `check` may throw instead of the warning. */
+export function safely<T>(action: () => T, check?: (error: unknown) => void): T | undefined {
   try {
     const result = action();
     if (isThenable(result)) result.then(undefined, warn);
     return result;
   } catch (error) {
+    check?.(error);
     warn(error);
     return undefined;
   }

@@ -66,4 +66,9 @@ export function reserveStack(room: Room): void {
   Reflect.apply(ignore, undefined, fillers[room]);
 }
 
+/** Throws if `error` came of the stack's end being near, rather than of the code that threw it. */
+export function checkOverflow(error: unknown): void {
+  if (error instanceof RangeError) reserveStack(Room.Plenty);
+}
+
 export function ignore(): void {}

@@ -259,7 +259,14 @@ export class Task implements Interruptible {
 
   private tellState(method: StateMethod, attempt: number, error: unknown): void {
     this.tokens ??= [];
-    const given = callState(this.handle.backing?.state as CircuitState, method, this.tokens[attempt], error);
+    let given: unknown;
+    try {
+      given = callState(this.handle.backing?.state as CircuitState, method, this.tokens[attempt], error);
+    } catch (thrown) {
+      // There was no stack to run the method with, and the state must still hear of each attempt's end.
+      if (thrown instanceof RangeError) this.position--;
+      throw thrown;
+    }
     if (method === StateMethod.TrackStart) this.tokens[attempt] = given;
     if (method === StateMethod.GetSummary) this.summary = given as string | undefined;
   }
