@@ -11,8 +11,6 @@ import { INTERRUPTED, type Ring } from "./timeline.js";
 import type { Anything } from "./types.js";
 import { waiting } from "./waiting.js";
 
-const OVERFLOW = "Maximum call stack size exceeded";
-
 export function runSync(call: Call): unknown {
   guard(call, runAttempts);
   return call.deliver(raise);
@@ -99,7 +97,7 @@ function race(call: Call, running: Promise<unknown>): Promise<unknown> {
   if (!interrupt) {
     // A stack overflow in an executor is not thrown. It rejects the promise.
     first.catch(ignore);
-    throw new RangeError(OVERFLOW);
+    throw new RangeError("out of stack");
   }
   call.interrupt = interrupt;
   if (call.done) interrupt(INTERRUPTED);
@@ -136,7 +134,7 @@ function wait(call: Call): Promise<unknown> {
   });
   if (!wake) {
     woken.catch(ignore);
-    throw new RangeError(OVERFLOW);
+    throw new RangeError("out of stack");
   }
   const due = call.until <= timeline.now();
   // Even a wait with no end sets an alarm, which keeps the process alive for the timer that may free its slot.
