@@ -6,6 +6,7 @@
 
 extern crate alloc;
 
+mod heap;
 mod shell;
 mod stack;
 
@@ -14,9 +15,6 @@ use core::cell::{Cell, RefCell, RefMut};
 
 use libbreaker_bridge::{Bridge, Buffer};
 use wasm_bindgen::prelude::wasm_bindgen;
-
-#[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
