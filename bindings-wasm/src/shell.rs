@@ -5,7 +5,7 @@ use alloc::{string::String, sync::Arc, task::Wake, vec::Vec};
 use core::cell::RefCell;
 use core::task::Waker;
 
-use libbreaker_bridge::core::registry::{Config, Draft, Member, Roster};
+use libbreaker_bridge::core::registry::{Config, Draft, Handle, Roster};
 use libbreaker_bridge::core::time::Nanos;
 use libbreaker_bridge::core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Turn};
 use libbreaker_bridge::{Created, Setup, Shell};
@@ -17,7 +17,7 @@ static WOKEN: Global<RefCell<Vec<u32>>> = Global(RefCell::new(Vec::new()));
 pub struct Wasm;
 
 #[derive(Clone)]
-pub struct Handle(Rc<Entry>);
+pub struct SharedBreaker(Rc<Entry>);
 
 pub struct Entry {
     id: u32,
@@ -28,13 +28,13 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Registry {
     config: RefCell<Arc<Config>>,
-    roster: RefCell<Roster<Handle>>,
+    roster: RefCell<Roster<SharedBreaker>>,
     bulkheads: Rc<RefCell<Bulkheads>>,
 }
 
 impl Registry {
     /// Gives the breakers that had to make room.
-    fn keep(&self, handle: Handle) -> Vec<u32> {
+    fn keep(&self, handle: SharedBreaker) -> Vec<u32> {
         let name = handle.0.breaker.borrow().name().clone();
         let size = self.config.borrow().max_breakers();
         let released = self.roster.borrow_mut().insert(name, handle, size);
@@ -43,7 +43,7 @@ impl Registry {
 }
 
 impl Shell for Wasm {
-    type Breaker = Handle;
+    type Breaker = SharedBreaker;
     type Registry = Registry;
 
     fn create(
@@ -51,7 +51,7 @@ impl Shell for Wasm {
         name: &str,
         setup: Setup,
         registry: Option<&Registry>,
-    ) -> Result<Created<Handle>, ConfigError> {
+    ) -> Result<Created<SharedBreaker>, ConfigError> {
         let Setup { id, options, now, seed, .. } = setup;
         let mut breaker = match registry {
             None => Breaker::new(name, options, seed, &mut Turn::new(now, None)),
@@ -68,13 +68,13 @@ impl Shell for Wasm {
             breaker.use_storage()?;
         }
         let bulkheads = registry.map(|registry| registry.bulkheads.clone());
-        let handle = Handle(Rc::new(Entry { id, breaker: breaker.into(), bulkheads }));
+        let handle = SharedBreaker(Rc::new(Entry { id, breaker: breaker.into(), bulkheads }));
         let released = registry.map(|registry| registry.keep(handle.clone()));
         Ok(Created { breaker: handle, released: released.unwrap_or_default() })
     }
 
     fn visit(
-        Handle(entry): &Handle,
+        SharedBreaker(entry): &SharedBreaker,
         now: Nanos,
         _: bool,
         action: &mut dyn FnMut(&mut Breaker, &mut Turn),
@@ -110,7 +110,7 @@ impl Shell for Wasm {
             return Err(ConfigError::new("store needs the native addon; this is the wasm engine"));
         }
         let breakers = registry.roster.borrow().members();
-        for (Handle(entry), _) in &breakers {
+        for (SharedBreaker(entry), _) in &breakers {
             entry.breaker.borrow().check_reload(&config)?;
         }
         registry.bulkheads.borrow_mut().configure(&config).iter().for_each(Waker::wake_by_ref);
@@ -149,7 +149,7 @@ impl Shell for Wasm {
     }
 }
 
-impl Member for Handle {
+impl Handle for SharedBreaker {
     type Weak = Weak<Entry>;
 
     fn downgrade(&self) -> Self::Weak {
