@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 
+use libbreaker_core::options::Key;
 use libbreaker_core::protocol::Audience;
 use libbreaker_core::{Breaker, ConfigError, Turn, timeout_message};
 use slab::Slab;
@@ -75,6 +76,13 @@ impl<S: Shell> Bridge<S> {
         let mut state = 0;
         self.read(id, now, &mut |breaker, turn| state = breaker.state(turn) as u32);
         state
+    }
+
+    /// The `retries` option in force.
+    pub fn retries(&mut self, id: u32) -> u32 {
+        let mut retries = 0;
+        self.read(id, 0.0, &mut |breaker, _| retries = breaker.settings()[Key::Retries] as u32);
+        retries
     }
 
     /// The snapshot, as JSON.

@@ -263,6 +263,7 @@ macro_rules! exports {
             update(kinds: u32, monitored: bool);
             configure(id: u32, now: f64, given: u32) -> String;
             state(id: u32, now: f64) -> u32;
+            retries(id: u32) -> u32;
             snapshot(id: u32, now: f64) -> String;
             summary(id: u32, now: f64) -> String;
             timeout_message(id: u32, allowed: f64) -> String;

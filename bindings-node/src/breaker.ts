@@ -11,6 +11,7 @@ import { isFunction } from "./hooks.js";
 import { Listeners } from "./listeners.js";
 import type { BreakerOptions, CallOptions, TryOptions } from "./options.js";
 import { type Permit, start } from "./permit.js";
+import { RETRIES } from "./rules.js";
 import { run, runSync } from "./run.js";
 import type { Duration } from "./settings.js";
 import type { Snapshot } from "./snapshot.js";
@@ -41,6 +42,11 @@ export class Breaker<D = never> implements Executor<D> {
     const handle = this.#handle;
     perform(handle, Input.Read);
     return STATES[core.state(handle.id, handle.timeline.now())] as State;
+  }
+
+  /** @internal */
+  get [RETRIES](): number {
+    return core.retries(this.#handle.id);
   }
 
   /** Runs `target`, and gives its value, its own error or the fallback's value. */

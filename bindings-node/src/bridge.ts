@@ -193,6 +193,7 @@ export interface Core {
   update(kinds: number, monitored: boolean): void;
   configure(id: number, now: number, given: number): string;
   state(id: number, now: number): number;
+  retries(id: number): number;
   snapshot(id: number, now: number): string;
   summary(id: number, now: number): string;
   timeoutMessage(id: number, allowed: number): string;

@@ -4,7 +4,7 @@ import { Breaker } from "./breaker.js";
 import { finalizer, weak } from "./memory.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
 import { Registry } from "./registry.js";
-import { type CallRules, RULES } from "./rules.js";
+import { type CallRules, RETRIES, RULES } from "./rules.js";
 import type { Anything, Context } from "./types.js";
 
 type Input = string | URL | Request;
@@ -53,7 +53,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const breaker = registry.get(key ? key(head) : core.httpBreakerName(head.url), settings);
     const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(body));
     // A copy keeps the whole body in memory, so none is made unless it may be needed.
-    const copy = retry && request?.body && breaker.snapshot().options.retries;
+    const copy = retry && request?.body && breaker[RETRIES];
 
     const target = async (attempt: Context): Promise<Response> => {
       const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };

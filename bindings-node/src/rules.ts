@@ -1,6 +1,9 @@
 /** The key of the call option by which this package's adapters, and nobody else, add rules to one call. */
 export const RULES = Symbol();
 
+/** The key by which the adapters read a breaker's `retries` option. */
+export const RETRIES = Symbol();
+
 /** These apply beside the breaker's own `failIf` and `retryIf`. */
 export interface CallRules<T> {
   failIf(value: T): boolean;

@@ -112,6 +112,14 @@ test("a Request is retried with its body, as the input or as the init", async ()
   assert.deepEqual(await bodiesSeen(), Array(6).fill("order"));
 });
 
+test("a Request is copied only if it may be retried", async () => {
+  for (const retries of [0, 1]) {
+    const request = new Request(`${url}/echo`, { method: "PUT", body: "order" });
+    assert.equal(await (await guarded({ retries }).send(request)).text(), "order");
+    assert.equal(request.bodyUsed, retries === 0);
+  }
+});
+
 test("a form is sent again whole", async () => {
   const body = new FormData();
   body.set("item", "teapot");
