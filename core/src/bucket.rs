@@ -4,7 +4,7 @@ use crate::options::{Key, OFF, Settings};
 use crate::time::Nanos;
 
 /// Counts the tokens that are missing, so that a new bucket is full under any `burst`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Bucket {
     missing: u64,
     /// When the last whole token arrived.

@@ -10,7 +10,7 @@ use core::task::Waker;
 use super::queue::{Line, Queue, WaiterId};
 use super::{Bulkhead, SharedBulkhead};
 use crate::bucket::Bucket;
-use crate::options::{Key, Settings};
+use crate::options::{Key, OFF, Settings};
 use crate::time::{MILLISECOND, NEVER, Nanos, SECOND};
 
 /// How long a waiter that has been woken may take to come before it is passed over.
@@ -162,15 +162,19 @@ impl Gate<'_> {
         };
         let (token, check) = if next == index {
             let granted = queue.first(Line::Granted).map(|first| queue.waiters[first].woken_at);
-            (queue.token_due, granted.map_or(NEVER, |woken_at| woken_at.saturating_add(GRACE)))
+            let token = wants_token.then(|| queue.token_due.max(paused_until(queue, settings)));
+            (token, granted.map_or(NEVER, |woken_at| woken_at.saturating_add(GRACE)))
         } else {
             // Some of those who came between may have left, so this can only be too many.
             let ahead = waiter.number.abs_diff(queue.waiters[next].number).min(in_line(queue) - 1);
-            let token = wants_token.then(|| now.saturating_add(bucket.wait(settings, now, ahead)));
+            // Refilling the bucket itself as of now would lose the tokens that came late.
+            let wait = wants_token.then(|| bucket.clone().wait(settings, now, ahead));
+            let token = wait.map(|wait| now.saturating_add(wait));
             let sleep = now.saturating_sub(place.joined).clamp(GRACE, LONGEST_SLEEP);
             let roll_call = Some(queue.roll_call_ends).filter(|end| now < *end);
-            (token.unwrap_or(NEVER), roll_call.unwrap_or(now.saturating_add(sleep)))
+            (token, roll_call.unwrap_or(now.saturating_add(sleep)))
         };
+        let token = token.filter(|due| now < *due).unwrap_or(NEVER);
         let until = place.gives_up.min(token).min(check);
         let waiter = &mut queue.waiters[index];
         // A roll call that its own visit began does not apply to it.
@@ -266,6 +270,14 @@ fn in_line(queue: &Queue) -> u64 {
     queue.length(Line::Returned) + queue.length(Line::Waiting)
 }
 
+/// Once a `burst` of tokens is granted, their waiters get a moment to collect them. Otherwise a late
+/// timer would start more than the burst at once, and out of order.
+fn paused_until(queue: &Queue, limits: &Settings) -> Nanos {
+    let full = limits[Key::RateLimit] != OFF && queue.length(Line::Granted) >= limits[Key::Burst];
+    let last = queue.last(Line::Granted).filter(|_| full);
+    last.map_or(0, |last| queue.waiters[last].woken_at.saturating_add(TIMER_SLACK))
+}
+
 /// One round of serving a queue.
 struct Serving<'a> {
     limits: &'a Settings,
@@ -288,6 +300,11 @@ impl Serving<'_> {
                 continue;
             }
             if queue.length(Line::Granted) >= room {
+                break;
+            }
+            if self.tokens.is_some() && self.now < paused_until(queue, self.limits) {
+                // The next grant follows when one is collected, as of the time that it was due.
+                token_due = queue.token_due;
                 break;
             }
             let missing = self.take_token(queue);

@@ -86,6 +86,10 @@ impl Queue {
         self.lines[line as usize].first
     }
 
+    pub fn last(&self, line: Line) -> Option<usize> {
+        self.lines[line as usize].last
+    }
+
     /// The waiter that gets the next grant.
     pub fn next_up(&self) -> Option<usize> {
         self.first(Line::Returned).or(self.first(Line::Waiting))

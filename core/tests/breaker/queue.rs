@@ -56,6 +56,22 @@ fn timers_that_fire_a_little_late_do_not_lower_the_rate() {
 }
 
 #[test]
+fn late_timers_start_waiters_in_order_and_no_more_than_the_burst_at_once() {
+    let rig = &mut Rig::new("rate_limit=1000/s burst=1 max_queue=4");
+    let [_, first, second, third, fourth] = &mut calls(rig);
+    // Three tokens have come, and the last of their waiters looks first.
+    rig.pass(3).resume(third);
+    rig.resume(second);
+    assert_eq!([second.fate(), third.fate()], ["waits", "waits"]);
+    for waiter in [first, second, third] {
+        assert!(waiter.woken());
+        rig.resume(waiter);
+        assert_eq!(waiter.fate(), "runs");
+    }
+    assert_eq!(rig.resume(fourth), Step::Wait { until: 4 * MS, delay: true });
+}
+
+#[test]
 fn nobody_jumps_the_queue() {
     let rig = &mut Rig::new("max_concurrent=1 max_queue=1");
     let [holder, first] = &mut calls(rig);
