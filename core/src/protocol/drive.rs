@@ -9,7 +9,11 @@ use super::input::Input;
 use super::instruction::Instruction;
 use super::task::{Extras, Question, Subject, Task};
 use super::words::{ErrorSource, StateMethod, StorageMethod};
+use crate::options::Key;
 use crate::{Breaker, Outcome, Plan, Report, Step, StorageJob, StorageReply, Turn};
+
+/// The most storage jobs that one input causes: a read before it, a write, and a read after it.
+const OWN_JOBS: u8 = 3;
 
 impl Breaker {
     /// Takes a task's next input, and leaves its instructions in the task. The host then wakes the
@@ -210,7 +214,7 @@ impl Driver<'_, '_, '_> {
 
     /// Does the storage's jobs, then any input that waits for them, and then ends the list.
     fn carry_on(&mut self) {
-        if let Some(job) = self.breaker.storage_job(self.unix_ms, self.turn) {
+        if let Some(job) = self.next_job() {
             self.task.question = Some(match job {
                 StorageJob::Fail(at) => Question::Storage(StorageMethod::Fail, at),
                 StorageJob::Clear => Question::Storage(StorageMethod::Clear, 0),
@@ -222,8 +226,30 @@ impl Driver<'_, '_, '_> {
             if core::mem::take(&mut self.task.holds_state) {
                 self.task.instruct(Instruction::UnlockState);
             }
+            if let Some(extras) = &mut self.task.extras {
+                extras.jobs = 0;
+            }
             self.end_list();
         }
+    }
+
+    /// Other threads may add jobs faster than a slow storage does them. So once a task has done
+    /// its own and has been at it for a `sync_interval`, it leaves the rest to the next task.
+    fn next_job(&mut self) -> Option<StorageJob> {
+        let (now, share) = (self.turn.now, self.breaker.settings()[Key::SyncInterval]);
+        let has_done_enough = |extras: &Extras| {
+            extras.jobs >= OWN_JOBS && now.saturating_sub(extras.first_job) >= share
+        };
+        if self.task.extras.as_deref().is_some_and(has_done_enough) {
+            return None;
+        }
+        let job = self.breaker.storage_job(self.unix_ms, self.turn)?;
+        let extras = self.task.extras();
+        if extras.jobs == 0 {
+            extras.first_job = now;
+        }
+        extras.jobs = extras.jobs.saturating_add(1);
+        Some(job)
     }
 
     /// Lets the user's code run, now that no custom state is locked.

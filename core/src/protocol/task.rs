@@ -52,6 +52,9 @@ pub(super) struct Extras {
     pub stops: bool,
     /// The commands of the events that came from the outbox, which are the first in the list.
     pub commands: Vec<Option<Box<str>>>,
+    /// How many storage jobs it has taken for its current input, and when it took the first.
+    pub jobs: u8,
+    pub first_job: Nanos,
 }
 
 /// What a task is about.

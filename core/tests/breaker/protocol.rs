@@ -239,6 +239,27 @@ fn a_storage_that_answers_later_holds_up_no_call() {
 }
 
 #[test]
+fn a_caller_leaves_the_backlog_of_a_slow_storage_to_the_next() {
+    for (job_ms, expected) in [(0, [20, 0]), (20, [5, 5]), (500, [3, 3])] {
+        let rig = &mut rig("failure_count=100", Audience::NOBODY);
+        rig.breaker().use_storage().unwrap();
+        for _ in 0..20 {
+            rig.calls(1, FAIL);
+        }
+        let writes = [(); 2].map(|()| {
+            let (task, mut writes) = (&mut Task::default(), 0);
+            let mut asked = list(rig, task, Input::Read);
+            while asked == "fail" {
+                writes += 1;
+                asked = list(rig.pass(job_ms), task, stored(StorageMethod::Fail));
+            }
+            writes
+        });
+        assert_eq!(writes, expected, "{job_ms}");
+    }
+}
+
+#[test]
 fn a_monitor_costs_only_what_its_methods_need() {
     let has_lane =
         |method| rig("", Audience::NOBODY.with_monitor(method)).breaker().lane().is_some();
