@@ -56,7 +56,8 @@ final class Mailbox {
     /** After the call has broken down, the mailbox stays owned, so that no move runs. */
     void post(Place from, Runnable move) {
         synchronized (this) {
-            moves.add(move);
+            boolean fromLibrary = from == Place.TIMEOUTS || from == Place.WORKER;
+            moves.add(owned && fromLibrary ? () -> runForLibrary(move) : move);
             if (owned) {
                 return;
             }
@@ -77,6 +78,14 @@ final class Mailbox {
                 throw thrown;
             }
         }
+    }
+
+    /** A timer's move that found the mailbox owned must not hold up the caller or a stage's thread either. */
+    private void runForLibrary(Runnable move) {
+        if (place != Place.WORKER) {
+            place = Place.TIMEOUTS;
+        }
+        move.run();
     }
 
     /** Ends a move with code that may block: a target or a fallback. */

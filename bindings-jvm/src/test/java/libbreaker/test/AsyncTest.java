@@ -171,6 +171,20 @@ class AsyncTest {
     }
 
     @Test
+    void aTimeoutBeforeTheTargetReturnsLeavesTheFallbackToTheExecutor() {
+        ManualClock time = new ManualClock();
+        List<Runnable> queued = new ArrayList<>();
+        Breaker breaker = Breaker.builder("early").clock(time).timeout(Duration.ofMillis(1)).executor(queued::add).build();
+        CompletableFuture<String> answer = breaker.executeAsync(() -> {
+            time.advance(Duration.ofMillis(1));
+            return new CompletableFuture<String>();
+        }, error -> CompletableFuture.completedFuture("spare"));
+        assertFalse(answer.isDone());
+        queued.remove(0).run();
+        assertEquals("spare", answer.getNow(null));
+    }
+
+    @Test
     void fallbacksThatBlockDelayNobodysTimeout() throws Exception {
         Breaker breaker = Breaker.builder("real").timeout(Duration.ofMillis(1)).mode(Mode.FORCE_CLOSED).build();
         CountDownLatch together = new CountDownLatch(100);
