@@ -36,7 +36,7 @@ impl<T, E: Debug> Call<'_, T, E> {
         mut target: impl FnMut(Attempt) -> Result<T, E>,
     ) -> Ending<T, E> {
         let (time, mut blocker) = (self.breaker.0.time(), None);
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit));
+        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit()));
         let mut next = run.begin(first);
         loop {
             next = match next {
@@ -67,7 +67,7 @@ impl<T, E: Debug> Call<'_, T, E> {
             },
         };
         let time = self.breaker.0.time();
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit));
+        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit()));
         let mut next = run.begin(first);
         loop {
             next = match next {
@@ -98,7 +98,14 @@ impl<T, E: Debug> Call<'_, T, E> {
             return None;
         }
         let started = timed.then(|| self.breaker.0.time().now());
-        Some(LaneAttempt { call: self, permit: self.breaker.0.admit(started)?, started })
+        Some(LaneAttempt { call: self, parts: self.breaker.0.admit(started)?.to_parts(), started })
+    }
+
+    /// Tells the core of an attempt on the fast lane that panicked or was dropped.
+    #[cold]
+    #[inline(never)]
+    fn abandon(&self, ticket: u64, started: u64, tag: u64) {
+        drop(Run::new(self, Some(Permit::from_parts([ticket, started, tag]))));
     }
 
     /// Applies `fail_if`.
@@ -129,14 +136,21 @@ impl<T, E: Debug> Call<'_, T, E> {
 /// A first attempt on the fast lane. The core hears of it only if it is no quick success.
 struct LaneAttempt<'a, T, E: Debug> {
     call: &'a Call<'a, T, E>,
-    permit: Permit,
+    /// From [`Permit::to_parts`]. Dropping passes these on as plain numbers, so they can stay in
+    /// registers. A whole permit would be stored by every healthy call, in case its target panics.
+    parts: [u64; 3],
     started: Option<Nanos>,
 }
 
 impl<T, E: Debug> LaneAttempt<'_, T, E> {
     #[inline(always)]
+    fn permit(&self) -> Permit {
+        Permit::from_parts(self.parts)
+    }
+
+    #[inline(always)]
     fn succeed(&self) -> bool {
-        self.call.breaker.0.succeed(&self.permit)
+        self.call.breaker.0.succeed(&self.permit())
     }
 
     #[inline]
@@ -158,9 +172,10 @@ impl<T, E: Debug> LaneAttempt<'_, T, E> {
 }
 
 impl<T, E: Debug> Drop for LaneAttempt<'_, T, E> {
-    #[cold]
+    #[inline(always)]
     fn drop(&mut self) {
-        drop(Run::new(self.call, Some(self.permit)));
+        let [ticket, started, tag] = self.parts;
+        self.call.abandon(ticket, started, tag);
     }
 }
 

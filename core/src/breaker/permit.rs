@@ -67,6 +67,7 @@ impl Permit {
     }
 
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
+    #[inline]
     pub fn to_parts(self) -> [u64; 3] {
         let flags = u64::from(self.watched) << 2 | self.admission as u64;
         let tag = u64::from(self.successes) << 16 | u64::from(self.series) << 8 | flags;
@@ -74,6 +75,7 @@ impl Permit {
     }
 
     /// The reverse of [`Self::to_parts`].
+    #[inline]
     pub fn from_parts([ticket, started, tag]: [u64; 3]) -> Self {
         use Admission::*;
         let admission = [Judged, Unjudged, DryRunOnly, Uncounted][tag as usize & 3];
