@@ -8,6 +8,9 @@ use crate::time::{NEVER, Nanos};
 
 const BUCKETS: u64 = 10;
 
+/// The most failures whose times are kept. Past that the buckets count them.
+const MOST_TIMES: usize = 100_000;
+
 /// What a window holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Counts {
@@ -44,7 +47,7 @@ pub(crate) struct Timed {
 struct Trouble {
     failures: Ring,
     slow: Ring,
-    /// When each failure happened. Kept only for `failure_count`, which also bounds it.
+    /// When the latest failures happened. Kept only for `failure_count`.
     failed_at: Option<VecDeque<Nanos>>,
 }
 
@@ -155,7 +158,9 @@ impl Timed {
         trouble.failures.add(self.head, failed.into());
         trouble.slow.add(self.head, slow.into());
         if let Some(times) = trouble.failed_at.as_mut().filter(|_| failed) {
-            while times.front().is_some_and(|at| now - at >= self.length) {
+            while times.len() == MOST_TIMES
+                || times.front().is_some_and(|at| now - at >= self.length)
+            {
                 times.pop_front();
             }
             times.push_back(now);

@@ -11,9 +11,9 @@ table! {
     /// Opens at this share of failures in the window.
     FailureRate "failure_rate" Kind::Threshold, 50 * PERCENT, true;
     /// Opens at this many failures in a row.
-    ConsecutiveFailures "consecutive_failures" Kind::Count(1, 1_000_000_000), OFF, true;
+    ConsecutiveFailures "consecutive_failures" Kind::Count(1, 2_147_483_647), OFF, true;
     /// Opens at this many failures in the window.
-    FailureCount "failure_count" Kind::Count(1, 100_000), OFF, true;
+    FailureCount "failure_count" Kind::Count(1, 2_147_483_647), OFF, true;
     /// Opens at this share of slow calls in the window. Needs `slow_call`.
     SlowCallRate "slow_call_rate" Kind::Threshold, OFF, true;
     /// A call that lasts this long is slow.

@@ -25,9 +25,10 @@ const RANGES: &[(&str, &str, &str)] = &[
     ("failure_rate slow_call_rate", "0.001% 100% off", "0% 100.1% -1%"),
     ("open_jitter retry_jitter quorum", "0% 100%", "101% -0.5 off"),
     ("retry_budget", "0% 100% off", "101% -1%"),
-    ("consecutive_failures max_concurrent", "1 1000000000 off", "0 1.5 -1 1000000001"),
+    ("consecutive_failures failure_count", "1 100001 2147483647 off", "0 1.5 2147483648"),
+    ("max_concurrent", "1 1000000000 off", "0 1.5 -1 1000000001"),
     ("min_calls close_after reopen_after burst", "1 1000000000", "0 1000000001 off"),
-    ("window_calls failure_count", "1 100000 off", "0 100001"),
+    ("window_calls", "1 100000 off", "0 100001"),
     ("max_queue", "0 100000", "-1 100001 off"),
     ("shed_above", "1 99999 off", "0 100000"),
     ("probes", "1 100", "0 101 off"),
@@ -68,6 +69,14 @@ fn every_key_has_its_range() {
         }
     }
     assert_eq!(untried, []);
+}
+
+#[test]
+fn a_failure_count_may_exceed_the_failure_times_that_are_kept() {
+    let rig = &mut Rig::new("failure_count=250000");
+    rig.calls(150_000, FAIL).pass(10_000).shows("window_failures=0");
+    rig.calls(150_000, FAIL).pass(8_000).calls(99_999, FAIL);
+    rig.shows("state=closed window_failures=249999").calls(1, FAIL).shows("state=open");
 }
 
 #[test]
