@@ -76,7 +76,7 @@ pub const BREAKER_INSTRUCTION_MONITOR: breaker_instruction_kind_t = 1;
 pub const BREAKER_INSTRUCTION_TELL_STATE: breaker_instruction_kind_t = 2;
 /// Let go of the custom state.
 pub const BREAKER_INSTRUCTION_UNLOCK_STATE: breaker_instruction_kind_t = 3;
-/// Make the error for a rejection, and keep it.
+/// Make the error for a rejection, and keep it. One for an open circuit has the kept cause.
 pub const BREAKER_INSTRUCTION_MAKE_REJECTION: breaker_instruction_kind_t = 4;
 /// Make the error for a timeout, and keep it.
 pub const BREAKER_INSTRUCTION_MAKE_TIMEOUT: breaker_instruction_kind_t = 5;
@@ -93,7 +93,8 @@ pub const BREAKER_INSTRUCTION_ASK_STATE: breaker_instruction_kind_t = 9;
 pub const BREAKER_INSTRUCTION_STORAGE: breaker_instruction_kind_t = 10;
 /// Confirm that the events so far have been delivered.
 pub const BREAKER_INSTRUCTION_CONFIRM: breaker_instruction_kind_t = 11;
-/// Run the target, and report how the attempt ends.
+/// Run the target, and report how the attempt ends. With `probe`, calls that the target
+/// makes through the same breaker are to name that ticket.
 pub const BREAKER_INSTRUCTION_RUN: breaker_instruction_kind_t = 12;
 /// Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
 /// blocking host skips on a manual clock.
@@ -108,6 +109,9 @@ pub const BREAKER_INSTRUCTION_FALLBACK: breaker_instruction_kind_t = 15;
 pub const BREAKER_INSTRUCTION_DONE: breaker_instruction_kind_t = 16;
 /// Nothing is left to do.
 pub const BREAKER_INSTRUCTION_IDLE: breaker_instruction_kind_t = 17;
+/// Keep the error with the breaker, as the failure that opened its circuit. With no error,
+/// drop the one that is kept.
+pub const BREAKER_INSTRUCTION_KEEP_CAUSE: breaker_instruction_kind_t = 18;
 
 /// What opened a circuit. A `BREAKER_RULE_` constant.
 pub type breaker_rule_t = i32;
@@ -157,6 +161,8 @@ pub const BREAKER_AT_RUN_UNTIL: usize = 0;
 pub const BREAKER_AT_RUN_ALLOWED: usize = 1;
 /// A flag among the values of `run`.
 pub const BREAKER_AT_RUN_MAY_RETRY: usize = 2;
+/// A count among the values of `run`.
+pub const BREAKER_AT_RUN_PROBE: usize = 3;
 /// A time among the values of `wait`.
 pub const BREAKER_AT_WAIT_UNTIL: usize = 0;
 /// A flag among the values of `wait`.
@@ -167,6 +173,8 @@ pub const BREAKER_AT_PERMIT_TICKET: usize = 0;
 pub const BREAKER_AT_PERMIT_STARTED: usize = 1;
 /// A count among the values of `permit`.
 pub const BREAKER_AT_PERMIT_TAG: usize = 2;
+/// A count among the values of `permit`.
+pub const BREAKER_AT_PERMIT_PROBE: usize = 3;
 /// A duration among the values of `fallback`.
 pub const BREAKER_AT_FALLBACK_ELAPSED: usize = 0;
 /// A duration among the values of `fallback`.

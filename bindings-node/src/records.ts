@@ -79,7 +79,7 @@ export const enum InstructionKind {
   TellState,
   /** Let go of the custom state. */
   UnlockState,
-  /** Make the error for a rejection, and keep it. */
+  /** Make the error for a rejection, and keep it. One for an open circuit has the kept cause. */
   MakeRejection,
   /** Make the error for a timeout, and keep it. */
   MakeTimeout,
@@ -95,7 +95,7 @@ export const enum InstructionKind {
   Storage,
   /** Confirm that the events so far have been delivered. */
   Confirm,
-  /** Run the target, and report how the attempt ends. */
+  /** Run the target, and report how the attempt ends. With `probe`, calls that the target makes through the same breaker are to name that ticket. */
   Run,
   /** Resume at this time, or sooner if woken. With `delay` only time is waited for, which a blocking host skips on a manual clock. */
   Wait,
@@ -107,6 +107,8 @@ export const enum InstructionKind {
   Done,
   /** Nothing is left to do. */
   Idle,
+  /** Keep the error with the breaker, as the failure that opened its circuit. With no error, drop the one that is kept. */
+  KeepCause,
 }
 
 /** The kinds of event, as numbers. */
@@ -167,6 +169,7 @@ export const enum RunValue {
   Until,
   Allowed,
   MayRetry,
+  Probe,
 }
 
 /** Positions among the values of `wait`. */
@@ -180,6 +183,7 @@ export const enum PermitValue {
   Ticket,
   Started,
   Tag,
+  Probe,
 }
 
 /** Positions among the values of `fallback`. */

@@ -176,7 +176,7 @@ export class Task implements Interruptible {
       const at = this.show();
       const numbers = buffer();
       const kind: InstructionKind = small(numbers, at + Column.Kind);
-      if (kind >= InstructionKind.LockState) return at;
+      if (kind >= InstructionKind.LockState && kind <= InstructionKind.Idle) return at;
       const detail = small(numbers, at + Column.Detail);
       const error = this.errorOf(small(numbers, at + Column.Error));
       const values = at + Column.Values;

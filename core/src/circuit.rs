@@ -8,6 +8,7 @@ use alloc::{boxed::Box, vec::Vec};
 use crate::chance::Random;
 use crate::options::{Key, OFF, Settings};
 use crate::rules::{Evidence, period};
+use crate::run::Run;
 use crate::time::{NEVER, Nanos};
 use crate::window::Window;
 use crate::words::{Rule, State};
@@ -20,8 +21,7 @@ pub(crate) struct Circuit {
     pub next_ticket: u64,
     /// Calls of this generation that have not been settled.
     unsettled: u64,
-    run: u64,
-    run_since: Nanos,
+    run: Run,
     pub window: Window,
 }
 
@@ -46,6 +46,8 @@ pub(crate) struct Open {
     reopenings: u32,
     /// The ticket of each running probe, and when it loses its place.
     leases: Vec<(u64, Nanos)>,
+    /// Probes that may run beyond the `probes` option: see [`Circuit::add_place`].
+    extra_places: u64,
     successes: u64,
     failures: u64,
 }
@@ -73,8 +75,7 @@ impl Circuit {
             first_ticket: 0,
             next_ticket: 0,
             unsettled: 0,
-            run: 0,
-            run_since: 0,
+            run: Run::default(),
             window: Window::new(settings, now),
         }
     }
@@ -109,6 +110,29 @@ impl Circuit {
             return Some(open.until - now);
         }
         wait_for_lease(open.leases.iter().map(|(_, end)| *end), settings, now)
+    }
+
+    /// Whether this ticket is that of a probe which is running and has its place.
+    pub fn is_probing(&self, ticket: u64, now: Nanos) -> bool {
+        self.opened().is_some_and(|open| open.leases.iter().any(|it| it.0 == ticket && now < it.1))
+    }
+
+    /// Makes room for one more call beside a running probe, until the circuit changes.
+    ///
+    /// This is for a probe that failed because this circuit refused a call inside it. Its host
+    /// could not tell that the two belong together, so without this no probe would ever succeed.
+    pub fn add_place(&mut self, ticket: u64) {
+        if let (Phase::Open(open), true) = (&mut self.phase, ticket >= self.first_ticket) {
+            open.extra_places += 1;
+        }
+    }
+
+    /// Whether a place from [`Self::add_place`] is free.
+    pub fn has_extra_place(&self, settings: &Settings, now: Nanos) -> bool {
+        self.opened().filter(|open| open.extra_places > 0).is_some_and(|open| {
+            let running = open.leases.iter().filter(|(_, end)| now < *end).count() as u64;
+            (1..settings[Key::Probes].saturating_add(open.extra_places)).contains(&running)
+        })
     }
 
     /// How far the ramp has come, while there is one.
@@ -148,7 +172,7 @@ impl Circuit {
         }
         self.unsettled = (self.unsettled + admitted).saturating_sub(succeeded);
         if succeeded > 0 {
-            self.run = 0;
+            self.run.add_successes(succeeded);
             self.window.add_successes(succeeded);
         }
     }
@@ -163,6 +187,16 @@ impl Circuit {
             open.leases.retain(|(holder, _)| *holder != ticket);
         }
         true
+    }
+
+    /// Forgets a success of the current generation, which is about to be recorded as a failure.
+    pub fn take_back_success(&mut self) {
+        if let Phase::Open(open) = &mut self.phase {
+            open.successes = open.successes.saturating_sub(1);
+        } else {
+            self.run.take_back_success();
+            self.window.take_back_success();
+        }
     }
 
     /// Judges a call that has just left.
@@ -204,10 +238,10 @@ impl Circuit {
         now: Nanos,
     ) -> Option<Rule> {
         self.window.record(now, verdict.failed, verdict.slow);
-        if self.run == 0 {
-            self.run_since = now;
+        match verdict.failed {
+            true => self.run.add_failure(now),
+            false => self.run.add_successes(1),
         }
-        self.run = if verdict.failed { self.run + 1 } else { 0 };
         if !verdict.failed && !verdict.slow {
             return None;
         }
@@ -220,8 +254,8 @@ impl Circuit {
     }
 
     pub fn evidence(&self, now: Nanos) -> Evidence {
-        let run_age = now - self.run_since;
-        Evidence { window: self.window.counts(now), run: self.run, run_age, overtaken: 0 }
+        let run_age = now - self.run.since;
+        Evidence { window: self.window.counts(now), run: self.run.length, run_age, overtaken: 0 }
     }
 
     /// Opens the circuit, or replaces its period. The doubling carries on.
@@ -233,6 +267,7 @@ impl Circuit {
             probed: false,
             reopenings: self.opened().map_or(0, |open| open.reopenings),
             leases: Vec::new(),
+            extra_places: 0,
             successes: 0,
             failures: 0,
         }));
@@ -243,7 +278,7 @@ impl Circuit {
         let ramps = by_probes && settings[Key::RampUp] != OFF;
         self.phase = Phase::Closed { ramp_since: if ramps { now } else { NEVER } };
         self.window = Window::new(settings, now);
-        self.run = 0;
+        self.run = Run::default();
         self.next_generation();
     }
 

@@ -43,6 +43,7 @@ pub mod protocol;
 pub mod registry;
 mod retry;
 mod rules;
+mod run;
 mod snapshot;
 mod summary;
 pub mod time;
@@ -52,8 +53,8 @@ mod words;
 
 pub use audience::Heard;
 pub use breaker::{
-    Answer, Breaker, Call, Done, Effects, Lane, Permit, Plan, Report, Step, StorageJob,
-    StorageReply, Tally, Turn,
+    Answer, Breaker, Broken, Call, Done, Effects, Lane, PAUSE_CHECK, Permit, Plan, Report, Step,
+    StorageJob, StorageReply, Tally, Turn,
 };
 pub use bulkhead::{BulkheadSnapshot, Bulkheads};
 pub use chance::{Share, WHOLE};

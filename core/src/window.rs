@@ -105,6 +105,25 @@ impl Window {
         }
     }
 
+    /// Forgets one of the latest successes, if there is one, so that a failure can take its place.
+    pub fn take_back_success(&mut self) {
+        match self {
+            Self::Timed(Timed { head, calls, trouble, .. }) => {
+                let at = (*head % BUCKETS) as usize;
+                let marked = |it: &Trouble| it.failures.buckets[at].max(it.slow.buckets[at]);
+                if calls.buckets[at] > trouble.as_deref().map_or(0, marked) {
+                    calls.buckets[at] -= 1;
+                    calls.total -= 1;
+                }
+            }
+            Self::Counted(Counted { calls, failures, slow, .. }) => {
+                if failures.back().max(slow.back()).unwrap_or(&0) < calls {
+                    *calls -= 1;
+                }
+            }
+        }
+    }
+
     /// Until this time it makes no difference when a success is recorded.
     pub fn steady_until(&self) -> Nanos {
         match self {

@@ -34,6 +34,10 @@ function send(response, status, body, headers = {}) {
   response.writeHead(status, { ...HEADERS, "content-type": "text/plain; charset=utf-8", ...headers }).end(body);
 }
 
+function sendHalf(response, then) {
+  response.writeHead(200, { ...HEADERS, "content-type": "text/plain", "content-length": 8 }).write("half", then);
+}
+
 class FlakyService {
   #stats = freshStats();
   #visits = new Map();
@@ -85,6 +89,11 @@ class FlakyService {
         return answer(200);
       case "reset":
         return request.socket.resetAndDestroy();
+      case "cut":
+        return sendHalf(response, () => request.socket.destroy());
+      case "stall":
+        sendHalf(response);
+        return this.#hang(response);
       case "hang":
         return this.#hang(response);
       default:

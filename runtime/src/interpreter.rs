@@ -114,6 +114,8 @@ impl<'a> Work<'a> {
                 }
                 // A future is dropped before its timeout is reported, so nothing runs on.
                 Instruction::Cancel { .. } | Instruction::HoldSlot { .. } => continue,
+                // An error belongs to its caller, and may not even be shared between threads.
+                Instruction::KeepCause { .. } => continue,
             };
             engine.drive(task, reply);
         }

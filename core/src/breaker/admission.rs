@@ -1,6 +1,8 @@
 //! Who gets in: the circuit is asked, then the ramp, the slots and the rate limit. Nothing is taken
 //! until all have agreed, so a rejected call consumes nothing.
 
+use alloc::boxed::Box;
+
 use super::permit::{Admission, Permit};
 use super::{Backing, Breaker, Turn};
 use crate::bulkhead::{Place, Progress};
@@ -26,15 +28,31 @@ impl Entry {
     pub const ADMITTED: Self = Self::Admitted { has_token: false };
 }
 
+/// The mode that an attempt enters under. The circuit has admitted a probe and will judge it, so it
+/// neither refuses nor judges the calls that are part of that probe.
+pub(super) fn entry_mode(mode: Mode, in_probe: bool) -> Mode {
+    if in_probe && matches!(mode, Mode::Enforce | Mode::DryRun) { Mode::ForceClosed } else { mode }
+}
+
 impl Breaker {
     /// Starts a call that the caller runs and settles. It never waits and has no timeout.
     pub fn start(&mut self, turn: &mut Turn) -> Result<Permit, Rejection> {
+        self.start_in(false, turn)
+    }
+
+    /// As [`Self::start`], for a call that may be part of a running probe.
+    pub(crate) fn start_in(
+        &mut self,
+        in_probe: bool,
+        turn: &mut Turn,
+    ) -> Result<Permit, Rejection> {
         self.tick(turn);
         let mode = self.settings.mode();
         self.budget.earn(&self.settings, 1);
-        let mut admission = Admission::under(mode);
-        self.seek_lease(mode, false);
-        if let Entry::Refused(refusal) = self.arrive(mode, None, turn) {
+        let entry_mode = entry_mode(mode, in_probe);
+        let mut admission = Admission::under(entry_mode);
+        self.seek_lease(entry_mode, false);
+        if let Entry::Refused(refusal) = self.arrive(entry_mode, None, turn) {
             let rejection = self.reject(refusal, mode, turn);
             if mode != Mode::DryRun {
                 return Err(rejection);
@@ -42,6 +60,17 @@ impl Breaker {
             admission = Admission::DryRunOnly;
         }
         Ok(self.admit(admission, 0, false, turn))
+    }
+
+    /// Whether the probe with this ticket is still running, and within its `probe_lease`.
+    pub(crate) fn is_probing(&mut self, ticket: u64, turn: &Turn) -> bool {
+        let now = self.tick(turn);
+        match &self.backing {
+            Backing::Custom { opened, probe: Some(probe), .. } => {
+                *opened && probe.0 == ticket && now < probe.1
+            }
+            _ => self.circuit.is_probing(ticket, now),
+        }
     }
 
     /// Considers a new attempt, which would wait in the queue until `patience` if that is given.
@@ -79,7 +108,7 @@ impl Breaker {
 
         // Waiting for one breaker's rate limit would hold up the others in a shared queue.
         let fits = length < max_queue && !(shared && token_wait > 0);
-        let Some(patience) = patience.filter(|_| fits && mode != Mode::DryRun) else {
+        let Some(patience) = patience.filter(|_| fits) else {
             return Entry::Refused(refusal);
         };
         if length > shed_above && self.random.below(max_queue - shed_above) < length - shed_above {
@@ -115,6 +144,7 @@ impl Breaker {
             (Mode::ForceClosed | Mode::Disabled, _) => return None,
             (Mode::ForceOpen, _) => None,
             (_, Backing::Custom { refusing, .. }) => refusing.then_some(None)?,
+            _ if self.circuit.has_extra_place(&self.settings, self.now) => return None,
             _ => match self.circuit.refusal(&self.settings, self.now) {
                 Some(wait) => Some(wait),
                 None => self
@@ -155,13 +185,18 @@ impl Breaker {
             admission,
             watched: self.settings[Key::SlowCall] != OFF,
             series,
+            probe: false,
         };
         if admission == Admission::Uncounted {
             return permit;
         }
         if admission == Admission::Judged {
             permit.ticket = self.circuit.admit(&self.settings, self.now);
-            if self.circuit.opened().is_some() {
+            if let Backing::Custom { opened: true, probe, .. } = &mut self.backing {
+                let end = self.now.saturating_add(self.settings[Key::ProbeLease]);
+                (*probe, permit.probe) = (Some(Box::new((permit.ticket, end))), true);
+            } else if self.circuit.opened().is_some() {
+                permit.probe = true;
                 if let Some(member) = self.backing.member_mut() {
                     member.note_probe_start(permit.ticket, self.now, &self.settings);
                 }

@@ -5,7 +5,8 @@
 
 use core::task::Waker;
 
-use super::admission::Entry;
+use super::admission::{Entry, entry_mode};
+use super::pause;
 use super::permit::{Admission, Counted, Permit, Report};
 use super::{Breaker, Turn};
 use crate::bulkhead::{Place, Progress};
@@ -82,6 +83,8 @@ pub struct Call {
     form: Form,
     fallback: bool,
     impatient: bool,
+    /// Its next attempt is part of a running probe.
+    pub(crate) in_probe: bool,
     series: u8,
     attempts: u32,
     retries: u32,
@@ -118,6 +121,15 @@ struct Attempt {
     /// The queue used up part of the deadline, so running out is not the dependency's fault alone.
     shortened: bool,
     first_item: Option<Nanos>,
+    /// The host was paused for so long that this would explain a timeout.
+    paused: bool,
+}
+
+impl Attempt {
+    #[inline]
+    fn new(permit: Permit, until: Nanos, shortened: bool) -> Self {
+        Self { permit, until, shortened, first_item: None, paused: false }
+    }
 }
 
 impl Call {
@@ -178,6 +190,19 @@ impl Call {
         }
     }
 
+    /// Notes the host's longest pause during the running attempt, which is about to end at `now`.
+    pub(crate) fn note_pause(&mut self, pause: Nanos, now: Nanos) {
+        if let Stage::Running(attempt) = &mut self.stage {
+            let time = self.allowed.min(now.saturating_sub(attempt.permit.started));
+            attempt.paused = pause::explains(pause, time);
+        }
+    }
+
+    #[inline]
+    fn entry_mode(&self) -> Mode {
+        entry_mode(self.mode, self.in_probe)
+    }
+
     #[inline]
     fn step(&self, now: Nanos) -> Step {
         match self.stage {
@@ -222,7 +247,7 @@ impl Breaker {
         let began = permit.started.min(self.tick(turn));
         let mut call = self.new_call(plan, Mode::Enforce, began);
         let until = permit.started.saturating_add(allowance);
-        call.stage = Stage::Running(Attempt { permit, until, shortened: false, first_item: None });
+        call.stage = Stage::Running(Attempt::new(permit, until, false));
         (call.attempts, call.allowed) = (1, allowance);
         call
     }
@@ -246,6 +271,7 @@ impl Breaker {
             form: if plan.returning { Form::Return } else { Form::Throw },
             fallback: plan.fallback && !plan.returning,
             impatient: plan.impatient,
+            in_probe: false,
             series,
             attempts: 0,
             retries,
@@ -283,7 +309,7 @@ impl Breaker {
                 if let Progress::Waiting { until, delay } = progress {
                     return Step::Wait { until, delay };
                 }
-                let entry = self.leave_queue(place, progress, call.mode, turn);
+                let entry = self.leave_queue(place, progress, call.entry_mode(), turn);
                 self.enter(call, entry, true, turn);
             }
             _ => {}
@@ -324,15 +350,17 @@ impl Breaker {
 
     /// Asks for admission, waiting for a fleet's lease until `latest` at most.
     fn attempt(&mut self, call: &mut Call, latest: Nanos, turn: &mut Turn) {
-        let claim = self.seek_lease(call.mode, !call.impatient).filter(|_| !call.impatient);
+        let mode = call.entry_mode();
+        let claim = self.seek_lease(mode, !call.impatient).filter(|_| !call.impatient);
         let until = claim.map_or(0, |until| until.min(latest).min(call.deadline));
         if self.now < until {
             return call.stage = Stage::Claiming { until };
         }
         // `enforce` would have ended this call at its first rejection, so it meets no other.
+        let waits = !call.impatient && call.mode != Mode::DryRun;
         let entry = match call.admission {
             Admission::DryRunOnly => Entry::ADMITTED,
-            _ => self.arrive(call.mode, (!call.impatient).then_some(call.deadline), turn),
+            _ => self.arrive(mode, waits.then_some(call.deadline), turn),
         };
         self.enter(call, entry, false, turn);
     }
@@ -356,27 +384,36 @@ impl Breaker {
             self.totals.retries += 1;
             self.emit(turn, Event::Retry { attempt: call.attempts, delay: call.delay });
         }
-        let permit = self.admit(call.admission, call.series, has_token, turn);
+        let admission = match call.admission {
+            Admission::Judged if call.in_probe => Admission::Unjudged,
+            admission => admission,
+        };
+        let permit = self.admit(admission, call.series, has_token, turn);
         let own_limit = self.now.saturating_add(call.timeout);
         let until = own_limit.min(call.deadline);
         call.allowed = if until == NEVER { NEVER } else { until.saturating_sub(self.now) };
         let shortened = queued && until < own_limit;
-        call.stage = Stage::Running(Attempt { permit, until, shortened, first_item: None });
+        call.stage = Stage::Running(Attempt::new(permit, until, shortened));
     }
 
     fn conclude(&mut self, call: &mut Call, attempt: Attempt, report: Report, turn: &mut Turn) {
-        let Attempt { permit, until, shortened, first_item } = attempt;
+        let Attempt { permit, until, shortened, first_item, paused } = attempt;
         let answered = first_item.unwrap_or(self.now);
         let cancelled = matches!(report, Report::Cancelled { .. });
         let timed_out = matches!(report, Report::TimedOut { .. });
-        // A target that could not be stopped and ended late: the caller gets what it gave.
-        let late = answered >= until && !timed_out;
+        // A target that ended before it could be stopped has timed out too, but its own value or
+        // error stands.
+        let late = answered >= until && !matches!(report, Report::Refused { .. });
         let counted = match () {
             () if cancelled && first_item.is_some() => Counted::Ignored,
             () if !late && !timed_out => self.count_as(permit, report),
             () if shortened => self.count_as(permit, Report::Cancelled { timed_out: false }),
             () => Counted::Timeout,
         };
+        let excused = paused
+            && counted == Counted::Timeout
+            && (report == Report::Success || self.excuses_pause(permit));
+        let counted = if excused { Counted::Ignored } else { counted };
         let keeps_slot = matches!(report, Report::TimedOut { runs_on: true, .. })
             && permit.admission.holds_slot()
             && permit.ticket >= self.oldest_ticket
@@ -385,18 +422,17 @@ impl Breaker {
         call.target_duration += self.now.saturating_sub(permit.started);
         self.record(permit, counted, answered, keeps_slot, turn);
 
-        let (ending, asked) = match report {
+        let (ending, failure) = match report {
             Report::Success => ((Status::Ok, Answer::Target), None),
             Report::Ignored => ((Status::Failed, Answer::Target), None),
             Report::Cancelled { .. } => ((Status::Cancelled, Answer::Target), None),
-            Report::Failure { retry_after, retry } => {
+            Report::Failure { retry_after, retry } | Report::Refused { retry_after, retry, .. } => {
                 ((Status::Failed, Answer::Target), Some((retry, retry_after.unwrap_or(0))))
             }
             Report::TimedOut { retry, .. } => {
                 ((Status::TimedOut, Answer::Timeout), Some((retry, 0)))
             }
         };
-        let failure = asked.filter(|_| !late);
         match failure.and_then(|(retry, asked)| self.backoff(call, asked, retry)) {
             Some(delay) => {
                 (call.last, call.delay) = (Some(ending), delay);

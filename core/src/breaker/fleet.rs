@@ -97,7 +97,8 @@ impl Breaker {
         let member = self.backing.member_mut()?;
         let probing = mode == Mode::Enforce
             && self.circuit.opened().is_some()
-            && self.circuit.refusal(&self.settings, self.now).is_none();
+            && self.circuit.refusal(&self.settings, self.now).is_none()
+            && !self.circuit.has_extra_place(&self.settings, self.now);
         probing.then(|| member.seek_lease(patient, self.now, &self.settings))?
     }
 }

@@ -1,9 +1,11 @@
 //! One breaker: its options, circuit, bulkhead and totals, and the control over them.
 
 mod admission;
+mod body;
 mod call;
 mod fleet;
 mod lane;
+mod pause;
 mod permit;
 mod snapshot;
 mod storage;
@@ -11,8 +13,10 @@ mod storage;
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::task::Waker;
 
+pub use body::Broken;
 pub use call::{Answer, Call, Done, Plan, Step};
 pub use lane::{Lane, Tally};
+pub use pause::PAUSE_CHECK;
 pub use permit::{Permit, Report};
 pub use storage::{StorageJob, StorageReply};
 
@@ -30,6 +34,7 @@ use crate::registry::Config;
 use crate::retry::Budget;
 use crate::time::Nanos;
 use crate::words::{EventKind, Mode, Outcome, Rule, State};
+use pause::Pauses;
 use snapshot::Totals;
 use storage::Storage;
 
@@ -68,7 +73,12 @@ pub struct Effects {
 #[derive(Debug)]
 enum Backing {
     Memory,
-    Custom { opened: bool, refusing: bool },
+    Custom {
+        opened: bool,
+        refusing: bool,
+        /// The ticket of the latest health check while it runs, and when it loses its place.
+        probe: Option<Box<(u64, Nanos)>>,
+    },
     Storage(Box<Storage>),
     Fleet(Box<Member>),
 }
@@ -102,6 +112,11 @@ pub struct Breaker {
     /// There is one only while events wait or are being delivered.
     pub(crate) outbox: Option<Box<Outbox>>,
     announced: State,
+    pauses: Pauses,
+    /// The circuit has opened or closed since the host was last told which failure opened it.
+    pub(crate) cause_changed: bool,
+    /// The host keeps such a failure.
+    pub(crate) cause_kept: bool,
 }
 
 impl Breaker {
@@ -156,6 +171,9 @@ impl Breaker {
             audience: Audience::NOBODY,
             outbox: None,
             announced: State::Closed,
+            pauses: Pauses::default(),
+            cause_changed: false,
+            cause_kept: false,
             settings,
         };
         breaker.finish(turn);
@@ -252,6 +270,7 @@ impl Breaker {
         let until = now.saturating_add(period.unwrap_or(self.settings[Key::OpenFor]));
         if !self.has_custom_state() {
             self.circuit.open(until, Rule::Trip, now);
+            self.cause_changed = true;
         }
         if let Some(member) = self.backing.member_mut() {
             member.note_order(Some(until), now, &self.settings);
@@ -273,15 +292,16 @@ impl Breaker {
 
     /// Lets a custom state decide in place of the circuit. For a new breaker.
     pub fn use_custom_state(&mut self) -> Result<(), ConfigError> {
-        self.back(Backing::Custom { opened: false, refusing: false })
+        self.back(Backing::Custom { opened: false, refusing: false, probe: None })
     }
 
     /// Passes on what the custom state says: `isOpened()`, and, before an admission, whether it
     /// cannot perform a health check.
     pub fn observe(&mut self, opened: bool, refusing: bool, turn: &mut Turn) {
         self.tick(turn);
-        if self.has_custom_state() {
-            self.backing = Backing::Custom { opened, refusing: opened && refusing };
+        if let Backing::Custom { opened: is_opened, refusing: is_refusing, .. } = &mut self.backing
+        {
+            (*is_opened, *is_refusing) = (opened, opened && refusing);
         }
         self.finish(turn);
     }
@@ -364,6 +384,7 @@ impl Breaker {
             state => state,
         };
         let from = core::mem::replace(&mut self.announced, state);
+        self.cause_changed |= state != from && state != State::HalfOpen;
         match state {
             _ if state == from => {}
             State::Closed => self.emit(turn, Event::Closed),

@@ -20,6 +20,8 @@ pub struct Permit {
     pub(super) watched: bool,
     /// Which histogram it goes to.
     pub(super) series: u8,
+    /// Whether the circuit admitted it as a probe, or a custom state as a health check.
+    pub(super) probe: bool,
 }
 
 /// How a call is treated, as the mode at its start decided.
@@ -56,7 +58,8 @@ impl Permit {
     #[inline]
     pub fn on_lane(ticket: u64, successes: u32, started: Option<Nanos>) -> Self {
         let started = started.unwrap_or(NEVER);
-        Self { ticket, started, successes, admission: Admission::Judged, watched: false, series: 0 }
+        let admission = Admission::Judged;
+        Self { ticket, started, successes, admission, watched: false, series: 0, probe: false }
     }
 
     /// The ticket, if the circuit or a custom state judges this attempt. Only then may its success
@@ -66,10 +69,18 @@ impl Permit {
         (self.admission == Admission::Judged).then_some(self.ticket)
     }
 
+    /// The ticket, if this attempt is a probe. A host hands it to the calls that are made inside the
+    /// attempt: see [`Task::set_probe`](crate::protocol::Task::set_probe).
+    #[inline]
+    pub fn probe(&self) -> Option<u64> {
+        self.probe.then_some(self.ticket)
+    }
+
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     #[inline]
     pub fn to_parts(self) -> [u64; 3] {
-        let flags = u64::from(self.watched) << 2 | self.admission as u64;
+        let flags =
+            u64::from(self.probe) << 3 | u64::from(self.watched) << 2 | self.admission as u64;
         let tag = u64::from(self.successes) << 16 | u64::from(self.series) << 8 | flags;
         [self.ticket, self.started, tag]
     }
@@ -80,7 +91,15 @@ impl Permit {
         use Admission::*;
         let admission = [Judged, Unjudged, DryRunOnly, Uncounted][tag as usize & 3];
         let (successes, series) = ((tag >> 16) as u32, (tag >> 8) as u8);
-        Self { ticket, started, successes, admission, watched: tag & 4 != 0, series }
+        Self {
+            ticket,
+            started,
+            successes,
+            admission,
+            watched: tag & 4 != 0,
+            series,
+            probe: tag & 8 != 0,
+        }
     }
 }
 
@@ -109,6 +128,16 @@ pub enum Report {
     Cancelled {
         /// Its reason was a timeout of its own.
         timed_out: bool,
+    },
+    /// The target failed on the caller's side, as with a breaker's rejection or a full pool of
+    /// connections. It is counted as ignored, and is retried and falls back as a failure does.
+    Refused {
+        /// The wait that the error asks for. It delays a retry, and never lengthens an open period.
+        retry_after: Option<Nanos>,
+        /// As for a failure.
+        retry: bool,
+        /// The error is this same breaker's rejection for being open.
+        own: bool,
     },
 }
 
@@ -148,8 +177,14 @@ impl Breaker {
         self.finish(turn);
     }
 
-    pub(super) fn count_as(&self, permit: Permit, report: Report) -> Counted {
+    pub(super) fn count_as(&mut self, permit: Permit, report: Report) -> Counted {
         match report {
+            Report::Refused { own, .. } => {
+                if own && permit.probe {
+                    self.circuit.add_place(permit.ticket);
+                }
+                Counted::Ignored
+            }
             Report::Success => Counted::Success,
             Report::Failure { retry_after, .. } => {
                 Counted::Failure { asked: retry_after.unwrap_or(0) }
@@ -166,6 +201,12 @@ impl Breaker {
             && self.totals.enforced_successes() == permit.successes
     }
 
+    /// Whether the permit shows in this breaker's totals.
+    #[inline]
+    pub(super) fn counts(&self, permit: Permit) -> bool {
+        permit.admission != Admission::Uncounted && permit.ticket >= self.oldest_ticket
+    }
+
     /// Settles an attempt that answered at `answered`, which for a stream is before its end.
     pub(super) fn record(
         &mut self,
@@ -175,7 +216,7 @@ impl Breaker {
         keeps_slot: bool,
         turn: &mut Turn,
     ) {
-        if permit.admission == Admission::Uncounted || permit.ticket < self.oldest_ticket {
+        if !self.counts(permit) {
             return;
         }
         self.in_flight = self.in_flight.saturating_sub(1);
@@ -225,9 +266,17 @@ impl Breaker {
     }
 
     fn judge(&mut self, ticket: u64, verdict: Option<Verdict>) {
-        if !self.circuit.leave(ticket) || self.has_custom_state() {
-            return;
+        let current = self.circuit.leave(ticket);
+        if let Backing::Custom { probe, .. } = &mut self.backing {
+            probe.take_if(|probe| probe.0 == ticket);
+        } else if current {
+            self.apply_verdict(ticket, verdict);
         }
+    }
+
+    /// Tells the circuit, and its storage or fleet, about an attempt of the current generation.
+    #[inline]
+    pub(super) fn apply_verdict(&mut self, ticket: u64, verdict: Option<Verdict>) {
         let Self { circuit, settings, backing, now, .. } = self;
         let (probe, overtaken) = (circuit.opened().is_some(), circuit.overtaken_by(ticket));
         if let Some(verdict) = verdict {

@@ -10,7 +10,7 @@ use super::instruction::Instruction;
 use super::task::{Extras, Question, Subject, Task};
 use super::words::{ErrorSource, StateMethod, StorageMethod};
 use crate::options::Key;
-use crate::{Breaker, Outcome, Plan, Report, Step, StorageJob, StorageReply, Turn};
+use crate::{Breaker, Outcome, Plan, Report, State, Step, StorageJob, StorageReply, Turn};
 
 /// The most storage jobs that one input causes: a read before it, a write, and a read after it.
 const OWN_JOBS: u8 = 3;
@@ -60,6 +60,13 @@ impl Task<'_> {
         if let Some(until) = overrun {
             self.instruct(Instruction::HoldSlot { attempt, until });
         }
+    }
+
+    /// Whether the task is part of a probe that is still running.
+    #[inline]
+    fn in_probe(&self, breaker: &mut Breaker, turn: &Turn) -> bool {
+        let probe = self.extras.as_ref().and_then(|extras| extras.probe);
+        probe.is_some_and(|ticket| breaker.is_probing(ticket, turn))
     }
 
     #[inline]
@@ -155,7 +162,8 @@ impl Driver<'_, '_, '_> {
 
     /// A state that throws is taken as closed, and as refusing nothing.
     fn answered(&mut self, method: StateMethod, said: Option<bool>) {
-        let admits = self.task.pending().is_some_and(Input::admits);
+        let admits = self.task.pending().is_some_and(Input::admits)
+            && !self.task.in_probe(self.breaker, self.turn);
         let (opened, refusing) = match method {
             StateMethod::IsOpened if said == Some(true) && admits => {
                 self.task.question = Some(Question::State(StateMethod::CanPerformHealthCheck));
@@ -198,7 +206,10 @@ impl Driver<'_, '_, '_> {
         // An ending that was reported still counts, but nobody is left to run a retry.
         let mut reported = task.extras().pending.take().filter(Input::settles);
         if let Some(Input::Ended {
-            report: Report::Failure { retry, .. } | Report::TimedOut { retry, .. },
+            report:
+                Report::Failure { retry, .. }
+                | Report::TimedOut { retry, .. }
+                | Report::Refused { retry, .. },
             ..
         }) = &mut reported
         {
@@ -255,12 +266,27 @@ impl Driver<'_, '_, '_> {
     /// Lets the user's code run, now that no custom state is locked.
     #[inline]
     fn end_list(&mut self) {
+        if self.breaker.cause_changed {
+            self.replace_cause();
+        }
         let task = &mut *self.task;
         if task.extras.as_mut().is_some_and(|extras| core::mem::take(&mut extras.stops)) {
             task.stop_attempt();
         }
         task.events.released = task.events.list.len();
         task.question = task.delivering.then_some(Question::Confirm);
+    }
+
+    /// Has the host keep the failure that has just opened the circuit, or drop the one that it has.
+    #[cold]
+    fn replace_cause(&mut self) {
+        let Self { breaker, task, turn, .. } = self;
+        let keeps = task.judged == Some(Outcome::Failure) && breaker.state(turn) != State::Closed;
+        breaker.cause_changed = false;
+        if core::mem::replace(&mut breaker.cause_kept, keeps) || keeps {
+            let error = if keeps { task.error_of_failure() } else { ErrorSource::None };
+            task.instruct(Instruction::KeepCause { attempt: task.attempt(), error });
+        }
     }
 
     fn act(&mut self, input: Input) {
@@ -292,6 +318,11 @@ impl Driver<'_, '_, '_> {
             task.subject =
                 Subject::Call(breaker.adopt(permit, allowance, plan, turn), Step::Run { until });
         }
+        let in_probe = task.in_probe(breaker, turn);
+        if let (Some(extras), Subject::Call(call, _)) = (&mut task.extras, &mut task.subject) {
+            call.in_probe = in_probe;
+            call.note_pause(core::mem::take(&mut extras.pause), turn.now);
+        }
         let mut stops = false;
         match (input, &mut task.subject) {
             (&Input::Ended { report, .. }, Subject::Call(call, step)) => {
@@ -315,11 +346,13 @@ impl Driver<'_, '_, '_> {
                 // Made in place and then begun, as moving a call would cost as much as beginning it.
                 *subject = Subject::Call(breaker.plan_call(plan, turn), Step::Run { until: 0 });
                 if let Subject::Call(call, step) = subject {
+                    call.in_probe = in_probe;
                     *step = breaker.begin_planned(call, turn);
                 }
             }
             (Input::Start, subject) => {
-                *subject = breaker.start(turn).map_or_else(Subject::Refused, Subject::Permit);
+                *subject =
+                    breaker.start_in(in_probe, turn).map_or_else(Subject::Refused, Subject::Permit);
             }
             (Input::Reset, _) => breaker.reset(turn),
             (Input::Trip(period), _) => breaker.trip(*period, turn),
@@ -327,6 +360,7 @@ impl Driver<'_, '_, '_> {
                 breaker.record_fallback(turn);
                 task.logs_error = task.monitors_errors(breaker.settings().mode());
             }
+            (&Input::BodyBroke { permit, how }, _) => breaker.break_body(permit, how, turn),
             (Input::ReleaseSlot, _) => breaker.end_overrun(turn),
             _ => {}
         }

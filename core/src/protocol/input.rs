@@ -2,7 +2,7 @@
 
 use super::words::StorageMethod;
 use crate::time::Nanos;
-use crate::{Report, StorageReply};
+use crate::{Broken, Permit, Report, StorageReply};
 
 /// What a host wants of a [`Task`](super::Task), or its reply to the last instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Input {
         timed_out: bool,
     },
 
-    /// Asks for a permit. This and the next seven need a new, empty task.
+    /// Asks for a permit. This and the next eight need a new, empty task.
     Start,
     /// Brings the breaker up to date with its custom state or storage, before it is read.
     Read,
@@ -37,6 +37,14 @@ pub enum Input {
     Trip(Option<Nanos>),
     /// The user of a permit has answered its error with a fallback.
     RecordFallback,
+    /// The body of a response was not read to its end, after the call had ended with that response
+    /// as a success. Say it once at most. The error is `Reported`, with no attempt's number.
+    BodyBroke {
+        /// What [`Task::permit`](super::Task::permit) gave while the attempt ran, or the lane's.
+        permit: Permit,
+        /// What happened.
+        how: Broken,
+    },
     /// Ends a `HoldSlot`.
     ReleaseSlot,
     /// Delivers the events that [`Breaker::keep_events`](crate::Breaker::keep_events) has kept.

@@ -33,7 +33,7 @@ pub enum Instruction<'a> {
     /// Let go of the custom state.
     UnlockState,
     /// Make the error for this rejection, with the custom state's summary if it has just given one.
-    /// It becomes [`ErrorSource::Made`].
+    /// It becomes [`ErrorSource::Made`]. One for an open circuit has the kept cause, if there is one.
     MakeRejection(&'a Rejection),
     /// Make the error for a timeout. It becomes [`ErrorSource::Made`].
     MakeTimeout {
@@ -52,6 +52,13 @@ pub enum Instruction<'a> {
         attempt: u32,
         /// When it loses the slot even so.
         until: Nanos,
+    },
+    /// Keep this error with the breaker, as the failure that opened its circuit.
+    KeepCause {
+        /// The attempt that failed.
+        attempt: u32,
+        /// With none, drop the one that is kept.
+        error: ErrorSource,
     },
 
     /// Take the custom state's lock, and [answer](super::Input::Answer) yes. If this thread holds it
@@ -79,6 +86,9 @@ pub enum Instruction<'a> {
         allowed: Option<Nanos>,
         /// Whether a failure could be retried, so that `retry_if` is worth asking.
         may_retry: bool,
+        /// The ticket, if it is a probe. Calls that the target makes through the same breaker get it
+        /// by [`Task::set_probe`](super::Task::set_probe).
+        probe: Option<u64>,
     },
     /// [`Resume`](super::Input::Resume) at `until`, or sooner if the task's waker is woken.
     Wait {
@@ -111,6 +121,7 @@ impl Instruction<'_> {
             Self::Event(Notice { error, .. })
             | Self::Monitor { error, .. }
             | Self::TellState { error, .. }
+            | Self::KeepCause { error, .. }
             | Self::Done(Ending { error, .. }) => error,
             Self::Cancel { .. } => ErrorSource::Reported,
             _ => ErrorSource::None,

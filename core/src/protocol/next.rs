@@ -62,6 +62,7 @@ impl Task<'_> {
                 until,
                 allowed: call.allowed(),
                 may_retry: call.may_retry(),
+                probe: call.permit().and_then(|permit| permit.probe()),
             },
             Subject::Call(_, Step::Wait { until, delay }) => Instruction::Wait { until, delay },
             Subject::Permit(permit) => Instruction::Permit(permit),

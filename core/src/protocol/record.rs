@@ -56,18 +56,21 @@ impl Instruction<'_> {
             Self::HoldSlot { attempt, until } => {
                 (Kind::HoldSlot, 0, attempt, [Time(until), Absent, Absent])
             }
+            Self::KeepCause { attempt, .. } => (Kind::KeepCause, 0, attempt, NO_VALUES),
             Self::LockState => (Kind::LockState, 0, 0, NO_VALUES),
             Self::AskState(method) => (Kind::AskState, method as u32, 0, NO_VALUES),
             Self::Storage { method, at } => {
                 (Kind::Storage, method as u32, 0, [Count(at), Absent, Absent])
             }
             Self::Confirm => (Kind::Confirm, 0, 0, NO_VALUES),
-            Self::Run { attempt, until, allowed, may_retry } => {
+            Self::Run { attempt, until, allowed, may_retry, probe } => {
+                values[3] = probe.map_or(Absent, Count);
                 (Kind::Run, 0, attempt, [Time(until), optional(allowed), flag(may_retry)])
             }
             Self::Wait { until, delay } => (Kind::Wait, 0, 0, [Time(until), flag(delay), Absent]),
             Self::Permit(permit) => {
                 let [ticket, started, tag] = permit.to_parts();
+                values[3] = permit.probe().map_or(Absent, Count);
                 (Kind::Permit, 0, 1, [Count(ticket), Time(started), Count(tag)])
             }
             Self::Done(Ending {

@@ -52,6 +52,10 @@ pub(super) struct Extras {
     pub stops: bool,
     /// The commands of the events that came from the outbox, which are the first in the list.
     pub commands: Vec<Option<Box<str>>>,
+    /// The ticket of the probe that the task was made inside.
+    pub probe: Option<u64>,
+    /// The host's longest pause during the attempt that is about to end.
+    pub pause: Nanos,
     /// How many storage jobs it has taken for its current input, and when it took the first.
     pub jobs: u8,
     pub first_job: Nanos,
@@ -132,6 +136,22 @@ impl<'a> Task<'a> {
     pub fn set_waker(&mut self, waker: Waker) {
         let extras = self.extras();
         extras.previous_waker = extras.waker.replace(waker);
+    }
+
+    /// Says, before `Begin` or `Start`, that this task was made inside a probe of the same breaker,
+    /// with the ticket that [`Permit::probe`] gave. For as long as that probe runs, the circuit
+    /// neither refuses nor judges this task's attempts. A ticket that is out of date does no harm.
+    pub fn set_probe(&mut self, ticket: u64) {
+        self.extras().probe = Some(ticket);
+    }
+
+    /// Says, before `Ended` or `Cancel`, the longest stretch of the running attempt for which the
+    /// host could not run: see [`PAUSE_CHECK`](crate::PAUSE_CHECK). Leave out the time that the
+    /// target itself took, as far as that is known, and say nothing on a clock that is not real.
+    pub fn set_pause(&mut self, pause: Nanos) {
+        if pause > 0 {
+            self.extras().pause = pause;
+        }
     }
 
     /// Notes a stream's first item. From then on no timeout, retry or fallback applies. A call on

@@ -92,7 +92,7 @@ word_enum! {
         TellState = "tell_state",
         /// Let go of the custom state.
         UnlockState = "unlock_state",
-        /// Make the error for a rejection, and keep it.
+        /// Make the error for a rejection, and keep it. One for an open circuit has the kept cause.
         MakeRejection = "make_rejection",
         /// Make the error for a timeout, and keep it.
         MakeTimeout = "make_timeout",
@@ -109,7 +109,8 @@ word_enum! {
         Storage = "storage",
         /// Confirm that the events so far have been delivered.
         Confirm = "confirm",
-        /// Run the target, and report how the attempt ends.
+        /// Run the target, and report how the attempt ends. With `probe`, calls that the target
+        /// makes through the same breaker are to name that ticket.
         Run = "run",
         /// Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
         /// blocking host skips on a manual clock.
@@ -124,5 +125,8 @@ word_enum! {
         Done = "done",
         /// Nothing is left to do.
         Idle = "idle",
+        /// Keep the error with the breaker, as the failure that opened its circuit. With no error,
+        /// drop the one that is kept.
+        KeepCause = "keep_cause",
     }
 }

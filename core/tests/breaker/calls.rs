@@ -68,7 +68,7 @@ fn timeouts_and_deadlines() {
         // A target that cannot be stopped.
         ("timeout=50ms", PLAIN, &[(49, OK)], "[0] 49 ok", "successes=1 timeouts=0"),
         ("timeout=50ms", PLAIN, &[(50, OK)], "[0] 50 ok", "successes=0 timeouts=1"),
-        ("timeout=50ms retries=1", PLAIN, &[(60, FAIL)], "[0] 60 failed", "failures=1 timeouts=1"),
+        ("timeout=50ms retries=1", PLAIN, &[(60, FAIL)], "[0, 160] 220 failed, fallback", "failures=2 timeouts=2"),
     ]);
 }
 

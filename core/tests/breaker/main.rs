@@ -6,6 +6,7 @@ mod model;
 mod stalled;
 mod traffic;
 
+mod blame;
 mod calls;
 mod circuit;
 mod events;

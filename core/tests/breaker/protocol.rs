@@ -6,24 +6,25 @@ use libbreaker_core::{Breaker, EventKind, Permit, Plan, Report, StorageReply};
 use crate::harness::*;
 
 const EVERYONE: Audience = Audience::from_bits(u64::MAX, u32::MAX);
+pub const NOBODY: Audience = Audience::NOBODY;
 
-fn rig(options: &str, audience: Audience) -> Rig {
+pub fn rig(options: &str, audience: Audience) -> Rig {
     let mut rig = Rig::new(options);
     rig.breaker().set_audience(audience);
     rig
 }
 
-fn with_state(options: &str, audience: Audience) -> Rig {
+pub fn with_state(options: &str, audience: Audience) -> Rig {
     let mut rig = rig(options, audience);
     rig.breaker().use_custom_state().unwrap();
     rig
 }
 
-fn ended(attempt: u32, report: Report) -> Input {
+pub fn ended(attempt: u32, report: Report) -> Input {
     Input::Ended { attempt, report }
 }
 
-fn says(answer: bool) -> Input {
+pub fn says(answer: bool) -> Input {
     Input::Answer(Some(answer))
 }
 
@@ -41,7 +42,7 @@ fn give(rig: &mut Rig, task: &mut Task, input: Input) -> bool {
 
 /// The list of instructions that follows an input, in words.
 #[track_caller]
-fn list(rig: &mut Rig, task: &mut Task, input: Input) -> String {
+pub fn list(rig: &mut Rig, task: &mut Task, input: Input) -> String {
     assert!(give(rig, task, input));
     let mut words = Vec::new();
     loop {
@@ -137,7 +138,7 @@ fn a_change_of_state_comes_between_the_outcome_and_the_end() {
     list(rig, task, Input::Begin);
     assert_eq!(
         list(rig, task, ended(1, FAIL)).replace("(reported 1)", ""),
-        "log_failure failure log_opened opened fallback completed confirm"
+        "keep_cause log_failure failure log_opened opened fallback completed confirm"
     );
 }
 
@@ -200,13 +201,13 @@ fn one_task_at_a_time_delivers_the_changes_of_state() {
     assert_eq!(list(rig, &mut Task::default(), Input::Reset), "idle");
     let other = &mut Task::for_call(Plan { command: Some("get"), ..Plan::default() });
     list(rig, other, Input::Begin);
-    assert_eq!(list(rig, other, ended(1, FAIL)), "done(reported 1)");
+    assert_eq!(list(rig, other, ended(1, FAIL)), "keep_cause(reported 1) done(reported 1)");
     assert_eq!(list(rig, first, Input::Confirm), "closed opened@get confirm");
     assert_eq!(list(rig, first, Input::Confirm), "idle");
 
     rig.visit(|breaker, turn| (breaker.reset(turn), breaker.keep_events(turn)));
     assert!(rig.breaker().has_events());
-    assert_eq!(list(rig, &mut Task::default(), Input::Deliver), "closed confirm");
+    assert_eq!(list(rig, &mut Task::default(), Input::Deliver), "keep_cause closed confirm");
     // That task belongs to the parent, and will never confirm.
     rig.fork();
     assert_eq!(list(rig, &mut Task::default(), Input::Trip(None)), "opened confirm");
@@ -354,6 +355,7 @@ fn a_task_that_is_abandoned_at_any_point_keeps_nothing() {
         });
         let expected = if backing == 2 { "clear" } else { "log_closed closed confirm" };
         assert!(rig.breaker().has_events(), "seed {seed}");
-        assert_eq!(list(rig, &mut Task::default(), Input::Deliver), expected, "seed {seed}");
+        let delivered = list(rig, &mut Task::default(), Input::Deliver);
+        assert_eq!(delivered.trim_start_matches("keep_cause "), expected, "seed {seed}");
     }
 }
