@@ -15,6 +15,7 @@ mod limit;
 mod listeners;
 mod lock;
 mod manual;
+pub mod probe;
 #[cfg_attr(not(feature = "redis"), path = "no_store.rs")]
 mod store;
 
