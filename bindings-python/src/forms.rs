@@ -52,7 +52,11 @@ impl Plan {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.circuit)?;
-        visit.call(&self.fallback)
+        visit.call(&self.fallback)?;
+        let Some(client) = &self.client else { return Ok(()) };
+        visit.call(&client.judge)?;
+        visit.call(&client.blame)?;
+        visit.call(&client.watch)
     }
 }
 

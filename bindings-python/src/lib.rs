@@ -1,6 +1,7 @@
 //! `libbreaker._native`, the private half of the Python package. `_native.pyi` describes it.
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod body;
 mod call;
 mod call_info;
 mod circuit;
@@ -24,6 +25,7 @@ mod plan;
 mod _native {
     #[pymodule_export]
     use crate::{
+        body::Body,
         call::Call,
         call_info::CallInfo,
         circuit::Circuit,

@@ -25,6 +25,12 @@ pub struct Client {
     pub judge: Py<PyAny>,
     pub may_retry: bool,
     pub timeout_error: Py<PyAny>,
+    /// Gives `"refused"` or `"ignored"` for an error that is not the dependency's, or else `None`.
+    #[pyo3(default)]
+    pub blame: Option<Py<PyAny>>,
+    /// Is given the response that counted as a success, and its [`Body`](crate::body::Body).
+    #[pyo3(default)]
+    pub watch: Option<Py<PyAny>>,
 }
 
 impl Plan {

@@ -12,6 +12,7 @@ __all__ = [
     "RUN",
     "VERSION",
     "WAIT",
+    "Body",
     "Call",
     "CallInfo",
     "Circuit",
@@ -124,7 +125,11 @@ class Plan:
         returning: bool = False,
         awaits: bool = False,
         client: Client | None = None,
-    ) -> Self: ...
+    ) -> Self:
+        """A client's `blame(error)` gives "refused", "ignored" or None for each error of an attempt, however late.
+
+        For an attempt that timed out it is also given the timeout error. For its `watch`, see `Body`.
+        """
     def admit(self) -> Call | None: ...
     def begin(self) -> Call: ...
     def run(self, target: Callable[[], object]) -> Any: ...
@@ -149,6 +154,18 @@ class Call:
     def exhausted(self) -> None: ...
     def finish(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any: ...
     def answered(self) -> None: ...
+
+@final
+class Body:
+    """The body of a response that counted as a success. It holds nothing, and needs no ending.
+
+    A `Client` gets one by its `watch(response, body)`, just before the call returns that response.
+    """
+
+    def reading(self) -> None:
+        """A read begins, so that one which is cancelled can be told from a stall."""
+    def broke(self, error: BaseException, timed_out: bool = False) -> None:
+        """A read raised `error`. Only the first counts, `ignore` applies, and an interruption is a cancellation."""
 
 @final
 class Limit:

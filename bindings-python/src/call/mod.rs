@@ -179,6 +179,19 @@ impl Call {
     fn until(&mut self) -> Nanos {
         if let Some(Instruction::Run { until, .. }) = self.instruction() { until } else { NEVER }
     }
+
+    fn is_late(&mut self) -> bool {
+        self.time().now() >= self.until()
+    }
+
+    /// The permit of the running attempt.
+    fn permit(&self) -> Option<core::Permit> {
+        match &self.stage {
+            Stage::Lane(permit) => Some(*permit),
+            Stage::Succeeded => None,
+            Stage::Driven(driven) => driven.task.permit(),
+        }
+    }
 }
 
 #[pymethods]

@@ -2,16 +2,18 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use libbreaker_core::Report;
 use libbreaker_core::protocol::{Input, Instruction};
+use libbreaker_core::{Outcome, Report};
 use pyo3::{intern, prelude::*};
 
 use super::{Call, DONE, Stage, WAIT};
+use crate::body::Body;
 use crate::circuit::Circuit;
 use crate::errors::{self, is_interruption};
 use crate::interpreter::{Object, call, is_awaitable};
 
 const CANCELLED: Report = Report::Cancelled { timed_out: false };
+const TIMED_OUT: Report = Report::TimedOut { retry: true, runs_on: false };
 
 impl Call {
     #[inline]
@@ -29,17 +31,46 @@ impl Call {
                 Err(raised) => return self.fail(Err(raised), value.clone(), None).map(|()| false),
             }
         }
-        match &self.stage {
-            Stage::Lane(permit) if plan.circuit.get().engine.succeed(permit) => {
-                self.stage = Stage::Succeeded;
-            }
-            _ => self.report(value.py(), Report::Success, None)?,
+        match plan.client {
+            None => self.succeed(value.py())?,
+            Some(_) => self.succeed_with_body(value)?,
         }
         let returning = self.plan.get().returning;
         if returning {
             self.value = Some(value.clone().unbind());
         }
         Ok(!returning)
+    }
+
+    #[inline]
+    fn succeed(&mut self, py: Python<'_>) -> PyResult<()> {
+        match &self.stage {
+            Stage::Lane(permit) if self.plan.get().circuit.get().engine.succeed(permit) => {
+                self.stage = Stage::Succeeded;
+                Ok(())
+            }
+            _ => self.report(py, Report::Success, None),
+        }
+    }
+
+    /// Lets an HTTP adapter watch the response's body, unless the response came too late to count
+    /// as a success.
+    #[inline(never)]
+    fn succeed_with_body(&mut self, response: &Object<'_>) -> PyResult<()> {
+        let (py, permit, late) = (response.py(), self.permit(), self.is_late());
+        self.succeed(py)?;
+        let counted = match &self.stage {
+            Stage::Driven(driven) => {
+                driven.task.judged().map_or(!late, |it| it == Outcome::Success)
+            }
+            _ => true,
+        };
+        let plan = self.plan.get();
+        let watch = plan.client.as_ref().and_then(|client| client.watch.as_ref());
+        if let (Some(watch), Some(permit), true) = (watch, permit, counted) {
+            call(watch.bind(py), (response, Body::new(plan.circuit.clone_ref(py), permit)))?;
+        }
+        Ok(())
     }
 
     /// The error that a value stands for, if it is a failure.
@@ -66,13 +97,33 @@ impl Call {
             DONE => return Err(PyErr::from_value(error.clone())),
             // Only a signal's handler or the event loop raises during a wait.
             WAIT => Ok(CANCELLED),
-            // An HTTP client was given the time limit, so its error after that time is a timeout.
-            _ if has_client && !is_interruption(error) && self.time().now() >= self.until() => {
-                return self.take_timeout(py, Some(error));
-            }
-            _ => Circuit::classify(self.plan.get().circuit.bind(py), error),
+            _ if is_interruption(error) => Ok(CANCELLED),
+            _ => match self.ask_blame(error).transpose() {
+                Some(report) => report,
+                // An HTTP client was given the time limit, so its error after that is a timeout.
+                None if has_client && self.is_late() => return self.take_timeout(py, Some(error)),
+                None => Circuit::classify(self.plan.get().circuit.bind(py), error),
+            },
         };
         self.fail(report, error.clone(), None)
+    }
+
+    /// The report for an error that an HTTP adapter knows is not the dependency's.
+    fn ask_blame(&mut self, error: &Object<'_>) -> PyResult<Option<Report>> {
+        let (py, late, plan) = (error.py(), self.is_late(), self.plan.get());
+        let Some(blame) = plan.client.as_ref().and_then(|client| client.blame.as_ref()) else {
+            return Ok(None);
+        };
+        let Some(word) = call(blame.bind(py), (error,))?.extract::<Option<String>>()? else {
+            return Ok(None);
+        };
+        let retry = word == "refused"
+            && Circuit::classify(plan.circuit.bind(py), error)? != Report::Ignored;
+        // Only a refusal stays neutral when it comes late.
+        Ok(Some(match retry || late {
+            true => Report::Refused { retry_after: None, retry, own: false },
+            false => Report::Ignored,
+        }))
     }
 
     pub(super) fn take_timeout(
@@ -87,7 +138,8 @@ impl Call {
         if cause.is_some() {
             error.setattr(intern!(py, "__cause__"), cause)?;
         }
-        self.fail(Ok(Report::TimedOut { retry: true, runs_on: false }), error, None)
+        let report = self.ask_blame(&error);
+        self.fail(report.map(|blamed| blamed.unwrap_or(TIMED_OUT)), error, None)
     }
 
     /// Reports an attempt that did not succeed. If `report` is a classifier's error, that error
@@ -118,7 +170,10 @@ impl Call {
 
     /// Rules out a retry if the HTTP rules or `retry_if` do.
     fn narrow_retry(&mut self, mut report: Report, error: &Object<'_>) -> PyResult<Report> {
-        if let Report::Failure { retry, .. } | Report::TimedOut { retry, .. } = &mut report {
+        if let Report::Failure { retry: retry @ true, .. }
+        | Report::TimedOut { retry: retry @ true, .. }
+        | Report::Refused { retry: retry @ true, .. } = &mut report
+        {
             *retry = self.plan.get().client.as_ref().is_none_or(|client| client.may_retry)
                 && self.ask_retry_if(error)?;
         }
