@@ -48,6 +48,9 @@ typedef struct breaker_t breaker_t;
 // A flag among the values of `run`.
 #define BREAKER_AT_RUN_MAY_RETRY 2
 
+// A count among the values of `run`.
+#define BREAKER_AT_RUN_PROBE 3
+
 // A time among the values of `wait`.
 #define BREAKER_AT_WAIT_UNTIL 0
 
@@ -62,6 +65,9 @@ typedef struct breaker_t breaker_t;
 
 // A count among the values of `permit`.
 #define BREAKER_AT_PERMIT_TAG 2
+
+// A count among the values of `permit`.
+#define BREAKER_AT_PERMIT_PROBE 3
 
 // A duration among the values of `fallback`.
 #define BREAKER_AT_FALLBACK_ELAPSED 0
@@ -203,7 +209,7 @@ typedef struct {
   uint64_t kinds;
   // The bit `1 << method` for each `BREAKER_MONITOR_METHOD_` constant that it hears.
   uint32_t monitor_methods;
-  // `BREAKER_FLAG_STATE`, `BREAKER_FLAG_STORAGE` or 0.
+  // Any of `BREAKER_FLAG_STATE`, `BREAKER_FLAG_STORAGE` and `BREAKER_FLAG_CAUSES`.
   breaker_flags_t flags;
   breaker_notify_fn notify;
   breaker_context_fn release;
@@ -680,6 +686,9 @@ typedef int32_t breaker_form_t;
 // Of a binding: it has a custom storage.
 #define BREAKER_FLAG_STORAGE 512
 
+// Of a binding: it knows `BREAKER_INSTRUCTION_KEEP_CAUSE`, which no other is given.
+#define BREAKER_FLAG_CAUSES 1024
+
 // The dependency worked.
 #define BREAKER_OUTCOME_SUCCESS 0
 
@@ -898,7 +907,7 @@ typedef int32_t breaker_form_t;
 // Let go of the custom state.
 #define BREAKER_INSTRUCTION_UNLOCK_STATE 3
 
-// Make the error for a rejection, and keep it.
+// Make the error for a rejection, and keep it. One for an open circuit has the kept cause.
 #define BREAKER_INSTRUCTION_MAKE_REJECTION 4
 
 // Make the error for a timeout, and keep it.
@@ -923,7 +932,8 @@ typedef int32_t breaker_form_t;
 // Confirm that the events so far have been delivered.
 #define BREAKER_INSTRUCTION_CONFIRM 11
 
-// Run the target, and report how the attempt ends.
+// Run the target, and report how the attempt ends. With `probe`, calls that the target
+// makes through the same breaker are to name that ticket.
 #define BREAKER_INSTRUCTION_RUN 12
 
 // Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
@@ -943,6 +953,10 @@ typedef int32_t breaker_form_t;
 
 // Nothing is left to do.
 #define BREAKER_INSTRUCTION_IDLE 17
+
+// Keep the error with the breaker, as the failure that opened its circuit. With no error,
+// drop the one that is kept.
+#define BREAKER_INSTRUCTION_KEEP_CAUSE 18
 
 // The rule of the option `failure_rate` was met.
 #define BREAKER_RULE_FAILURE_RATE 0

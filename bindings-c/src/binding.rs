@@ -12,7 +12,7 @@ use libbreaker_host::{Guarded, Rank};
 
 use crate::convert::{Context, breaker_context_fn, given, sized};
 use crate::status::{Error, Result};
-use crate::words::{BREAKER_FLAG_STATE, BREAKER_FLAG_STORAGE, breaker_flags_t, kinds_heard};
+use crate::words::*;
 
 /// `breaker_t` in the header. Its definition in Rust needs this module.
 pub enum OpaqueBreaker {}
@@ -41,7 +41,7 @@ pub struct breaker_binding_t {
     pub kinds: u64,
     /// The bit `1 << method` for each `BREAKER_MONITOR_METHOD_` constant that it hears.
     pub monitor_methods: u32,
-    /// `BREAKER_FLAG_STATE`, `BREAKER_FLAG_STORAGE` or 0.
+    /// Any of `BREAKER_FLAG_STATE`, `BREAKER_FLAG_STORAGE` and `BREAKER_FLAG_CAUSES`.
     pub flags: breaker_flags_t,
     pub notify: breaker_notify_fn,
     pub release: breaker_context_fn,
@@ -54,6 +54,7 @@ pub(crate) struct Binding {
     monitor_methods: u32,
     pub has_state: bool,
     pub has_storage: bool,
+    pub keeps_causes: bool,
     notify: extern "C" fn(*mut c_void, *const breaker_notice_t),
     context: Context,
 }
@@ -70,14 +71,15 @@ impl Binding {
         let given_binding = unsafe { sized("binding", binding) }?;
         let breaker_binding_t { kinds, monitor_methods, flags, notify, .. } = given_binding;
         let context = Context(given_binding.context, given_binding.release);
-        if flags & !(BREAKER_FLAG_STATE | BREAKER_FLAG_STORAGE) != 0 {
-            let mistake = format!("flags takes BREAKER_FLAG_STATE or _STORAGE, not {flags}");
+        if flags & !(BREAKER_FLAG_STATE | BREAKER_FLAG_STORAGE | BREAKER_FLAG_CAUSES) != 0 {
+            let mistake =
+                format!("flags takes BREAKER_FLAG_STATE, _STORAGE and _CAUSES, not {flags}");
             return Err(Error::argument(mistake));
         }
-        let (has_state, has_storage) =
-            (flags & BREAKER_FLAG_STATE != 0, flags & BREAKER_FLAG_STORAGE != 0);
+        let [has_state, has_storage, keeps_causes] =
+            [BREAKER_FLAG_STATE, BREAKER_FLAG_STORAGE, BREAKER_FLAG_CAUSES].map(|f| flags & f != 0);
         let notify = given("notify", notify)?;
-        Ok(Self { kinds, monitor_methods, has_state, has_storage, notify, context })
+        Ok(Self { kinds, monitor_methods, has_state, has_storage, keeps_causes, notify, context })
     }
 
     /// A binding declares itself anew for each breaker, mostly in the same words, and one copy will do.
@@ -85,7 +87,7 @@ impl Binding {
     pub fn shared(self) -> Arc<Self> {
         let fields = |it: &Self| {
             let callback = (it.notify as usize, it.context.0, it.context.1.is_some());
-            (it.kinds, it.monitor_methods, it.has_state, it.has_storage, callback)
+            (it.kinds, it.monitor_methods, it.has_state, it.has_storage, it.keeps_causes, callback)
         };
         let latest = LATEST.try_with(|latest| latest.borrow().upgrade()).ok().flatten();
         let same = latest.filter(|it| self.context.1.is_none() && fields(it) == fields(&self));

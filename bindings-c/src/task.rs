@@ -191,6 +191,7 @@ impl Progress {
                     match instruction {
                         Instruction::Storage { method, .. } => self.job = Some(method),
                         Instruction::Permit(granted) => self.last_output.permit = Some(granted),
+                        Instruction::KeepCause { .. } if !keeps_causes(engine) => continue,
                         _ => {}
                     }
                     let name = engine.filter(|_| writer.wants_texts()).map(|it| &**it.name());
@@ -233,6 +234,10 @@ impl Progress {
         }
         Ok(false)
     }
+}
+
+fn keeps_causes(engine: Option<&Arc<breaker_t>>) -> bool {
+    engine.and_then(|it| it.host.bound.as_ref()).is_some_and(|bound| bound.binding.keeps_causes)
 }
 
 impl Drop for Progress {

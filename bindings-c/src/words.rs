@@ -37,6 +37,8 @@ pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 128;
 pub const BREAKER_FLAG_STATE: breaker_flags_t = 256;
 /// Of a binding: it has a custom storage.
 pub const BREAKER_FLAG_STORAGE: breaker_flags_t = 512;
+/// Of a binding: it knows `BREAKER_INSTRUCTION_KEEP_CAUSE`, which no other is given.
+pub const BREAKER_FLAG_CAUSES: breaker_flags_t = 1024;
 
 fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
     let name = index.try_into().ok().and_then(|index| names.get(index));

@@ -24,6 +24,8 @@ public final class Breaker implements Executor, AutoCloseable {
     /** Null if there is none. It is also the lock of a custom state. */
     final Extensions extensions;
     volatile Hooks hooks;
+    /** The failure that opened the circuit, or null. */
+    volatile Exception cause;
 
     private final String name;
     /** Null if there is none. */
@@ -46,6 +48,7 @@ public final class Breaker implements Executor, AutoCloseable {
         Struct binding = Struct.sized(Layout.SIZE_OF_BINDING);
         binding.put64(Layout.BINDING_NOTIFY, Native.CALLBACK);
         binding.put64(Layout.BINDING_CONTEXT, Notices.CONTEXT);
+        binding.put32(Layout.BINDING_FLAGS, Header.FLAG_CAUSES);
         if (extensions != null) {
             extensions.declare(binding);
         }

@@ -12,11 +12,13 @@ final class Header {
     static final int AT_RUN_UNTIL = 0;
     static final int AT_RUN_ALLOWED = 1;
     static final int AT_RUN_MAY_RETRY = 2;
+    static final int AT_RUN_PROBE = 3;
     static final int AT_WAIT_UNTIL = 0;
     static final int AT_WAIT_DELAY = 1;
     static final int AT_PERMIT_TICKET = 0;
     static final int AT_PERMIT_STARTED = 1;
     static final int AT_PERMIT_TAG = 2;
+    static final int AT_PERMIT_PROBE = 3;
     static final int AT_FALLBACK_ELAPSED = 0;
     static final int AT_FALLBACK_ALLOWED = 1;
     static final int AT_FALLBACK_LOG_ERROR = 2;
@@ -58,6 +60,7 @@ final class Header {
     static final int FLAG_COUNTED_FAILURE = 128;
     static final int FLAG_STATE = 256;
     static final int FLAG_STORAGE = 512;
+    static final int FLAG_CAUSES = 1024;
     static final int OUTCOME_SUCCESS = 0;
     static final int OUTCOME_FAILURE = 1;
     static final int OUTCOME_FINAL_FAILURE = 2;
@@ -146,6 +149,7 @@ final class Header {
     static final int INSTRUCTION_FALLBACK = 15;
     static final int INSTRUCTION_DONE = 16;
     static final int INSTRUCTION_IDLE = 17;
+    static final int INSTRUCTION_KEEP_CAUSE = 18;
     static final int RULE_FAILURE_RATE = 0;
     static final int RULE_FAILING_FOR = 1;
     static final int RULE_SLOW_CALL_RATE = 2;

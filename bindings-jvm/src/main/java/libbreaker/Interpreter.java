@@ -152,6 +152,10 @@ final class Interpreter {
                     made = new CallTimeoutException(buffer.text(Layout.INSTRUCTION_MESSAGE));
                     buffer.next++;
                     break;
+                case Header.INSTRUCTION_KEEP_CAUSE:
+                    breaker.cause = error();
+                    buffer.next++;
+                    break;
                 case Header.INSTRUCTION_CANCEL:
                     task.cancelAttempt();
                     buffer.next++;
@@ -243,7 +247,7 @@ final class Interpreter {
             shown = same ? message : buffer.text(Layout.INSTRUCTION_SUMMARY);
         }
         Duration retryAfter = buffer.duration(Header.AT_MAKE_REJECTION_RETRY_AFTER);
-        return RejectedException.of(message, Native.reason(detail()), retryAfter, shown);
+        return RejectedException.of(breaker, message, Native.reason(detail()), retryAfter, shown);
     }
 
     private void holdSlot() {

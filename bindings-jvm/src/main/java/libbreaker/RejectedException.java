@@ -18,10 +18,16 @@ public class RejectedException extends BreakerException implements RetryAfter {
         this.summary = summary;
     }
 
-    static RejectedException of(String message, Reason reason, Duration retryAfter, String summary) {
-        return reason == Reason.OPEN
-                ? new CircuitOpenException(message, retryAfter, summary)
-                : new RejectedException(message, reason, retryAfter, summary);
+    static RejectedException of(Breaker breaker, String message, Reason reason, Duration retryAfter, String summary) {
+        if (reason != Reason.OPEN) {
+            return new RejectedException(message, reason, retryAfter, summary);
+        }
+        RejectedException open = new CircuitOpenException(message, retryAfter, summary);
+        Exception cause = breaker.cause;
+        if (cause != null) {
+            open.initCause(cause);
+        }
+        return open;
     }
 
     /** Which limit refused the call. */
