@@ -732,6 +732,8 @@ typedef int32_t breaker_form_t;
 
 #define BREAKER_FORMAT_JSON 1
 
+#define BREAKER_FORMAT_YAML 2
+
 // Run the target, for at most `time_ms`, then call `breaker_call_report`.
 #define BREAKER_ACTION_RUN 0
 
@@ -1142,8 +1144,8 @@ breaker_status_t breaker_registry_create(const char *config,
                                          const breaker_clock_t *clock,
                                          breaker_registry_t **out);
 
-// Makes a registry from a file, JSON if its name ends in .json and else TOML, and from the `BREAKER__` variables
-// of the environment. `clock` may be NULL.
+// Makes a registry from a file and from the `BREAKER__` variables of the environment. The file is JSON if its name
+// ends in .json, YAML if in .yaml or .yml, and else TOML. `clock` may be NULL.
 breaker_status_t breaker_registry_load(const char *path, const breaker_clock_t *clock, breaker_registry_t **out);
 
 // Gives the one breaker of that name. `options`, which may be NULL, count only if it has to be made.

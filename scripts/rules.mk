@@ -33,6 +33,7 @@ neutral_pages := README.md $(patsubst %,docs/%.md,behaviour calls configuration 
 test-docs: build-node build-python
 	rm -rf target/docs
 	scripts/doc-examples toml toml target/docs $(neutral_pages)
+	scripts/doc-examples yaml yaml target/docs $(neutral_pages)
 	scripts/doc-examples js mjs $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 node)
 	scripts/doc-examples python py $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 $(PYTHON))
 

@@ -23,6 +23,7 @@ use crate::subscription::{EventSource, breaker_subscription_t, subscribe};
 pub type breaker_format_t = i32;
 pub const BREAKER_FORMAT_TOML: breaker_format_t = 0;
 pub const BREAKER_FORMAT_JSON: breaker_format_t = 1;
+pub const BREAKER_FORMAT_YAML: breaker_format_t = 2;
 
 /// Breakers by name, under one configuration.
 pub struct breaker_registry_t(Arc<Registry>);
@@ -88,6 +89,7 @@ fn draft(config: &str, format: breaker_format_t) -> Result<Draft> {
     let format = match format {
         BREAKER_FORMAT_TOML => Format::Toml,
         BREAKER_FORMAT_JSON => Format::Json,
+        BREAKER_FORMAT_YAML => Format::Yaml,
         _ => return Err(Error::unknown("format", format, "FORMAT")),
     };
     Ok(parse_config(config.trim_start_matches('\u{feff}'), format)?)
@@ -118,8 +120,8 @@ pub unsafe extern "C" fn breaker_registry_create(
     })
 }
 
-/// Makes a registry from a file, JSON if its name ends in .json and else TOML, and from the `BREAKER__` variables
-/// of the environment. `clock` may be NULL.
+/// Makes a registry from a file and from the `BREAKER__` variables of the environment. The file is JSON if its name
+/// ends in .json, YAML if in .yaml or .yml, and else TOML. `clock` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn breaker_registry_load(
     path: *const c_char,

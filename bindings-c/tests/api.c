@@ -363,6 +363,8 @@ static void a_registry_shares_and_reports(void) {
     OK(breaker_permit_success(a, &held));
     OK(breaker_registry_configure(registry, "defaults.mode = 'force_open'", BREAKER_FORMAT_TOML));
     CHECK(snapshot_of(b).mode == BREAKER_MODE_FORCE_OPEN);
+    OK(breaker_registry_configure(registry, "defaults:\n  mode: dry_run", BREAKER_FORMAT_YAML));
+    CHECK(snapshot_of(b).mode == BREAKER_MODE_DRY_RUN);
     OK(breaker_registry_clear(registry));
     OK(breaker_registry_visit_breakers(registry, note_breaker, &notes));
     noted(&notes, "");

@@ -56,7 +56,7 @@ export function readOptions(options: unknown, hooks: Hooks): [Hooks, Fixed, Enco
     } else if (value == null) {
       // Not given.
     } else if (name in hooks) {
-      hooks = { ...hooks, [name]: value === "default" || value === "off" ? undefined : readHook(name, value) };
+      hooks = { ...hooks, [name]: ["default", "off", false].includes(value) ? undefined : readHook(name, value) };
     } else {
       if (name === "state" || name === "storage") checkMethods(name, value);
       fixed[name] = value;

@@ -23,7 +23,7 @@ export type RegistryConfig = Optional<{
   /** Past this many, the least recently used idle, closed breakers go. */
   maxBreakers: number;
   defaults: Settings;
-  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string }> }>;
+  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string | false }> }>;
   bulkheads: Record<string, Pick<Settings, BulkheadKey>>;
 }>;
 
@@ -74,7 +74,7 @@ export class Registry {
     if (native) joinFleet(native, this.#handle);
   }
 
-  /** A registry configured by a TOML or JSON file, and then by the `BREAKER__` environment variables. */
+  /** A registry configured by a TOML, YAML or JSON file, and then by the `BREAKER__` environment variables. */
   static load(path: string | URL, options?: RegistryOptions): Registry {
     // The class's own name here would make bundlers rename it.
     return new this(new ConfigFile(requireNative("Registry.load").pathOf(path)) as RegistryConfig, options);

@@ -17,12 +17,14 @@ function save(name, text) {
 
 const optionsOf = (registry) => registry.get("payments").snapshot().options;
 const CLEAN = '[defaults]\nretries = 2\n\n[breakers.payments]\nopen_for = "30s"\n';
+const YAML = "defaults:\n  retries: 2\n  timeout: off\nbreakers:\n  payments:\n    open_for: PT30S\n";
 
 if (engine === "wasm") {
   test("what needs the operating system says so", async () => {
     const refusal = { name: "ConfigError", message: /native addon/ };
     const store = `redis://127.0.0.1:${await closedPort()}`;
     assert.throws(() => Registry.load(save("clean.toml", CLEAN)), refusal);
+    assert.throws(() => Registry.load(save("clean.yaml", YAML)), refusal);
     assert.throws(() => new Registry({ store }), refusal);
   });
 } else {
@@ -32,6 +34,8 @@ if (engine === "wasm") {
     const json = JSON.stringify({ Defaults: { Retries: 2 }, breakers: { payments: { openFor: "30s" } } });
     const paths = [
       save("windows.toml", `\uFEFF${CLEAN.replaceAll("\n", "\r\n").replace("open_for", "OPEN-FOR")}`),
+      save("clean.yaml", YAML),
+      save("windows.YML", Buffer.from(`\uFEFF${YAML.replaceAll("\n", "\r\n")}`, "utf16le")),
       pathToFileURL(save("bom.json", `\uFEFF${json}\r\n`)),
     ];
     for (const path of paths) assert.deepEqual(optionsOf(Registry.load(path)), clean);
@@ -54,6 +58,7 @@ if (engine === "wasm") {
       join(folder, "missing.toml"),
       save("huge.toml", "#".repeat(8 * 2 ** 20 + 1)),
       save("deep.json", '{"a":'.repeat(100_000)),
+      save("deep.yaml", "{a: ".repeat(100_000)),
       save("deep.toml", `a = ${"[".repeat(100_000)}`),
     ];
     for (const path of paths) {

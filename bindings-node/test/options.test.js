@@ -19,6 +19,16 @@ test("a snapshot shows the effective options in JavaScript's casing and units", 
   assert.deepEqual(new Breaker("copy", options).snapshot().options.openFor, 1500);
 });
 
+test("false is off", () => {
+  const breaker = new Breaker("off", { timeout: "PT1S", failingFor: false, ignore: () => true });
+  breaker.configure({ ignore: false });
+  assert.throws(() => breaker.executeSync(boom));
+  assertHas(breaker.snapshot(), { failures: 1 });
+  assertHas(breaker.snapshot().options, { timeout: 1000, failingFor: null });
+  const remaining = breaker.executeSync((attempt) => attempt.remaining, { timeout: false });
+  assert.equal(remaining, Infinity);
+});
+
 test("numbers that are the result of arithmetic are taken", () => {
   const { options } = new Breaker("sums", { failureRate: 0.1 + 0.2, timeout: 1000 / 3 }).snapshot();
   assert.ok(Math.abs(options.failureRate - 0.3) < 1e-6 && Math.abs(options.timeout - 333.333) < 1e-3);

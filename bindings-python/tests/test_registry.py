@@ -9,6 +9,7 @@ from libbreaker import ConfigError, Registry
 from support import Down, fail, kinds, ok, record, run_script
 
 TOML = '[defaults]\nopen_for = "7s"\n\n[breakers.payments]\nretries = 2\ncommands.refund.timeout = "3s"\n'
+YAML = "defaults:\n  open_for: PT7S\nbreakers:\n  payments:\n    retries: 2\n    commands: {refund: {timeout: 3s}}\n"
 CONFIG = {
     "defaults": {"open_for": "7s"},
     "breakers": {"payments": {"retries": 2, "commands": {"refund": {"timeout": "3s"}}}},
@@ -42,6 +43,8 @@ def test_later_layers_win(tmp_path, monkeypatch):
     [
         ("clean.toml", TOML),
         ("windows.TOML", "\ufeff" + TOML.replace("\n", "\r\n").replace("open_for", "OpenFor")),
+        ("clean.yaml", YAML),
+        ("windows.YML", "\ufeff" + YAML.replace("\n", "\r\n").replace("open_for", "OpenFor")),
         ("clean.json", json.dumps(CONFIG)),
         ("windows.json", "\ufeff" + json.dumps(CONFIG, indent=2).replace("\n", "\r\n").replace("defaults", "DEFAULTS")),
     ],
@@ -75,6 +78,7 @@ def test_reload_keeps_the_state_and_a_bad_file_changes_nothing(tmp_path):
         ("big.toml", "#" * (9 << 20)),
         ("deep.json", "[" * 100_000),
         ("deep.toml", "a=" + "[" * 100_000),
+        ("deep.yaml", "[" * 100_000),
         ("no.toml", None),
     ],
     ids=lambda value: str(value)[:9],
@@ -84,6 +88,15 @@ def test_an_unusable_file_is_named(tmp_path, name, text):
         (tmp_path / name).write_text(text)
     with pytest.raises(ConfigError, match=name):
         Registry.load(tmp_path / name)
+
+
+def test_false_is_off():
+    registry = Registry({"store": False, "defaults": {"timeout": "1s", "failing_for": False}})
+    breaker = registry.get("a", ignore=Down)
+    assert options(breaker, "failing_for") == (None,)
+    assert breaker.execute(libbreaker.remaining, timeout=False) is None
+    breaker.configure(ignore=False)
+    assert breaker.try_execute(fail).status == "failed"
 
 
 def test_a_bad_config_object():

@@ -1,5 +1,7 @@
 //! Config files and the environment, fed to the core value by value.
 
+mod yaml;
+
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -19,6 +21,8 @@ pub enum Format {
     Toml,
     /// JSON.
     Json,
+    /// YAML.
+    Yaml,
 }
 
 /// Reads a config that is given as text.
@@ -28,6 +32,7 @@ pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
     }
     let mut walk = Walk::default();
     let syntax = match format {
+        Format::Yaml => return yaml::parse(text),
         Format::Json => {
             let mut json = serde_json::Deserializer::from_str(text);
             let walked = (&mut walk).deserialize(&mut json).and_then(|()| json.end());
@@ -60,8 +65,12 @@ pub(crate) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError
     if malformed {
         return Err(ConfigError::new("is not UTF-8 text; save it as UTF-8"));
     }
-    let json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    parse_config(&text, if json { Format::Json } else { Format::Toml })
+    let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("json") => Format::Json,
+        Some("yaml" | "yml") => Format::Yaml,
+        _ => Format::Toml,
+    };
+    parse_config(&text, format)
 }
 
 pub(crate) fn with_environment(mut draft: Draft) -> Result<Draft, ConfigError> {

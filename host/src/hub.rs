@@ -63,7 +63,7 @@ impl<H: Host> Hub<H> {
         Ok(hub)
     }
 
-    /// A hub configured by a TOML or JSON file, and by the environment.
+    /// A hub configured by a TOML, YAML or JSON file, and by the environment.
     pub fn load(path: &Path, time: Time) -> Result<Self, ConfigError> {
         // A daemon may change directory before it reloads.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());

@@ -48,7 +48,7 @@ impl Registry {
         Self::empty(Time::Manual(clock.clone()))
     }
 
-    /// A registry configured by a TOML or JSON file, and by `BREAKER__` variables in the environment.
+    /// A registry configured by a TOML, YAML or JSON file, and by `BREAKER__` variables in the environment.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         Hub::load(path.as_ref(), Time::System).map(Self::around)
     }
@@ -103,6 +103,11 @@ impl Registry {
     /// As [`Self::configure_toml`].
     pub fn configure_json(&self, text: &str) -> Result<(), ConfigError> {
         self.0.hub.configure(parse_config(text, Format::Json)?).map(announce)
+    }
+
+    /// As [`Self::configure_toml`].
+    pub fn configure_yaml(&self, text: &str) -> Result<(), ConfigError> {
+        self.0.hub.configure(parse_config(text, Format::Yaml)?).map(announce)
     }
 
     /// Reads the file and the environment again. On an error nothing changes.

@@ -121,7 +121,8 @@ impl Options {
         self.number("max_queue", value)
     }
 
-    /// How long a call may wait in the queue.
+    /// How long a call may wait in the queue. Unless `max_queue` is given, the queue then holds
+    /// 1,000.
     pub fn max_wait(self, value: Duration) -> Self {
         self.duration("max_wait", value)
     }

@@ -61,7 +61,7 @@ def event_fields() -> Iterator[str]:
 
 
 def module() -> str:
-    options = (documented(f"{o.name}: {OPTION_TYPES.get(o.kind, 'str | None')}", o.doc) for o in OPTIONS)
+    options = (documented(f"{o.name}: {OPTION_TYPES.get(o.kind, 'str | Unset')}", o.doc) for o in OPTIONS)
     return f'''\
 """The types that every host shares. Later releases may add fields to these classes and members to these names."""
 
@@ -72,7 +72,7 @@ from typing import Literal, TypeAlias, TypedDict
 {lines(map(alias, ALIASES))}
 
 Duration: TypeAlias = float | str | timedelta
-Unset: TypeAlias = Literal["off", "default"] | None
+Unset: TypeAlias = Literal["off", "default", False] | None
 Count: TypeAlias = int | Unset
 Share: TypeAlias = float | str | None
 

@@ -74,11 +74,12 @@ def words() -> str:
 
 
 def settings() -> str:
-    members = (documented(o.doc, f"{camel(o.name)}: {OPTION_TYPES.get(o.kind, 'string')};") for o in OPTIONS)
+    types = (OPTION_TYPES.get(o.kind, "string") + (" | false" if o.off else "") for o in OPTIONS)
+    members = (documented(o.doc, f"{camel(o.name)}: {type};") for o, type in zip(OPTIONS, types, strict=True))
     return f"""\
 import type {{ Mode }} from "./words.js";
 
-/** Milliseconds, or text with a unit: `"250ms"`, `"1.5s"`, `"2min"`, `"1h"`, `"1d"`. */
+/** Milliseconds, or text with a unit: `"250ms"`, `"1.5s"`, `"1m30s"`, `"1h"`, `"PT10S"`. */
 export type Duration = number | string;
 /** `0.5` or `"50%"`. */
 export type Share = number | string;
@@ -88,7 +89,7 @@ export type Count = number | "off" | "default";
 /** Every key may be left out, or be null or undefined, which mean the same. */
 export type Optional<T> = {{ [Key in keyof T]?: T[Key] | null | undefined }};
 
-/** The options that are plain values. `"off"` switches one off, and `"default"` takes back what was given. */
+/** The options that are plain values. `"off"` or `false` switches one off, and `"default"` takes one back. */
 export type Settings = Optional<{{
 {lines(members, 2)}
 }}>;

@@ -25,7 +25,7 @@ Kind: TypeAlias = Literal[
 ]
 
 Duration: TypeAlias = float | str | timedelta
-Unset: TypeAlias = Literal["off", "default"] | None
+Unset: TypeAlias = Literal["off", "default", False] | None
 Count: TypeAlias = int | Unset
 Share: TypeAlias = float | str | None
 
@@ -73,17 +73,17 @@ class PlainOptions(TypedDict, total=False):
     """Calls that may run at once: the bulkhead's slots."""
     open_at_capacity: bool | Unset
     """Shows a full bulkhead as an open circuit."""
-    rate_limit: str | None
+    rate_limit: str | Unset
     """Calls per period, such as `100/s` or `10/250ms`."""
     burst: Count
     """Calls that the rate limit lets through at once."""
     max_queue: Count
     """Calls that may wait for a slot or for the rate limit."""
     max_wait: Duration | None
-    """How long a call may wait in the queue."""
+    """How long a call may wait in the queue. Unless `max_queue` is given, the queue then holds 1,000."""
     shed_above: Count
     """Past this queue length, newcomers are dropped at random."""
-    bulkhead: str | None
+    bulkhead: str | Unset
     """A registry's shared bulkhead, to use in place of the breaker's own."""
     timeout: Duration | None
     """The time for one attempt."""

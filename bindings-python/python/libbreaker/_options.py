@@ -18,7 +18,7 @@ class Options(PlainOptions, total=False):
     """A breaker's keyword arguments.
 
     A duration is seconds, a `timedelta` or text like "250ms". A share is 0.5 or "50%".
-    "off" switches an option off, "default" takes back what was given, and None is the same as leaving it out.
+    "off" or False switches an option off, "default" takes back what was given, and None is the same as leaving it out.
     """
 
     fallback: Any
@@ -94,7 +94,7 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             plain[given] = value
         elif key in objects:
             raise ConfigError(f"{key} is given twice; keep one")
-        elif key != "fallback" and isinstance(value, str) and loosely(value) in ("off", "default"):
+        elif key != "fallback" and (value is False or isinstance(value, str) and loosely(value) in ("off", "default")):
             objects[key] = None
         elif key == "fallback" or value is not None:
             objects[key] = CHECKS[key](key, value)

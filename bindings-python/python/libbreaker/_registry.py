@@ -34,7 +34,7 @@ class Registry:
     def load(
         cls, path: str | os.PathLike[str], *, storage_for: StorageFor | None = None, clock: ManualClock | None = None
     ) -> Self:
-        """A registry configured by a TOML or JSON file, and by the `BREAKER__` environment variables."""
+        """A registry configured by a TOML, YAML or JSON file, and by the `BREAKER__` environment variables."""
         registry = cls.__new__(cls)
         registry._open(None, os.fspath(path), storage_for, clock)
         return registry

@@ -20,7 +20,8 @@ const PEER_NAMES: &[(Key, &str)] = &[
     (Key::MinCalls, "volumeThreshold"),
     (Key::Window, "rollingCountTimeout"),
     (Key::CloseAfter, "successThreshold"),
-    (Key::MaxConcurrent, "capacity"),
+    (Key::MaxConcurrent, "capacity concurrency"),
+    (Key::Retries, "retry maxRetries"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,7 +106,7 @@ fn find_key(name: &str) -> Result<Key, ConfigError> {
     }
     for (key, theirs) in PEER_NAMES {
         if theirs.split_ascii_whitespace().any(|their| same_word(their, name)) {
-            return Err(ConfigError::unknown_key(name, &[key.name()]));
+            return Err(ConfigError::suggesting(name, Some(key.name())));
         }
     }
     let mut known = NAMES.to_vec();
@@ -113,11 +114,11 @@ fn find_key(name: &str) -> Result<Key, ConfigError> {
     Err(ConfigError::unknown_key(name, &known))
 }
 
-/// Other libraries turn an option off with 0, `false` or infinity.
+/// Other libraries turn an option off with 0 or infinity.
 fn suggest_off(mut error: ConfigError, key: Key, value: Value<'_>) -> ConfigError {
     if let Some(text) = parse::text_of(value)
         && key.may_be_off()
-        && ["0", "false", "inf", "infinity"].iter().any(|word| same_word(word, text))
+        && ["0", "inf", "infinity"].iter().any(|word| same_word(word, text))
     {
         error.0.push_str("; to turn it off write \"off\"");
     }
@@ -129,7 +130,10 @@ fn read(key: Key, name: &str, value: Value<'_>, unit: Unit) -> Result<Given, Con
         return Ok(Given::Default);
     }
     let none = key == Key::Preset && parse::is_word(value, "none");
-    if none || key.may_be_off() && parse::is_word(value, "off") {
+    // A bulkhead may be called `false`, so `Config::resolve` decides about that.
+    let off =
+        if key == Key::Bulkhead { parse::is_word(value, "off") } else { parse::is_off(value) };
+    if none || key.may_be_off() && off {
         return Ok(Given::Number(OFF));
     }
     Ok(Given::Number(match key.kind() {

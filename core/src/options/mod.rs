@@ -78,11 +78,25 @@ impl ConfigError {
         &self.0
     }
 
-    /// Says that `key` is none of `known`, and names the nearest.
+    /// Says that `key` is none of `known`, and names the nearest if `key` looks like a typo of it.
     pub fn unknown_key(key: &str, known: &[&str]) -> Self {
-        let key = excerpt(key);
-        let nearest = known.iter().min_by_key(|name| distance(key, name)).unwrap_or(&"");
-        Self(format!("unknown key {}; did you mean {nearest}?", Quoted(key)))
+        let (mut meant, mut nearest) = (None, usize::MAX);
+        for name in known {
+            // Any one slip costs at most 2, and `min` for `max` costs 4.
+            let distance = distance(excerpt(key), name);
+            if distance < nearest && distance <= 2 + letters(name).count() / 7 {
+                (meant, nearest) = (Some(*name), distance);
+            }
+        }
+        Self::suggesting(key, meant)
+    }
+
+    fn suggesting(key: &str, meant: Option<&str>) -> Self {
+        let key = Value::Text(key);
+        Self(match meant {
+            Some(meant) => format!("unknown key {key}; did you mean {meant}?"),
+            None => format!("unknown key {key}"),
+        })
     }
 
     /// Says that `key` appears more than once.
@@ -121,13 +135,13 @@ fn excerpt(text: &str) -> &str {
     (0..=80).rev().find_map(|end| text.get(..end)).unwrap_or(text)
 }
 
-/// Levenshtein distance.
+/// How many letters must be dropped or added to turn one word into the other.
 fn distance(one: &str, other: &str) -> usize {
     let mut row: Vec<usize> = (1..=letters(other).count()).collect();
     for (done, letter) in letters(one).enumerate() {
         let (mut diagonal, mut left) = (done, done + 1);
         for (cell, against) in row.iter_mut().zip(letters(other)) {
-            left = (diagonal + usize::from(letter != against)).min(left + 1).min(*cell + 1);
+            left = if letter == against { diagonal } else { left.min(*cell) + 1 };
             diagonal = core::mem::replace(cell, left);
         }
     }

@@ -12,11 +12,12 @@ const LONGEST: Nanos = 365 * DAY;
 /// A multiplier, as a factor and a power of ten.
 type Scale = (u64, i32);
 
+/// The scales must ascend as pairs too, since [`sum_of_parts`] compares them.
 const UNITS: &[(&str, Scale)] = &[
-    ("ms msec millisecond milliseconds", (1, 6)),
+    ("ms msec msecs milli millis millisecond milliseconds", (1, 6)),
     ("s sec secs second seconds", (1, 9)),
     ("m min mins minute minutes", (6, 10)),
-    ("h hr hour hours", (36, 11)),
+    ("h hr hrs hour hours", (36, 11)),
     ("d day days", (864, 11)),
 ];
 
@@ -28,27 +29,21 @@ pub fn duration(key: &str, value: Value<'_>, unit: Unit) -> Result<Nanos, Config
 /// Any length of time from 0 up, cut to a century: a wait that a dependency asked for, or a step
 /// of a manual clock.
 pub fn span(key: &str, value: Value<'_>, unit: Unit) -> Result<Nanos, ConfigError> {
-    let wrong = || refuse(key, value, format_args!("is not a duration; write one like \"30s\""));
-    let (Value::Text(text) | Value::Number(text)) = value else {
-        let Value::Duration(length) = value else { return Err(wrong()) };
-        return Ok(length.min(100 * LONGEST));
+    let text = text_of(value).unwrap_or("");
+    let length = match (value, Number::read(text)) {
+        (Value::Duration(length), _) => length,
+        (_, Some((number, ""))) if !number.negative => match (value, unit) {
+            (Value::Number(_), Unit::Milliseconds) => number.times((1, 6)).0,
+            (Value::Number(_), Unit::Seconds) => number.times((1, 9)).0,
+            _ if number.digits == 0 => 0,
+            _ => {
+                let mend = format_args!("has no unit; write \"{text}s\" or \"{text}ms\"");
+                return Err(refuse(key, value, mend));
+            }
+        },
+        _ => sum_of_parts(text).map_err(|why| refuse(key, value, format_args!("{why}")))?,
     };
-    let (number, rest) = Number::read(text).ok_or_else(wrong)?;
-    if number.negative {
-        return Err(refuse(key, value, format_args!("is negative; a duration cannot be")));
-    }
-    let scale = match (rest, value, unit) {
-        ("", Value::Number(_), Unit::Milliseconds) => (1, 6),
-        ("", Value::Number(_), Unit::Seconds) => (1, 9),
-        ("", ..) if number.digits == 0 => (1, 0),
-        ("", ..) => {
-            let text = text.trim_ascii();
-            let mend = format_args!("has no unit; write \"{text}s\" or \"{text}ms\"");
-            return Err(refuse(key, value, mend));
-        }
-        _ => scale_of(rest).ok_or_else(wrong)?,
-    };
-    Ok(number.times(scale).0.min(100 * LONGEST))
+    Ok(length.min(100 * LONGEST))
 }
 
 /// A call's own timeout: a [`span`], or [`NEVER`] for `"off"` and for infinity, which is what an
@@ -56,7 +51,7 @@ pub fn span(key: &str, value: Value<'_>, unit: Unit) -> Result<Nanos, ConfigErro
 pub fn timeout(value: Value<'_>, unit: Unit) -> Result<Nanos, ConfigError> {
     match value {
         Value::Number("Infinity" | "inf") => Ok(NEVER),
-        _ if is_word(value, "off") => Ok(NEVER),
+        _ if is_off(value) => Ok(NEVER),
         _ => span("timeout", value, unit),
     }
 }
@@ -91,6 +86,11 @@ pub fn word(key: &str, value: Value<'_>, words: &[&str]) -> Result<usize, Config
 /// Whether the value is this word, in any spelling.
 pub fn is_word(value: Value<'_>, word: &str) -> bool {
     matches!(value, Value::Text(text) if same_word(text.trim_ascii(), word))
+}
+
+/// YAML libraries turn `off` into `false`.
+pub(crate) fn is_off(value: Value<'_>) -> bool {
+    is_word(value, "off") || is_word(value, "false")
 }
 
 pub(super) fn duration_from(
@@ -162,11 +162,37 @@ pub(super) fn text_of(value: Value<'_>) -> Option<&str> {
     }
 }
 
+/// Adds up numbers with ever smaller units: `1h 30min`, or ISO 8601's `PT1H30M`.
+fn sum_of_parts(text: &str) -> Result<Nanos, &'static str> {
+    const WRONG: &str = "is not a duration; write one like \"30s\"";
+    let iso = text.strip_prefix(['P', 'p']);
+    let (mut rest, mut in_date) = (iso.unwrap_or(text), iso.is_some());
+    let (mut sum, mut previous) = (0, (u64::MAX, 0));
+    loop {
+        if in_date && let Some(time) = rest.strip_prefix(['T', 't']) {
+            (rest, in_date) = (time, false);
+        }
+        let (number, after) = Number::read(rest).ok_or(WRONG)?;
+        if number.negative {
+            return Err("is negative; a duration cannot be");
+        }
+        if in_date && after.starts_with(['M', 'm', 'Y', 'y']) {
+            return Err("is in months or years, which vary; a minute is \"PT1M\"");
+        }
+        let letters = after.bytes().take_while(u8::is_ascii_alphabetic).count();
+        let (unit, after) =
+            after.split_at_checked(if iso.is_some() { 1 } else { letters }).ok_or(WRONG)?;
+        previous = scale_of(unit).filter(|scale| *scale < previous).ok_or(WRONG)?;
+        sum = number.times(previous).0.saturating_add(sum);
+        if after.is_empty() {
+            return Ok(sum);
+        }
+        rest = after;
+    }
+}
+
 fn scale_of(unit: &str) -> Option<Scale> {
-    let named = |names: &str| {
-        let mut names = names.as_bytes().split(|byte| *byte == b' ');
-        names.any(|name| name.eq_ignore_ascii_case(unit.as_bytes()))
-    };
+    let named = |names: &str| names.split_ascii_whitespace().any(|n| n.eq_ignore_ascii_case(unit));
     UNITS.iter().find(|(names, _)| named(names)).map(|(_, scale)| *scale)
 }
 

@@ -19,6 +19,9 @@ pub struct Settings(
     Option<Box<Resolved>>,
 );
 
+/// The `max_queue` that a `max_wait` implies.
+const IMPLIED_QUEUE: u64 = 1_000;
+
 type KeyBits = [u8; KEYS.len().div_ceil(8)];
 const NONE_GIVEN: KeyBits = [0; size_of::<KeyBits>()];
 
@@ -74,6 +77,12 @@ impl Settings {
     #[inline]
     pub(crate) fn shared_bulkhead(&self) -> Option<Arc<str>> {
         self.0.as_ref()?.bulkhead.clone()
+    }
+
+    pub(crate) fn leave_bulkhead(&mut self) {
+        if let Some(resolved) = &mut self.0 {
+            (resolved.bulkhead, resolved.values[Key::Bulkhead as usize]) = (None, OFF);
+        }
     }
 
     /// The rate limit, as thousandths of calls per period.
@@ -174,6 +183,7 @@ impl Resolved {
             (MinCalls, of(MinCalls).min(of(WindowCalls))),
             (OpenForMax, of(OpenFor)),
             (ProbeLease, of(OpenFor).min(MINUTE)),
+            (MaxQueue, if of(MaxWait) == OFF { of(MaxQueue) } else { IMPLIED_QUEUE }),
             (RetryDelayMax, of(RetryDelayMax).max(of(RetryDelay))),
             (Burst, if of(RateLimit) == OFF { OFF } else { (self.rate.0 / 1000).max(1) }),
         ] {

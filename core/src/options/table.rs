@@ -52,7 +52,8 @@ table! {
     Burst "burst" Kind::Count(1, 1_000_000_000), OFF, false;
     /// Calls that may wait for a slot or for the rate limit.
     MaxQueue "max_queue" Kind::Count(0, 100_000), 0, false;
-    /// How long a call may wait in the queue.
+    /// How long a call may wait in the queue. Unless `max_queue` is given, the queue then holds
+    /// 1,000.
     MaxWait "max_wait" Kind::Duration, OFF, true;
     /// Past this queue length, newcomers are dropped at random.
     ShedAbove "shed_above" Kind::Count(1, 100_000), OFF, true;

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use crate::field::Quoted;
 use crate::hash::NameHasher;
-use crate::options::{ConfigError, Key, Layer, Settings};
+use crate::options::{ConfigError, Key, Layer, Settings, Value, parse};
 use crate::time::Nanos;
 
 const MAX_BREAKERS: u64 = 10_000;
@@ -65,7 +65,7 @@ impl Config {
         own: &Layer,
     ) -> Result<Settings, ConfigError> {
         let none = Layer::default();
-        let settings = match config {
+        let mut settings = match config {
             None => Settings::resolve(&[own])?,
             Some(config) => {
                 let section = config.section(name).map_or(&none, |section| &section.options);
@@ -82,15 +82,18 @@ impl Config {
                 ])?
             }
         };
-        let known =
-            |wanted| config.is_some_and(|all| all.bulkheads().any(|(name, _)| name == wanted));
-        match settings.bulkhead() {
-            Some(wanted) if !known(wanted) => Err(ConfigError::new(format!(
-                "bulkhead: {} is not defined; add it to the bulkheads of the breaker's registry",
-                Quoted(wanted)
-            ))),
-            _ => Ok(settings),
+        let known = |wanted: &str| {
+            config.is_some_and(|all| all.bulkheads().any(|(name, _)| name == wanted))
+        };
+        if let Some(wanted) = settings.bulkhead().filter(|wanted| !known(wanted)) {
+            let wanted = Value::Text(wanted);
+            if !parse::is_off(wanted) {
+                let why = "is not defined; add it to the bulkheads of the breaker's registry";
+                return Err(parse::refuse("bulkhead", wanted, format_args!("{why}")));
+            }
+            settings.leave_bulkhead();
         }
+        Ok(settings)
     }
 
     pub(crate) fn command_timeout(&self, breaker: &str, command: &str) -> Option<Nanos> {

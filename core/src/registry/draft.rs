@@ -1,6 +1,6 @@
 //! Reads a registry's configuration, one value at a time. A host only walks its objects or its file.
 
-use alloc::{boxed::Box, format, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use super::config::{Config, Secret, Section, loosely};
 use crate::bulkhead::Bulkheads;
@@ -108,7 +108,7 @@ impl Draft {
         let Value::Text(url) = value else {
             return Err(ConfigError::new("store must be a URL, such as \"redis://localhost\""));
         };
-        let url = if parse::is_word(value, "off") { "" } else { url.trim_ascii() };
+        let url = if parse::is_off(value) { "" } else { url.trim_ascii() };
         self.config.store = Some(Secret(url.into()));
         Ok(())
     }
@@ -143,7 +143,16 @@ impl Draft {
                 let set = set_named(&mut section.commands, command, &["timeout"], rest, value);
                 set.map_err(|error| Config::in_section("commands", command, error))
             }
-            _ => set(&mut section.options, path, value),
+            _ => set(&mut section.options, path, value).map_err(|error| {
+                let error = match path {
+                    // Only `commands` holds a table, so no option was meant.
+                    [key, _, ..] if error.message().starts_with("unknown") => {
+                        ConfigError::unknown_key(key, &["commands"])
+                    }
+                    _ => error,
+                };
+                suggest_quotes(error, name, path, value)
+            }),
         }
     }
 }
@@ -165,9 +174,29 @@ fn set_named(
 ) -> Result<(), ConfigError> {
     check_name(name)?;
     if let Some(key) = path.first() {
-        parse::word("key", Value::Text(key), keys)?;
+        let known = parse::word("key", Value::Text(key), keys);
+        known.map_err(|error| suggest_quotes(error, name, path, value))?;
     }
     set(entry(entries, name)?, path, value)
+}
+
+/// A table where an option belongs may be the rest of a name: TOML splits `orders.v2` at the dot.
+fn suggest_quotes(error: ConfigError, name: &str, path: &[&str], value: Value<'_>) -> ConfigError {
+    let tables = match path {
+        [_] if value == Value::Null => path,
+        [tables @ .., _] => tables,
+        [] => path,
+    };
+    if tables.is_empty() || error.message().ends_with('?') {
+        return error;
+    }
+    let mut whole = String::from(name);
+    for part in tables.iter().take_while(|part| !same_word(part, "commands")) {
+        whole.push('.');
+        whole.push_str(part);
+    }
+    let (error, whole) = (error.message(), Value::Text(&whole));
+    ConfigError::new(format!("{error}; if the name has dots, quote it: {whole}"))
 }
 
 fn entry<'a>(

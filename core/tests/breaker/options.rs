@@ -60,6 +60,11 @@ fn every_key_has_its_range() {
             for value in taken.split(' ') {
                 effective(&format!("{key}={value} {needs}"), &[], &format!("{key}={value}"));
             }
+            if taken.ends_with("off") {
+                effective(&format!("{key}=False {needs}"), &[], &format!("{key}=off"));
+            } else if !taken.ends_with("false") {
+                assert!(error(&format!("{key}=false {needs}")).starts_with(key));
+            }
             for value in refused.split(' ').chain(["NaN", "inf", "-Infinity", "soon"]) {
                 let message = error(&format!("{key}={value} {needs}"));
                 assert!(message.contains(key) && message.contains(value), "{key}: {message}");
@@ -96,6 +101,60 @@ fn values_have_many_spellings() {
 }
 
 #[test]
+fn a_duration_may_have_several_parts_or_be_iso_8601() {
+    let read = |text| parse::duration("key", Value::Text(text), Unit::Seconds);
+    for (spellings, ms) in [
+        ("PT10S|pt10s|Pt10S|10 seconds| 10 SECS |P0DT0H0M10S", 10_000),
+        ("PT0.5S|PT0.500000000S|500 millis|500 Milliseconds|500msecs|0s500ms", 500),
+        ("PT1M30S|1m30s|1M30S|1min 30s|1 minute 30 seconds|PT1.5M|PT90S", 90_000),
+        ("1h 30min|1h30m0s|PT1H30M|1.5 hrs", 5_400_000),
+        ("P1D|p1d|PT24H|1 day", 86_400_000),
+        ("P1DT2H3M4.005S|1d2h3m4s5ms", 93_784_005),
+    ] {
+        spellings.split('|').for_each(|text| assert_eq!(read(text), Ok(ms * MS), "{text}"));
+    }
+    for (spellings, why) in [
+        ("P1M|p1m|P1Y|P1Y2M3D|P1D30M|P1MT1S", r#"years, which vary; a minute is "PT1M""#),
+        ("PT-1S|1m-30s|-1m30s", "is negative"),
+        ("P|PT|P1|PT10|P1DT|PTT1S|PT500MS|PT1é|T1S|1m30|1 500ms|1,5s|1 month", "is not a duration"),
+        ("30s1m|1m 500m|PT1S1S", "is not a duration"),
+        ("PT0S|P366D|365d1ms|1e99d1e99h", "must be from 1ms to 365d"),
+    ] {
+        for text in spellings.split('|') {
+            let message = read(text).expect_err(text).to_string();
+            assert!(message.contains(text) && message.contains(why), "{message}");
+        }
+    }
+    effective("rate_limit=3/PT1M30S", &[], "rate_limit=3/90s");
+}
+
+#[test]
+fn only_a_typo_gets_a_suggestion() {
+    let others = "maxAttempts enabled remarks name note description status type rate url v2 \
+        max_calls min_wait consecutive_successes";
+    for key in others.split(' ') {
+        assert_eq!(error(&format!("{key}=1")), format!("unknown key \"{key}\""));
+    }
+    let suggests = |typo: &str, key: &str| {
+        let message = error(&format!("{typo}=1"));
+        assert!(message.ends_with(&format!("did you mean {key}?")), "{key}: {message}");
+    };
+    suggests("retry_delay_min", "retry_delay");
+    suggests("retrys", "retries");
+    suggests("failure_ratio", "failure_rate");
+    suggests("consequtive_failurs", "consecutive_failures");
+    for (key, _) in Rig::new("").snapshot().options.fields() {
+        let letters = key.replace('_', "");
+        for at in 1..letters.len() {
+            let (before, letter, after) = (&letters[..at], &letters[at..=at], &letters[at + 1..]);
+            suggests(&format!("{before}{after}"), key);
+            suggests(&format!("{before}z{after}"), key);
+            suggests(&format!("{before}{letter}{letter}{after}"), key);
+        }
+    }
+}
+
+#[test]
 fn a_bare_number_takes_the_unit_of_its_host() {
     use Value::{Duration, Null, Number, Text};
     let cases: [(_, _, Option<Nanos>); 10] = [
@@ -121,6 +180,7 @@ fn a_bare_number_takes_the_unit_of_its_host() {
         (Number("Infinity"), Some(NEVER)),
         (Number("inf"), Some(NEVER)),
         (Text("off"), Some(NEVER)),
+        (Text("false"), Some(NEVER)),
         (Number("-1"), None),
         (Number("NaN"), None),
     ] {
@@ -174,7 +234,7 @@ fn errors_name_the_key_the_value_and_the_mend() {
 #[test]
 fn off_is_suggested_only_where_it_was_meant_and_is_taken() {
     let suggests = |options| error(options).ends_with(r#"; to turn it off write "off""#);
-    assert!(["timeout=0", "timeout=false", "max_concurrent=Infinity"].into_iter().all(suggests));
+    assert!(["timeout=0", "max_concurrent=Infinity"].into_iter().all(suggests));
     let padded = Layer::default().set("timeout", Value::Text(" 0 "), Unit::Refused).unwrap_err();
     assert!(padded.message().ends_with(r#"write "off""#), "{padded}");
     assert!(!["timeout=soon", "open_for=0", "probes=false"].into_iter().any(suggests));
@@ -220,6 +280,10 @@ fn some_defaults_follow_other_options() {
         ("retry_delay=1min", "retry_delay_max=1min"),
         ("rate_limit=10.5/250ms", "burst=10"),
         ("rate_limit=0.5/s", "burst=1"),
+        ("max_wait=1s", "max_queue=1000"),
+        ("max_wait=1s shed_above=500", "max_queue=1000"),
+        ("max_wait=1s max_queue=0", "max_queue=0"),
+        ("max_wait=off", "max_queue=0"),
     ] {
         effective(given, &[], expected);
     }

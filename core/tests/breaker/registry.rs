@@ -115,6 +115,46 @@ fn an_error_says_where_it_lies() {
 }
 
 #[test]
+fn a_name_that_was_split_at_a_dot_must_be_quoted() {
+    for (entries, name) in [
+        ("breakers.orders.v2.open_for=1s", "orders.v2"),
+        ("breakers.orders.v2={}", "orders.v2"),
+        ("breakers.orders.node.open_for=1s", "orders.node"),
+        ("breakers.orders.store.open_for=1s", "orders.store"),
+        ("breakers.orders.v2.commands.refund={}", "orders.v2"),
+        ("breakers.api.example.com.open_for=1s", "api.example.com"),
+        ("breakers.orders.commands.refund.all.timeout=1s", "refund.all"),
+        ("bulkheads.db.main.max_concurrent=1", "db.main"),
+    ] {
+        let message = config(entries).expect_err(entries).to_string();
+        let mend = format!("; if the name has dots, quote it: \"{name}\"");
+        assert!(message.ends_with(&mend) && !message.contains("you mean"), "{message}");
+    }
+    let typo = config("breakers.orders.comands.refund.timeout=1s").unwrap_err();
+    assert!(typo.message().ends_with("did you mean commands?"), "{typo}");
+}
+
+#[test]
+fn false_is_off_unless_a_bulkhead_has_that_name() {
+    let shared = "store=false defaults.bulkhead=db bulkheads.db={} breakers.a.bulkhead=false";
+    assert_eq!(config(shared).unwrap().store(), None);
+    for (more, expected) in [("", None), ("bulkheads.false.max_concurrent=1", Some("false"))] {
+        let rig = &mut Rig::registry(&format!("{shared} {more}"), &["a"]);
+        assert_eq!(rig.snapshot().options.bulkhead(), expected);
+    }
+}
+
+#[test]
+fn max_wait_gives_a_shared_bulkhead_a_queue() {
+    let limits = "defaults.bulkhead=db bulkheads.db.max_concurrent=1 bulkheads.db.max_wait=1s";
+    for (more, expected) in [("", "queued=1"), ("bulkheads.db.max_queue=0", "rejected=1")] {
+        let rig = &mut Rig::registry(&format!("{limits} {more}"), &["a", "b"]);
+        let (_running, _waiting) = (rig.on(0).permit(), rig.on(1).call());
+        rig.shows(expected);
+    }
+}
+
+#[test]
 fn lists_that_are_searched_in_order_are_bounded() {
     let punctuation = |number: usize| format!("{number:b}").replace('0', "-").replace('1', "_");
     for table in ["bulkheads", "breakers"] {

@@ -10,7 +10,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     options(text);
     headers(text);
     let registry = Registry::with_clock(&ManualClock::new());
-    if registry.configure_toml(text).or_else(|_| registry.configure_json(text)).is_ok() {
+    let formats = [Registry::configure_toml, Registry::configure_json, Registry::configure_yaml];
+    if formats.iter().any(|configure| configure(&registry, text).is_ok()) {
         let _ = registry.get("a").map(|breaker| breaker.start());
         registry.prometheus();
     }

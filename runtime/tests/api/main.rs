@@ -13,3 +13,4 @@ mod scenarios;
 mod store;
 mod support;
 mod threads;
+mod yaml;

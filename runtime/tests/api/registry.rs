@@ -30,9 +30,16 @@ fn later_layers_win() {
 
 #[test]
 fn a_file_as_people_save_it_loads_like_a_clean_one() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     for path in [
         saved("clean.toml", "[breakers.a]\nopen_for = \"30s\"\n"),
         saved("saved.toml", "\u{feff}\r\n[Breakers.a]\r\n\r\nOpenFor = \"30S\"\r\n"),
+        saved("clean.yaml", "breakers:\n  a:\n    open_for: 30s\n"),
+        saved(
+            "saved.YML",
+            "\u{feff}---\r\nBreakers:\r\n\r\n  a:\r\n    OpenFor: pt30s \r\n---\r\n",
+        ),
+        saved("utf16.yaml", utf16("\u{feff}breakers:\r\n  a: {open_for: 30s}\r\n")),
         saved("saved.JSON", "\u{feff}{\r\n\"BREAKERS\": {\"a\": {\"open-for\": \"30 s\"}}}\r\n"),
     ] {
         let breaker = Registry::load(path).unwrap().get("a").unwrap();
@@ -62,11 +69,32 @@ fn reload_keeps_the_state_and_a_bad_file_changes_nothing() {
 fn a_huge_or_deep_file_is_refused() {
     for (path, why) in [
         (saved("huge.toml", vec![b'\n'; (8 << 20) + 1]), "8 MiB"),
+        (saved("huge.yaml", vec![b'\n'; (8 << 20) + 1]), "8 MiB"),
+        (saved("flow.yaml", format!("defaults: {}", "[".repeat(100_000))), "flow.yaml"),
+        (saved("block.yaml", "- ".repeat(100_000)), "block.yaml"),
         (saved("deep.json", r#"{"defaults":"#.repeat(100_000)), "deep.json"),
         (saved("deep.toml", format!("defaults = {}", "[".repeat(100_000))), "deep.toml"),
     ] {
         let error = Registry::load(path).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
+    }
+}
+
+#[test]
+fn a_name_with_a_dot_works_once_it_is_quoted_as_the_error_says() {
+    for (file, split, whole) in [
+        ("dot.toml", "[breakers.orders.v2]\nprobes = 2", "[breakers.\"orders.v2\"]\nprobes = 2"),
+        ("dot.yaml", "breakers: {orders: {v2: {probes: 2}}}", "breakers: {orders.v2: {probes: 2}}"),
+        (
+            "dot.json",
+            r#"{"breakers": {"orders": {"v2": {"probes": 2}}}}"#,
+            r#"{"breakers": {"orders.v2": {"probes": 2}}}"#,
+        ),
+    ] {
+        let error = Registry::load(saved(file, split)).unwrap_err().to_string();
+        assert!(error.ends_with(r#""v2"; if the name has dots, quote it: "orders.v2""#), "{error}");
+        let breaker = Registry::load(saved(file, whole)).unwrap().get("orders.v2").unwrap();
+        assert_eq!(option(&breaker, "probes"), Setting::Count(2));
     }
 }
 

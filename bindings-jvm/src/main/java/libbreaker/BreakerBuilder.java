@@ -237,7 +237,7 @@ public final class BreakerBuilder {
         return option("max_queue", count);
     }
 
-    /** How long a call may wait in the queue. */
+    /** How long a call may wait in the queue. Unless {@code maxQueue} is given, the queue then holds 1,000. */
     public BreakerBuilder maxWait(Duration time) {
         return option("max_wait", time);
     }

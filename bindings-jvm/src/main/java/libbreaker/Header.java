@@ -78,6 +78,7 @@ final class Header {
     static final int TYPE_DURATION = 5;
     static final int FORMAT_TOML = 0;
     static final int FORMAT_JSON = 1;
+    static final int FORMAT_YAML = 2;
     static final int ACTION_RUN = 0;
     static final int ACTION_WAIT = 1;
     static final int ACTION_DELAY = 2;

@@ -19,7 +19,7 @@ import java.util.stream.Collectors;
 /** Breakers by name, under one configuration. */
 public final class Registry implements AutoCloseable {
     /** The language of a config. */
-    public enum Format { TOML, JSON }
+    public enum Format { TOML, JSON, YAML }
 
     /** A config has tables this deep at most. The core explains one that goes further, and a cycle ends here. */
     private static final int DEEPEST = 6;
@@ -80,7 +80,7 @@ public final class Registry implements AutoCloseable {
         mutesAtShutdown = true;
     }
 
-    /** Reads a TOML or JSON file, and the {@code BREAKER__} variables of the environment. */
+    /** Reads a TOML, YAML or JSON file, and the {@code BREAKER__} variables of the environment. */
     public static Registry load(Path path) {
         return new Registry(null,
                 make(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
@@ -186,7 +186,8 @@ public final class Registry implements AutoCloseable {
     /** The same, from the text of a config file. */
     public void configure(String config, Format format) {
         Objects.requireNonNull(format, "format");
-        int language = format == Format.JSON ? Header.FORMAT_JSON : Header.FORMAT_TOML;
+        int language = format == Format.JSON ? Header.FORMAT_JSON
+                : format == Format.YAML ? Header.FORMAT_YAML : Header.FORMAT_TOML;
         Native.check(Upcalls.allow().breaker_registry_configure(handle, Native.utf8(config), language), this);
     }
 

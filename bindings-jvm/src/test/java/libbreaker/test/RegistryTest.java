@@ -63,6 +63,16 @@ class RegistryTest {
     }
 
     @Test
+    void readsYaml(@TempDir Path folder) throws IOException {
+        String yaml = "breakers:\n  a:\n    open_for: " + Duration.ofSeconds(90) + "\n";
+        Registry registry = Registry.load(Files.writeString(folder.resolve("breakers.yml"), yaml));
+        Breaker breaker = registry.get("a");
+        assertEquals(Duration.ofSeconds(90), breaker.snapshot().options().get("openFor"));
+        registry.configure("defaults:\n  mode: force_open", Registry.Format.YAML);
+        assertEquals(State.OPEN, breaker.state());
+    }
+
+    @Test
     void aSharedBulkheadLimitsItsBreakersTogether() {
         Registry registry = new Registry();
         registry.configure("[bulkheads.db]\nmax_concurrent = 1\n[defaults]\nbulkhead = \"db\"", Registry.Format.TOML);
