@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Lane, Tally};
+use libbreaker_core::{Lane, Permit, Tally};
 
 use crate::{Column, RECORD_VALUES, RECORDS_SHOWN, Slot};
 
@@ -47,6 +47,16 @@ impl Buffer {
             generation: self.count(Slot::Generation),
             admitted: self.count(Slot::Admitted),
             succeeded: self.count(Slot::Succeeded),
+        }
+    }
+
+    /// The permit of a call on the lane, or of one whose body has broken.
+    pub(crate) fn permit(self) -> Permit {
+        let (ticket, began) = (self.count(Slot::Ticket), nanos(self.get(Slot::Began)));
+        if self.get(Slot::Tag) < 0.0 {
+            Permit::on_lane(ticket, self.count(Slot::EarlierSuccesses) as u32, Some(began))
+        } else {
+            Permit::from_parts([ticket, began, self.count(Slot::Tag)])
         }
     }
 

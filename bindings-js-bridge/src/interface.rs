@@ -7,6 +7,12 @@ pub const RECORDS_SHOWN: usize = 8;
 /// How many values a record has.
 pub const RECORD_VALUES: usize = 8;
 
+/// Where the three parts of the attempt's permit begin among the values of `run`.
+pub const RUN_PERMIT: usize = 4;
+
+/// The core's `PAUSE_CHECK`, in milliseconds.
+pub const PAUSE_CHECK: usize = 25;
+
 /// The most keys that lead to a value in a registry's config.
 pub const DEEPEST_PATH: usize = 5;
 
@@ -23,7 +29,8 @@ pub enum Slot {
     Admitted,
     /// Successes counted on it.
     Succeeded,
-    /// This and the next six are the arguments of `drive`, which napi would be slow to convert.
+    /// This and those up to `tag` are the arguments of `drive`, which napi would be slow to
+    /// convert.
     Task,
     /// A Subject.
     Subject,
@@ -37,6 +44,10 @@ pub enum Slot {
     Attempt,
     /// The time of day, if the breaker has a storage.
     UnixNow,
+    /// The ticket of the probe that a new call or permit is inside.
+    Probe,
+    /// The longest pause during the attempt that has ended.
+    Pause,
     /// For a new call: its Plan bits.
     Plan,
     /// For a new call: its own timeout, or on the lane the allowance that it had.
@@ -47,6 +58,9 @@ pub enum Slot {
     Ticket,
     /// For a call on the lane: the successes before it.
     EarlierSuccesses,
+    /// For a broken body: with `ticket` and `began`, the parts of its permit. Absent if that is
+    /// the lane's.
+    Tag,
     /// Each visit sets this and the next four to the lane's fields. This one is absent if it is
     /// shut.
     LaneUntil,
@@ -141,11 +155,21 @@ pub enum Input {
     Succeeded,
     /// The flag allows a retry. The amount is the wait that the dependency asked for.
     Failed,
+    /// As `failed`.
+    Refused,
+    /// As `failed`.
+    RefusedBySelf,
     Ignored,
     /// The flag allows a retry.
     TimedOut,
     /// The flag says that the caller's reason is a timeout.
     Cancel,
+    /// A stream has given its first item.
+    FirstItem,
+    BodyFailed,
+    BodyTimedOut,
+    /// The amount is how long the caller had waited for the next piece.
+    BodyCancelled,
     Start,
     Read,
     Summarize,
@@ -178,24 +202,30 @@ impl From<u32> for Input {
             1 => Self::Resume,
             2 => Self::Succeeded,
             3 => Self::Failed,
-            4 => Self::Ignored,
-            5 => Self::TimedOut,
-            6 => Self::Cancel,
-            7 => Self::Start,
-            8 => Self::Read,
-            9 => Self::Summarize,
-            10 => Self::Reset,
-            11 => Self::Trip,
-            12 => Self::RecordFallback,
-            13 => Self::ReleaseSlot,
-            14 => Self::Deliver,
-            15 => Self::Answer,
-            16 => Self::NoAnswer,
-            17 => Self::Written,
-            18 => Self::Found,
-            19 => Self::StorageFailed,
-            20 => Self::Later,
-            21 => Self::Confirm,
+            4 => Self::Refused,
+            5 => Self::RefusedBySelf,
+            6 => Self::Ignored,
+            7 => Self::TimedOut,
+            8 => Self::Cancel,
+            9 => Self::FirstItem,
+            10 => Self::BodyFailed,
+            11 => Self::BodyTimedOut,
+            12 => Self::BodyCancelled,
+            13 => Self::Start,
+            14 => Self::Read,
+            15 => Self::Summarize,
+            16 => Self::Reset,
+            17 => Self::Trip,
+            18 => Self::RecordFallback,
+            19 => Self::ReleaseSlot,
+            20 => Self::Deliver,
+            21 => Self::Answer,
+            22 => Self::NoAnswer,
+            23 => Self::Written,
+            24 => Self::Found,
+            25 => Self::StorageFailed,
+            26 => Self::Later,
+            27 => Self::Confirm,
             _ => Self::Abandon,
         }
     }

@@ -3,10 +3,10 @@
 use alloc::{string::String, vec::Vec};
 
 use libbreaker_core::protocol::{CommandSource, Instruction, Number, Task};
-use libbreaker_core::{Event, Reason, Status};
+use libbreaker_core::{Event, Permit, Reason, Status};
 
 use crate::buffer::{NONE, Row, float, millis};
-use crate::{Column, RECORD_VALUES, Text};
+use crate::{Column, RECORD_VALUES, RUN_PERMIT, Text};
 
 const _: () = assert!(RECORD_VALUES == Number::MOST, "schema/javascript.toml is out of date");
 
@@ -30,7 +30,7 @@ pub fn take(
         }
     };
     let instruction = task.next_instruction();
-    let (record, last) = (instruction.record(), instruction.is_last());
+    let (mut record, last) = (instruction.record(), instruction.is_last());
     match instruction {
         Instruction::Event(notice) => {
             if let Event::StoreError { message } = notice.event {
@@ -44,6 +44,12 @@ pub fn take(
             add(Text::Message, Some(rejection.message(name)));
             let differs = rejection.reason != Reason::Open;
             add(Text::Summary, differs.then(|| rejection.summary.text(name)));
+        }
+        Instruction::Run { .. } => {
+            if let Some([ticket, began, tag]) = task.permit().map(Permit::to_parts) {
+                let parts = [Number::Count(ticket), Number::Time(began), Number::Count(tag)];
+                record.values[RUN_PERMIT..][..parts.len()].copy_from_slice(&parts);
+            }
         }
         Instruction::Done(ending) if ending.status != Status::Ok => {
             add(Text::Bulkhead, task.bulkhead().map(String::from));

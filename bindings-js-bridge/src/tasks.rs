@@ -4,11 +4,17 @@ use alloc::{string::String, vec::Vec};
 use core::mem::take;
 
 use libbreaker_core::protocol::{self, StorageMethod, Task};
-use libbreaker_core::{Permit, Report, StorageReply};
+use libbreaker_core::time::MILLISECOND;
+use libbreaker_core::{Broken, Report, StorageReply};
 
 use crate::buffer::{Row, nanos, optional};
 use crate::records::{self, Texts};
-use crate::{Bridge, Input, Plan, RECORDS_SHOWN, Shell, Slot, Subject, Text};
+use crate::{Bridge, Input, PAUSE_CHECK, Plan, RECORDS_SHOWN, Shell, Slot, Subject, Text};
+
+const _: () = assert!(
+    PAUSE_CHECK as u64 * MILLISECOND == libbreaker_core::PAUSE_CHECK,
+    "schema/javascript.toml is out of date"
+);
 
 /// A task with its latest list. The list is kept because user code may use the buffer for other
 /// tasks while JavaScript is in the middle of this one.
@@ -32,12 +38,20 @@ impl<S: Shell> Bridge<S> {
         if matches!(input, Input::Resume) {
             self.tasks[index].task.set_waker(self.shell.waker(number));
         }
+        let first_item = matches!(input, Input::FirstItem);
         let input = self.input(input, buffer.get(Slot::Flag) > 0.0, buffer.get(Slot::Amount));
 
         let Entry { task, rows, texts } = &mut self.tasks[index];
+        if buffer.get(Slot::Probe) >= 0.0 {
+            task.set_probe(buffer.count(Slot::Probe));
+        }
+        task.set_pause(nanos(buffer.get(Slot::Pause)));
         rows.clear();
         texts.clear();
         Self::visit(&self.shell, &self.breakers, buffer, &mut |breaker, turn| {
+            if first_item {
+                task.first_item(turn.now);
+            }
             breaker.drive(task, &input, buffer.count(Slot::UnixNow), turn);
             loop {
                 let position = rows.len();
@@ -109,18 +123,17 @@ impl<S: Shell> Bridge<S> {
                 task
             }
             Subject::LaneCall => {
-                let began = Some(nanos(buffer.get(Slot::Began)));
-                let successes = buffer.count(Slot::EarlierSuccesses) as u32;
-                let permit = Permit::on_lane(buffer.count(Slot::Ticket), successes, began);
-                Task::on_lane(plan, permit, nanos(buffer.get(Slot::Timeout)))
+                Task::on_lane(plan, buffer.permit(), nanos(buffer.get(Slot::Timeout)))
             }
         };
     }
 
     fn input(&mut self, input: Input, flag: bool, amount: f64) -> protocol::Input {
         use protocol::Input as Core;
-        let attempt = self.buffer.small(Slot::Attempt);
+        let (buffer, time) = (self.buffer, optional(amount));
+        let attempt = buffer.small(Slot::Attempt);
         let ended = |report| Core::Ended { attempt, report };
+        let broke = |how| Core::BodyBroke { permit: buffer.permit(), how };
         let stored = |reply| {
             let mut writes = [StorageMethod::Fail, StorageMethod::Clear].into_iter();
             let method = writes.find(|method| *method as u32 == amount as u32);
@@ -128,17 +141,24 @@ impl<S: Shell> Bridge<S> {
         };
         match input {
             Input::Begin => Core::Begin,
-            Input::Resume => Core::Resume,
+            Input::Resume | Input::FirstItem => Core::Resume,
             Input::Succeeded => ended(Report::Success),
-            Input::Failed => ended(Report::Failure { retry_after: optional(amount), retry: flag }),
+            Input::Failed => ended(Report::Failure { retry_after: time, retry: flag }),
+            Input::Refused | Input::RefusedBySelf => {
+                let own = matches!(input, Input::RefusedBySelf);
+                ended(Report::Refused { retry_after: time, retry: flag, own })
+            }
             Input::Ignored => ended(Report::Ignored),
             Input::TimedOut => ended(Report::TimedOut { retry: flag, runs_on: true }),
             Input::Cancel => Core::Cancel { timed_out: flag },
+            Input::BodyFailed => broke(Broken::Failed),
+            Input::BodyTimedOut => broke(Broken::TimedOut),
+            Input::BodyCancelled => broke(Broken::Cancelled { waited: time.unwrap_or(0) }),
             Input::Start => Core::Start,
             Input::Read => Core::Read,
             Input::Summarize => Core::Summarize,
             Input::Reset => Core::Reset,
-            Input::Trip => Core::Trip(optional(amount)),
+            Input::Trip => Core::Trip(time),
             Input::RecordFallback => Core::RecordFallback,
             Input::ReleaseSlot => Core::ReleaseSlot,
             Input::Deliver => Core::Deliver,

@@ -4,6 +4,9 @@ import { lasting, type Outer } from "./nesting.js";
 import type { Timeline } from "./timeline.js";
 import type { Context } from "./types.js";
 
+/** Milliseconds by which a limit that has been through the core may be off. */
+const ROUNDING_ERROR = 0.002;
+
 /** The context of one attempt. Its signal is made only if read, since that costs more than all the rest of a call. */
 export class Attempt implements Context {
   readonly #timeline: Timeline;
@@ -29,7 +32,8 @@ export class Attempt implements Context {
 
   get remaining(): number {
     const outer = lasting(this.#outer)?.context.remaining ?? Infinity;
-    return Math.max(0, Math.min(outer, this.#until - this.#timeline.now()));
+    // `AbortSignal.timeout` refuses a fraction, and many clients take 0 for no limit, so it is rounded up.
+    return Math.max(0, Math.min(outer, Math.ceil(this.#until - this.#timeline.now() - ROUNDING_ERROR)));
   }
 
   static abort(attempt: Attempt, reason: unknown): void {

@@ -6,6 +6,12 @@ export const RECORDS_SHOWN = 8;
 /** How many values a record has. */
 export const RECORD_VALUES = 8;
 
+/** Where the three parts of the attempt's permit begin among the values of `run`. */
+export const RUN_PERMIT = 4;
+
+/** The core's `PAUSE_CHECK`, in milliseconds. */
+export const PAUSE_CHECK = 25;
+
 /** The most keys that lead to a value in a registry's config. */
 export const DEEPEST_PATH = 5;
 
@@ -21,7 +27,7 @@ export const enum Slot {
   Admitted,
   /** Successes counted on it. */
   Succeeded,
-  /** This and the next six are the arguments of `drive`, which napi would be slow to convert. */
+  /** This and those up to `tag` are the arguments of `drive`, which napi would be slow to convert. */
   Task,
   /** A Subject. */
   Subject,
@@ -35,6 +41,10 @@ export const enum Slot {
   Attempt,
   /** The time of day, if the breaker has a storage. */
   UnixNow,
+  /** The ticket of the probe that a new call or permit is inside. */
+  Probe,
+  /** The longest pause during the attempt that has ended. */
+  Pause,
   /** For a new call: its Plan bits. */
   Plan,
   /** For a new call: its own timeout, or on the lane the allowance that it had. */
@@ -45,6 +55,8 @@ export const enum Slot {
   Ticket,
   /** For a call on the lane: the successes before it. */
   EarlierSuccesses,
+  /** For a broken body: with `ticket` and `began`, the parts of its permit. Absent if that is the lane's. */
+  Tag,
   /** Each visit sets this and the next four to the lane's fields. This one is absent if it is shut. */
   LaneUntil,
   FirstTicket,
@@ -122,11 +134,21 @@ export const enum Input {
   Succeeded,
   /** The flag allows a retry. The amount is the wait that the dependency asked for. */
   Failed,
+  /** As `failed`. */
+  Refused,
+  /** As `failed`. */
+  RefusedBySelf,
   Ignored,
   /** The flag allows a retry. */
   TimedOut,
   /** The flag says that the caller's reason is a timeout. */
   Cancel,
+  /** A stream has given its first item. */
+  FirstItem,
+  BodyFailed,
+  BodyTimedOut,
+  /** The amount is how long the caller had waited for the next piece. */
+  BodyCancelled,
   Start,
   Read,
   Summarize,

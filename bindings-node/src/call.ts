@@ -2,15 +2,18 @@ import { Attempt, type Cancellable, unwatch, watch } from "./attempt.js";
 import { Input, Plan, Slot, Subject } from "./bridge.js";
 import { type CheckedOptions, NO_OPTIONS } from "./call-options.js";
 import { NONE } from "./core.js";
-import { type BreakerError, FailedResultError } from "./errors.js";
+import { type BreakerError, FailedResultError, isRejection, madeBy } from "./errors.js";
 import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
-import { atOnce, isFunction, isThenable } from "./hooks.js";
+import { atOnce, isFunction, isThenable, matches } from "./hooks.js";
 import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
+import { longestPause } from "./pauses.js";
+import { within } from "./probes.js";
 import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
-import { type Caller, perform, Task, timeoutError } from "./task.js";
+import type { BodyBroke } from "./rules.js";
+import { blame, type Caller, perform, Task, timeoutError } from "./task.js";
 import { INTERRUPTED, type Ring } from "./timeline.js";
 import type { CallInfo, Context, Result } from "./types.js";
 
@@ -26,6 +29,15 @@ const enum Holding {
   Misuse,
 }
 
+const REFUSED_PERMIT = {
+  command: null,
+  bulkhead: null,
+  status: "rejected",
+  attempts: 0,
+  elapsed: 0,
+  timeout: null,
+} as const;
+
 /**
  * One call: it tells its task what the target did, and holds what the caller will get.
  * `run.ts` runs the target and waits, as `next` and `until` say.
@@ -39,6 +51,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   running: Promise<unknown> | undefined = undefined;
   /** Ends the wait or the attempt that is being awaited. */
   interrupt: Ring | undefined = undefined;
+  /** When the running attempt's target let the event loop go on, or 0 if pauses are not being watched. */
+  awaitedSince = 0;
 
   context: Attempt | undefined = undefined;
   outer = enclosing();
@@ -47,10 +61,11 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   private holding = Holding.Nothing;
   private value: unknown = undefined;
   private error: unknown = undefined;
-  // As of its admission on the lane.
+  // As of its admission on the lane. With a `tag`, the first two and it are the parts of the latest attempt's permit.
   private began = 0;
   private ticket = 0;
   private successes = 0;
+  private tag = NONE;
 
   constructor(
     readonly handle: Handle,
@@ -100,7 +115,12 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     this.outer &&= lasting(this.outer);
     const context = new Attempt(this.attempts, this.handle.timeline, until, this.outer);
     this.context = context;
+    if (this.task?.probe) return this.probe(context);
     return until === Infinity && !this.outer ? target(context) : enclose(this, target, context);
+  }
+
+  private probe(context: Attempt): unknown {
+    return within(this.task?.probe, () => enclose(this, this.target, context));
   }
 
   returned(value: unknown): void {
@@ -115,21 +135,25 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if ((handle.hooks.failIf || this.options.rules) && this.judge(value)) return;
 
     const now = handle.timeline.now();
-    if (this.task || now >= handle.until || now >= this.until || this.ticket < handle.firstTicket) {
+    const late = now >= this.until;
+    if (!late) this.awaitedSince = 0;
+    if (this.task || now >= handle.until || late || this.ticket < handle.firstTicket) {
       this.drive(Input.Succeeded, false, NONE, now);
-      return;
+    } else {
+      this.next = InstructionKind.Done;
+      // The core must not take a breaker for busier than it is, or a registry would never let go of it.
+      if (++handle.succeeded > handle.admitted) handle.update();
+      this.finish();
     }
-    this.next = InstructionKind.Done;
-    // The core must not take a breaker for busier than it is, or a registry would never let go of it.
-    if (++handle.succeeded > handle.admitted) handle.update();
-    this.finish();
+    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, this.permit()));
   }
 
   threw(error: unknown): void {
     this.context = undefined;
     if (this.done) return;
     this.fail(Holding.Error, error);
-    this.classify(Input.Failed, askedWait(error), this.handle.hooks.ignore);
+    const input = this.options.rules?.neutral?.(error) ?? blame(this.handle, error);
+    this.classify(input, askedWait(error), this.handle.hooks.ignore);
   }
 
   timedOut(): void {
@@ -172,7 +196,12 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if (this.done) return;
     const task = this.offLane();
     task.reported = this.error;
+    if (this.awaitedSince && input !== Input.Resume) {
+      task.pause = longestPause(this.awaitedSince);
+      this.awaitedSince = 0;
+    }
     task.drive(input, flag, amount, now);
+    if (input !== Input.FirstItem) task.pause = 0;
     this.attempts = task.attempt;
     this.until = task.until;
     if (task.finished) {
@@ -200,9 +229,20 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     const fallback = options.hasFallback || this.handle.hooks.hasFallback;
     numbers[Slot.Plan] = this.form | (fallback ? Plan.Fallback : 0) | (this.command === undefined ? 0 : Plan.Command);
     numbers[Slot.Timeout] = this.attempts ? this.until - this.began : options.timeout;
-    numbers[Slot.Began] = this.began;
-    numbers[Slot.Ticket] = this.ticket;
-    numbers[Slot.EarlierSuccesses] = this.successes;
+    if (this.attempts) numbers.set(this.permit(), Slot.Began);
+  }
+
+  /** The slots from `Began` to `Tag`. */
+  private permit(): number[] {
+    return [this.began, this.ticket, this.successes, this.tag];
+  }
+
+  admitted(numbers: Float64Array, at: number): void {
+    // Only a body needs them.
+    if (!this.options.rules) return;
+    this.ticket = numbers[at] as number;
+    this.began = numbers[at + 1] as number;
+    this.tag = numbers[at + 2] as number;
   }
 
   abortAttempt(reason: unknown): void {
@@ -266,7 +306,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     }
     this.holding = Holding.BadValue;
     const message = `the call through breaker ${JSON.stringify(handle.name)} returned a failure`;
-    this.error = new FailedResultError(message, value);
+    this.error = madeBy(handle.name, new FailedResultError(message, value));
     this.classify(Input.Failed, options.rules?.askedWait(value) ?? NONE);
     return true;
   }
@@ -278,8 +318,9 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     // Only the core knows whether `retryIf` is worth asking.
     if (retry && retryIf && !this.task) this.drive(Input.Resume);
     try {
-      if (ignores && atOnce(ignores(this.error))) input = Input.Ignored;
-      else if (retry && retryIf) retry = !!this.task?.mayRetry && atOnce(retryIf(this.error));
+      if (ignores && matches(ignores, this.error)) input = Input.Ignored;
+      else if (retry && retryIf && input !== Input.Ignored)
+        retry = !!this.task?.mayRetry && matches(retryIf, this.error);
     } catch (error) {
       this.fail(Holding.Error, error);
       input = Input.Ignored;
@@ -306,9 +347,9 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     this.value = this.error = undefined;
   }
 
-  private addInfo({ status, elapsed, allowed, bulkhead }: Task): void {
+  private addInfo({ status, elapsed, allowed, bulkhead, made }: Task): void {
     const { handle, command = null, attempts, error } = this;
-    const value: CallInfo = {
+    let value: CallInfo = {
       breaker: handle.name,
       command,
       bulkhead: bulkhead ?? null,
@@ -319,6 +360,10 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     };
     try {
       if (Object(error) !== error) return;
+      // A rejection that the target threw keeps the details of the call that was refused. That of a permit has none yet.
+      if (error !== made && isRejection(error) && error.breaker !== null) {
+        value = error.breakerInfo ?? { ...REFUSED_PERMIT, breaker: error.breaker };
+      }
       // An inner breaker or an earlier call may have defined it, and defining costs far more than assigning.
       if (Object.hasOwn(error as object, "breakerInfo")) (error as BreakerError).breakerInfo = value;
       else Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
@@ -326,4 +371,16 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
       // It is frozen, and goes to the caller without.
     }
   }
+}
+
+/** It is made out here so that it holds neither the call nor its value, whose collection an adapter may wait for. */
+function bodyReporter(handle: Handle, permit: number[] | undefined): BodyBroke {
+  return (how, error, waited) => {
+    const parts = permit;
+    permit = undefined;
+    if (!parts) return;
+    const task = new Task(handle, Subject.Nothing, { describeTo: (numbers) => numbers.set(parts, Slot.Began) });
+    task.reported = error;
+    task.drive(how, false, waited);
+  };
 }

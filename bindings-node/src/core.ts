@@ -19,6 +19,13 @@ export interface Native {
   closeNow(registry: number): void;
 }
 
+/** What is used of an `AsyncLocalStorage`. */
+export interface Carrier {
+  run<T>(store: unknown, action: () => T): T;
+  getStore(): unknown;
+  disable?(): void;
+}
+
 /** Stands for a time or a number that is absent. */
 export const NONE = -1;
 

@@ -61,6 +61,8 @@ export class Handle {
   listeners: Listeners | undefined = undefined;
   /** The public object, which a registry must find again. */
   owner: unknown = undefined;
+  /** The failure that opened the circuit. */
+  opener: ErrorOptions | undefined = undefined;
 
   // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
   until = NONE;

@@ -78,6 +78,22 @@ function readHook(name: string, value: Anything): unknown {
   throw new ConfigError(`${name} must be ${kind}`);
 }
 
+/** Whether `test` holds for an error or, if that is an `AggregateError`, for all of its members. */
+export function matches(test: (error: unknown) => unknown, error: unknown, around: unknown[] = []): boolean {
+  if (atOnce(test(error))) return true;
+  const members = around.includes(error) ? [] : membersOf(error);
+  return members.length > 0 && members.every((member) => matches(test, member, [...around, error]));
+}
+
+function membersOf(error: Anything): unknown[] {
+  try {
+    // The name finds those of another realm, as Node's own are under Jest.
+    return error instanceof AggregateError || error?.name === "AggregateError" ? [...error.errors] : [];
+  } catch {
+    return [];
+  }
+}
+
 /** The answer of a classifier or a custom state. A promise would count as yes, whatever came of it. */
 export function atOnce(answer: unknown): boolean {
   if (!isThenable(answer)) return !!answer;

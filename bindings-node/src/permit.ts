@@ -4,7 +4,7 @@ import type { Handle } from "./handle.js";
 import { finalizer } from "./memory.js";
 import { guard } from "./overflow.js";
 import type { Duration } from "./settings.js";
-import { Task } from "./task.js";
+import { blame, Task } from "./task.js";
 
 /** Leave for one call, from `Breaker.start`. Only its first settling counts. Dropped unsettled, it is ignored. */
 export interface Permit {
@@ -20,13 +20,13 @@ const dropped = finalizer<Task>((task) => task.drive(Input.Ignored));
 /** @internal */
 export function start(handle: Handle): Permit {
   const task = new Task(handle);
-  const granted = guard(task, ask);
+  const granted = guard(task, () => ask(handle, task));
   if (!granted) throw task.made;
   return granted;
 }
 
 /** A permit's methods are closures, so that they can be passed to `then`. It lives as long as any of them does. */
-function ask(task: Task): Permit | undefined {
+function ask(handle: Handle, task: Task): Permit | undefined {
   if (task.drive(Input.Start).finished) return undefined;
   const life = {};
   dropped?.register(life, task, life);
@@ -38,7 +38,8 @@ function ask(task: Task): Permit | undefined {
   };
   return {
     success: () => settle(Input.Succeeded),
-    failure: (error, options) => settle(Input.Failed, error, askedWait(options?.retryAfter == null ? error : options)),
+    failure: (error, options) =>
+      settle(blame(handle, error), error, askedWait(options?.retryAfter == null ? error : options)),
     ignore: () => settle(Input.Ignored),
   };
 }

@@ -1,8 +1,20 @@
+import type { Input } from "./bridge.js";
+
 /** The key of the call option by which this package's adapters, and nobody else, add rules to one call. */
 export const RULES = Symbol();
 
 /** The key by which the adapters read a breaker's `retries` option. */
 export const RETRIES = Symbol();
+
+/**
+ * Counts a body that broke after its call had ended as a success. Only the first report counts, and it may run listeners.
+ * With `BodyCancelled`, `waited` is for how many milliseconds the caller had waited for the next piece.
+ */
+export type BodyBroke = (
+  how: Input.BodyFailed | Input.BodyTimedOut | Input.BodyCancelled,
+  error: unknown,
+  waited?: number,
+) => void;
 
 /** These apply beside the breaker's own `failIf` and `retryIf`. */
 export interface CallRules<T> {
@@ -13,4 +25,11 @@ export interface CallRules<T> {
   retry: boolean;
   /** Gets each value that neither the caller nor a fallback will see: retried, cancelled or too late. */
   dropped(value: T): void;
+  /** Gets the value of an attempt that has counted as a success, before the caller does. `broke` holds no slot. */
+  succeeded?(value: T, broke: BodyBroke): void;
+  /**
+   * Says that the target's error is not the dependency's fault. `Ignored` goes straight to the caller.
+   * `Refused` gets retries and the fallback.
+   */
+  neutral?(error: unknown): Input.Ignored | Input.Refused | undefined;
 }

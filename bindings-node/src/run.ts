@@ -5,9 +5,10 @@ import { Input } from "./bridge.js";
 import type { Call } from "./call.js";
 import { isThenable } from "./hooks.js";
 import { guard, ignore, recover } from "./overflow.js";
+import { unwatchPauses, watchPauses } from "./pauses.js";
 import { InstructionKind } from "./records.js";
 import type { Task } from "./task.js";
-import { INTERRUPTED, type Ring } from "./timeline.js";
+import { INTERRUPTED, type Ring, systemTimeline } from "./timeline.js";
 import type { Anything } from "./types.js";
 import { waiting } from "./waiting.js";
 
@@ -102,15 +103,20 @@ function race(call: Call, running: Promise<unknown>): Promise<unknown> {
   call.interrupt = interrupt;
   if (call.done) interrupt(INTERRUPTED);
   const alarm = call.until === Infinity ? undefined : timeline.set(call.until, interrupt);
+  // Read only now, so that the time for which the target itself blocked is no excuse.
+  const since = timeline === systemTimeline ? watchPauses() : 0;
+  call.awaitedSince = since;
   return first.then(
     (value) => {
       timeline.cancel(alarm);
+      unwatchPauses(since);
       if (value === INTERRUPTED) leaveRunning(call, running);
       else call.returned(value);
       return follow(call);
     },
     (error) => {
       timeline.cancel(alarm);
+      unwatchPauses(since);
       call.threw(error);
       return follow(call);
     },

@@ -1,14 +1,16 @@
 // The interpreter. The core says all that is to be done and in which order, and a task does it.
 
 import { buffer, core } from "#platform";
-import { Column, Given, Input, RECORDS_SHOWN, Slot, Subject, Text } from "./bridge.js";
+import { Column, Given, Input, RECORDS_SHOWN, RUN_PERMIT, Slot, Subject, Text } from "./bridge.js";
 import { NONE, RECORD_LENGTH } from "./core.js";
-import { rejection, TimeoutError } from "./errors.js";
+import { CircuitOpenError, isRejection, madeBy, rejection, TimeoutError } from "./errors.js";
 import type { BreakerEvent } from "./events.js";
 import { callMonitor, callState } from "./extensions.js";
 import type { Backing, Handle } from "./handle.js";
+import { matches } from "./hooks.js";
 import { read, small } from "./numbers.js";
 import { guard, type Interruptible, Room, recover, reserveStack } from "./overflow.js";
+import { endProbe, endStaleProbes, type Probe, probeAround, startProbe } from "./probes.js";
 import {
   CommandSource,
   ErrorSource,
@@ -33,8 +35,10 @@ import { REASONS, type Reason, STATUSES, type Status } from "./words.js";
 /** What only a whole call can do for its task. */
 export interface Caller {
   readonly command: string | undefined;
-  /** Fills the slots of a new call. */
+  /** Fills the slots of a new call, or of its broken body. */
   describeTo(numbers: Float64Array): void;
+  /** Takes the parts of an attempt's permit, which begin at this place. */
+  admitted(numbers: Float64Array, at: number): void;
   abortAttempt(reason: unknown): void;
   holdSlot(until: number): void;
 }
@@ -65,6 +69,10 @@ export class Task implements Interruptible {
   logError = false;
   bulkhead: string | undefined = undefined;
   endsWith = ErrorSource.None;
+  probe: Probe | undefined = undefined;
+
+  /** The longest pause during the attempt that is ending. */
+  pause = 0;
 
   // The errors that instructions refer to.
   reported: unknown = undefined;
@@ -81,7 +89,7 @@ export class Task implements Interruptible {
   constructor(
     private readonly handle: Handle,
     private subject = Subject.Nothing,
-    private readonly caller?: Caller,
+    private readonly caller?: Partial<Caller>,
   ) {}
 
   /** Gives the task an input, and does its instructions until it needs one from outside or has finished. */
@@ -92,6 +100,7 @@ export class Task implements Interruptible {
       if (this.finished) return this;
       this.visit(input, flag, amount, now);
       this.interpret();
+      endStaleProbes(this.handle);
       return this;
     });
   }
@@ -115,6 +124,7 @@ export class Task implements Interruptible {
     if (now < 0) now = timeline.now();
     if (this.number < 0) this.number = freeNumbers.pop() ?? numbersUsed++;
     if (subject === Subject.Call && caller?.command !== undefined) core.give(Given.Text, caller.command);
+    const probe = subject === Subject.Call || input === Input.Start ? probeAround(handle) : NONE;
     const numbers = handle.enter(now);
     numbers[Slot.Task] = this.number;
     numbers[Slot.Subject] = subject;
@@ -123,7 +133,9 @@ export class Task implements Interruptible {
     numbers[Slot.Amount] = amount;
     numbers[Slot.Attempt] = this.attempt;
     numbers[Slot.UnixNow] = unixNow;
-    if (subject !== Subject.Same) caller?.describeTo(numbers);
+    numbers[Slot.Probe] = probe;
+    numbers[Slot.Pause] = this.pause;
+    if (subject !== Subject.Same) caller?.describeTo?.(numbers);
 
     core.drive();
     // No call may come between that one and these, so that a stack overflow cannot part them.
@@ -192,7 +204,10 @@ export class Task implements Interruptible {
         const retryAfter = read(values + MakeRejectionValue.RetryAfter, numbers);
         const message = this.text(at, Text.Message) ?? "";
         const summary = this.summary ?? this.text(at, Text.Summary) ?? message;
-        this.made = rejection(message, REASONS[detail] as Reason, retryAfter < 0 ? null : retryAfter, summary);
+        const wait = retryAfter < 0 ? null : retryAfter;
+        this.made = madeBy(handle.name, rejection(message, REASONS[detail] as Reason, wait, summary, handle.opener));
+      } else if (kind === InstructionKind.KeepCause) {
+        handle.opener = error === undefined ? undefined : { cause: error };
       } else if (kind === InstructionKind.MakeTimeout) {
         this.made = timeoutError(handle, read(values + MakeTimeoutValue.Allowed, numbers));
       } else if (kind === InstructionKind.UnlockState) {
@@ -205,9 +220,9 @@ export class Task implements Interruptible {
       } else if (kind === InstructionKind.TellState) {
         this.tellState(detail, small(numbers, at + Column.Attempt), error);
       } else if (kind === InstructionKind.Cancel) {
-        caller?.abortAttempt(error);
+        caller?.abortAttempt?.(error);
       } else if (kind === InstructionKind.HoldSlot) {
-        caller?.holdSlot(read(values + HoldSlotValue.Until, numbers));
+        caller?.holdSlot?.(read(values + HoldSlotValue.Until, numbers));
       }
     }
   }
@@ -312,7 +327,13 @@ export class Task implements Interruptible {
     const values = at + Column.Values;
     const goesOn = kind <= InstructionKind.Permit;
     if (kind !== InstructionKind.Wait) this.attempt = small(numbers, at + Column.Attempt);
+    const ticket = kind === InstructionKind.Run ? (numbers[values + RunValue.Probe] as number) : NONE;
+    if (ticket !== (this.probe?.ticket ?? NONE)) {
+      if (this.probe) endProbe(this.probe);
+      this.probe = ticket < 0 ? undefined : startProbe(this.handle, ticket);
+    }
     if (kind === InstructionKind.Run) {
+      this.caller?.admitted?.(numbers, values + RUN_PERMIT);
       this.until = numbers[values + RunValue.Until] as number;
       this.allowed = numbers[values + RunValue.Allowed] as number;
       this.mayRetry = small(numbers, values + RunValue.MayRetry) > 0;
@@ -335,7 +356,16 @@ export class Task implements Interruptible {
 }
 
 export const timeoutError = (handle: Handle, allowed: number): TimeoutError =>
-  new TimeoutError(core.timeoutMessage(handle.id, allowed));
+  madeBy(handle.name, new TimeoutError(core.timeoutMessage(handle.id, allowed)));
+
+/** How to report an error that is not to be ignored. */
+export function blame(handle: Handle, error: unknown): Input {
+  if (!matches(isRejection, error)) return Input.Failed;
+  // The cause tells apart two breakers of one name.
+  const own =
+    error instanceof CircuitOpenError && error.breaker === handle.name && error.cause === handle.opener?.cause;
+  return own ? Input.RefusedBySelf : Input.Refused;
+}
 
 /** Sees a reading or a control through. */
 export const perform = (handle: Handle, input: Input, amount?: number): Task =>

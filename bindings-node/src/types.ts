@@ -11,7 +11,7 @@ export interface Context {
   readonly signal: AbortSignal;
   /** Counts from 1. */
   readonly attempt: number;
-  /** Milliseconds left, or `Infinity`. */
+  /** Whole milliseconds left, rounded up, or `Infinity`. */
   readonly remaining: number;
 }
 

@@ -197,6 +197,14 @@ class Replay {
     const call = { status: "pending", began: [], controller: new AbortController() };
     this.calls.set(name, call);
     const act = (how) => {
+      if (how === "nested") return this.breaker.execute(() => "value");
+      if (how === "refused") {
+        const mode = retry_after === undefined ? "force_open" : "enforce";
+        const other = new this.lib.Breaker("other", { clock: this.clock, mode });
+        other.trip(retry_after);
+        other.start();
+      }
+      if (how === "late_failure") this.steps.jump({ jump: timeout });
       if (how === "success" || how === "bad_value") return how === "success" ? "value" : BAD_VALUE;
       const error = how === "ignore" ? new Ignored() : Object.assign(new Error(how), { retryAfter: retry_after });
       throw numbered(error, call.began.length);

@@ -103,14 +103,43 @@ test("a call's timeout of 0 has expired, and a bad one is refused", async () => 
   assertCounts(breaker, { failures: 0, ignored: 0, rejected: 0, inFlight: 0 });
 });
 
-test("a sync target that ends late is a timeout for the circuit only", () => {
-  const { breaker, clock } = rig({ timeout: 10, retries: 1, fallback: "unused" });
+test("a sync target that ends late has timed out: its value stands, and its error gets retries and the fallback", () => {
+  const { breaker, clock } = rig({ timeout: 10, retries: 1, fallback: (error) => error.message });
   assert.equal(
     breaker.executeSync(() => clock.advance(10) ?? "late"),
     "late",
   );
-  assert.throws(() => breaker.executeSync(() => clock.advance(10) ?? boom()), /boom/);
-  assertCounts(breaker, { timeouts: 2, successes: 0, retries: 0, fallbacks: 0 });
+  assert.equal(
+    breaker.executeSync(() => clock.advance(10) ?? boom()),
+    "boom",
+  );
+  assertCounts(breaker, { timeouts: 3, successes: 0, retries: 1, fallbacks: 1 });
+});
+
+test("an async error that comes after the limit, but before the timer, is asked about and retried", async () => {
+  const asked = [];
+  const { breaker, clock } = rig({ timeout: 10, retries: 1, retryDelay: 0, retryIf: (error) => asked.push(error) });
+  const { status, error, attempts } = await breaker.tryExecute(async () => clock.advance(10) ?? boom());
+  assert.deepEqual([status, error.message, attempts, asked.length], ["failed", "boom", 2, 1]);
+  assertCounts(breaker, { timeouts: 2 });
+});
+
+test("a client that is given the time left runs, and its error gets the retries and the fallback", async () => {
+  const breaker = new Breaker("real", {
+    timeout: 5,
+    retries: 1,
+    retryDelay: 0,
+    retryBudget: "off",
+    mode: "force_closed",
+  });
+  let reached = 0;
+  const client = ({ remaining }) => {
+    const signal = AbortSignal.timeout(remaining);
+    reached++;
+    return untilAborted({ signal });
+  };
+  for (let i = 0; i < 20; i++) assert.equal(await breaker.execute(client, { fallback: "cached" }), "cached");
+  assert.equal(reached, 40);
 });
 
 test("a target that runs on keeps its slot until it ends, or for as long again", async () => {

@@ -1,5 +1,6 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import type { Core } from "../bridge.js";
-import { BUFFER_LENGTH, type Engine, type Native } from "../core.js";
+import { BUFFER_LENGTH, type Carrier, type Engine, type Native } from "../core.js";
 
 function loadAddon(): Engine & { native: Native } {
   // Unlike `require`, this is left alone by bundlers, and gives each copy of this module an addon state of its own.
@@ -39,6 +40,7 @@ function load(engine: string | undefined): Engine & { native?: Native } {
 }
 
 export const { core, buffer, native } = load(wanted());
+export const carrier: Carrier = new AsyncLocalStorage();
 export const SHARES_TIMER = true;
 
 export function warn(error: unknown): void {

@@ -2,6 +2,8 @@ import type { Native } from "../core.js";
 import compiled from "./libbreaker.wasm";
 import { instantiate } from "./wasm.js";
 
+export { carrier } from "./stack-carrier.js";
+
 // workerd compiles no bytes at run time.
 export const { core, buffer } = instantiate(compiled);
 export const native: Native | undefined = undefined;
