@@ -1,7 +1,9 @@
 import io
+import json
 import logging
 
 import pytest
+import structlog
 
 from libbreaker import ConfigError, LogGuard
 from libbreaker.logging import LogGuardFilter
@@ -61,3 +63,41 @@ def test_the_filter_on_a_real_logger_with_two_handlers(clock):
     logger.error(Down("as the message"))
     expected = ["failed 0%", "support.Down", *["plain"] * 4, "as an argument: Down() (3 more suppressed)"]
     assert [output.getvalue().splitlines() for output in outputs] == [expected] * 2
+
+
+STRUCTLOG_CALLS = {
+    "exception": lambda log, error: log.exception("failed", order=7),
+    "exc_info=True": lambda log, error: log.error("failed", order=7, exc_info=True),
+    "exc_info=error": lambda log, error: log.error("failed", order=7, exc_info=error),
+    "exc_info=tuple": lambda log, error: log.error("failed", order=7, exc_info=(Down, error, None)),
+    "a field": lambda log, error: log.error("failed", order=7, error=error),
+}
+
+
+@pytest.mark.parametrize("call", STRUCTLOG_CALLS.values(), ids=STRUCTLOG_CALLS)
+def test_structlogs_records_stay_dicts(clock, call):
+    logger, output = logging.Logger("test"), io.StringIO()
+    logger.addHandler(handler := logging.StreamHandler(output))
+    handler.addFilter(LogGuardFilter(LogGuard(max_count=1, quiet_for=60, clock=clock)))
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, structlog.processors.JSONRenderer()]))
+    log = structlog.wrap_logger(logger, [formatter.wrap_for_formatter], structlog.stdlib.BoundLogger)
+    for seconds in (0, 0, 0, 60):
+        clock.advance(seconds)
+        try:
+            raise Down
+        except Down as error:
+            call(log, error)
+    log.error("plain", order=8)
+    lines = [json.loads(line) for line in output.getvalue().splitlines()]
+    assert [(line["event"], line["order"], line.get("suppressed")) for line in lines] == [
+        ("failed", 7, None),
+        ("failed", 7, 2),
+        ("plain", 8, None),
+    ]
+
+
+def test_an_error_among_named_arguments_is_found():
+    guard = LogGuardFilter(LogGuard(max_count=1))
+    fields = {"msg": "failed: %(error)r", "args": {"error": Down()}}
+    assert [guard.filter(logging.makeLogRecord(fields)) for _ in range(2)] == [True, False]
