@@ -59,17 +59,42 @@ const COUNTERS: Series[] = [
 /** The SDK's default buckets suit milliseconds. These are the ones that its conventions give for seconds. */
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10];
 
+/** One call of `instrument`. */
+interface Report {
+  registry: Registry;
+  durations: boolean;
+}
+
+const reportsByMeter = new WeakMap<Meter, Report[]>();
+
+/** Observes each series once, however many reports share the meter. */
+function observer(reports: Report[], own: Report, read: Series[2]): Callback {
+  return (result) => {
+    if (reports[0] !== own) return;
+    const sums = new Map<string, number>();
+    for (const registry of new Set(reports.map((report) => report.registry))) {
+      for (const snapshot of Object.values(registry.snapshot().breakers)) {
+        read(snapshot, (value, attributes) => {
+          const series = JSON.stringify({ breaker: snapshot.name, ...attributes });
+          sums.set(series, (sums.get(series) ?? 0) + value);
+        });
+      }
+    }
+    for (const [series, sum] of sums) result.observe(sum, JSON.parse(series));
+  };
+}
+
 /**
  * Reports a registry's breakers to an OpenTelemetry meter, and returns the function that stops it.
  * `durations` adds a histogram by command, which costs every call an event.
+ * Registries may share a meter, which then adds up their breakers of one name.
  */
 export function instrument(registry: Registry, meter: Meter, options: { durations?: boolean } = {}): () => void {
+  const reports = reportsByMeter.get(meter) ?? [];
+  reportsByMeter.set(meter, reports);
+  const own: Report = { registry, durations: Boolean(options.durations) };
   const watch = (instrument: Observable, read: Series[2]) => {
-    const callback: Callback = (result) => {
-      for (const snapshot of Object.values(registry.snapshot().breakers)) {
-        read(snapshot, (value, attributes) => result.observe(value, { breaker: snapshot.name, ...attributes }));
-      }
-    };
+    const callback = observer(reports, own, read);
     instrument.addCallback(callback);
     return () => instrument.removeCallback(callback);
   };
@@ -81,21 +106,28 @@ export function instrument(registry: Registry, meter: Meter, options: { duration
     ...COUNTERS.map(([name, text, read]) =>
       watch(meter.createObservableCounter(`breaker.${name}`, counted(text)), read),
     ),
-    registry.on("rejected", ({ breaker, reason, dryRun }) => rejections.add(1, { breaker, reason, dry_run: dryRun })),
+    // Of the reports of one registry to one meter, only the first records an event.
+    registry.on("rejected", ({ breaker, reason, dryRun }) => {
+      if (reports.find((report) => report.registry === registry) !== own) return;
+      rejections.add(1, { breaker, reason, dry_run: dryRun });
+    }),
   ];
-  if (options.durations) {
+  if (own.durations) {
     const durations = meter.createHistogram("breaker.call.duration", {
       description: "Whole calls, with their waits and retries",
       unit: "s",
       advice: { explicitBucketBoundaries: BUCKETS },
     });
     stops.push(
-      registry.on("completed", ({ breaker, command, status, duration }) =>
-        durations.record(duration / 1000, { breaker, status, ...(command && { command }) }),
-      ),
+      registry.on("completed", ({ breaker, command, status, duration }) => {
+        if (reports.find((report) => report.registry === registry && report.durations) !== own) return;
+        durations.record(duration / 1000, { breaker, status, ...(command && { command }) });
+      }),
     );
   }
+  reports.push(own);
   return () => {
+    if (reports.includes(own)) reports.splice(reports.indexOf(own), 1);
     for (const stop of stops) stop();
   };
 }

@@ -12,7 +12,8 @@ function setUp(options) {
   const reader = new OnDemandReader();
   const clock = new ManualClock();
   const registry = new Registry(undefined, { clock });
-  const stop = instrument(registry, new MeterProvider({ readers: [reader] }).getMeter("test"), options);
+  const meter = new MeterProvider({ readers: [reader] }).getMeter("test");
+  const stop = instrument(registry, meter, options);
   /** Maps "name attribute values…" to the point's value. */
   async function collect() {
     const { resourceMetrics, errors } = await reader.collect();
@@ -24,7 +25,7 @@ function setUp(options) {
       ),
     );
   }
-  return { clock, registry, stop, collect };
+  return { clock, registry, meter, stop, collect };
 }
 
 test("the meter sees states, outcomes and rejections", async () => {
@@ -68,3 +69,33 @@ test("durations are recorded in seconds by command, until it is stopped", async 
   const { count, sum } = points["breaker.call.duration db ok read"];
   assert.deepEqual([count, sum], [1, 0.25]);
 });
+
+for (const [before, times] of [
+  ["a stop", 1],
+  ["the same registry", 1],
+  ["another registry", 2],
+]) {
+  test(`a meter can be instrumented again after ${before}`, async () => {
+    const { clock, registry: first, meter, stop, collect } = setUp({ durations: true });
+    if (before === "a stop") stop();
+    const second = before === "the same registry" ? first : new Registry(undefined, { clock });
+    instrument(second, meter, { durations: true });
+    for (const registry of new Set([first, second])) {
+      const breaker = registry.get("db");
+      breaker.executeSync(() => {}, { command: "read" });
+      breaker.trip();
+      await breaker.tryExecute(() => {});
+    }
+    const figures = (points) => [
+      points["breaker.state db open"],
+      points["breaker.rejections db open false"],
+      points["breaker.call.duration db ok read"].count,
+    ];
+    const points = await collect();
+    assert.deepEqual([points["breaker.calls db success"], ...figures(points)], Array(4).fill(times));
+    stop();
+    stop();
+    await second.get("db").tryExecute(() => {});
+    assert.deepEqual(figures(await collect()), [1, times + 1, times]);
+  });
+}

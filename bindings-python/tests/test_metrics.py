@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from libbreaker import Registry
 from libbreaker.opentelemetry import instrument
 from libbreaker.prometheus import BreakerCollector
-from support import fail, ok
+from support import fail, ok, run_script
 
 NAME = 'say "é"\n\\ {a="b"}'
 
@@ -43,15 +43,15 @@ def test_prometheus(clock, through_collector):
     assert value("call_duration_seconds_sum", command="read") == 0.3
 
 
-def test_opentelemetry(clock):
-    def collect():
-        data = reader.get_metrics_data()
-        return {
-            (metric.name, *map(str, point.attributes.values())): point.sum if metric.unit == "s" else point.value
-            for metric in data.resource_metrics[0].scope_metrics[0].metrics
-            for point in metric.data.data_points
-        }
+def collect(reader):
+    return {
+        (metric.name, *map(str, point.attributes.values())): point.sum if metric.unit == "s" else point.value
+        for metric in reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+        for point in metric.data.data_points
+    }
 
+
+def test_opentelemetry(clock):
     registry, reader = Registry(clock=clock), InMemoryMetricReader()
     stop = instrument(registry, MeterProvider([reader], shutdown_on_exit=False).get_meter("test"), durations=True)
     make_calls(registry, clock)
@@ -65,10 +65,61 @@ def test_opentelemetry(clock):
         ("breaker.rejections", NAME, "open", "False"): 1,
         ("breaker.call.duration", NAME, "read", "ok"): 0.3,
     }
-    assert expected.items() <= collect().items()
+    assert expected.items() <= collect(reader).items()
     stop()
     registry.get(NAME).reset()
     make_calls(registry, clock)
-    after = collect()
+    after = collect(reader)
     assert ("breaker.state", NAME, "open") not in after
     assert after["breaker.rejections", NAME, "open", "False"] == 1
+
+
+@pytest.mark.parametrize(("before", "times"), [("stopped", 1), ("the same registry", 1), ("another registry", 2)])
+def test_a_meter_can_be_instrumented_again(clock, before, times):
+    registry, other, reader = Registry(clock=clock), Registry(clock=clock), InMemoryMetricReader()
+    provider = MeterProvider([reader], shutdown_on_exit=False)
+    stop = instrument(registry if before == "the same registry" else other, provider.get_meter("test"), durations=True)
+    if before == "stopped":
+        stop()
+    instrument(registry, provider.get_meter("test"), durations=True)
+    make_calls(registry, clock)
+    make_calls(other, clock)
+    expected = {
+        ("breaker.state", NAME, "open"): times,
+        ("breaker.calls", NAME, "success"): times,
+        ("breaker.rejections", NAME, "open", "False"): times,
+        ("breaker.call.duration", NAME, "read", "ok"): 0.3 * times,
+    }
+    assert expected.items() <= collect(reader).items()
+    stop()
+    registry.get(NAME).try_execute(ok)
+    after = collect(reader)
+    assert (after["breaker.state", NAME, "open"], after["breaker.rejections", NAME, "open", "False"]) == (1, times + 1)
+
+
+def test_two_meters_keep_their_registries_apart():
+    registries, readers = [Registry(), Registry()], [InMemoryMetricReader(), InMemoryMetricReader()]
+    for name, registry, reader in zip("ab", registries, readers, strict=True):
+        instrument(registry, MeterProvider([reader], shutdown_on_exit=False).get_meter("test"))
+        registry.get(name)
+    assert [{key[1] for key in collect(reader)} for reader in readers] == [{"a"}, {"b"}]
+
+
+def test_the_global_meter_serves_calls_from_before_and_after_it_has_a_provider():
+    script = """
+        from opentelemetry.metrics import set_meter_provider
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+        from libbreaker import Registry
+        from libbreaker.opentelemetry import instrument
+
+        reader, registries = InMemoryMetricReader(), {name: Registry() for name in "abc"}
+        for name, registry in registries.items():
+            if name == "c":
+                set_meter_provider(MeterProvider([reader]))
+            registry.get(name)
+            instrument(registry)
+        [scope] = reader.get_metrics_data().resource_metrics[0].scope_metrics
+        print(*(point.attributes["breaker"] for point in scope.metrics[1].data.data_points))
+    """
+    assert run_script(script) == "a b c\n"
