@@ -6,6 +6,7 @@ import urllib.request
 
 import pytest
 
+from http_origin import serving
 from libbreaker import ManualClock
 from support import ROOT
 
@@ -47,3 +48,9 @@ def running_server():
 def server(running_server):
     running_server.control("clear")
     return running_server
+
+
+@pytest.fixture
+def origin(clock):
+    with serving(clock) as origin:
+        yield origin

@@ -1,4 +1,3 @@
-import asyncio
 import contextlib
 import json
 
@@ -6,58 +5,20 @@ import httpx
 import pytest
 import requests
 
+from http_clients import CLIENTS, NETWORK_ERRORS
 from libbreaker import CallTimeoutError, CircuitOpenError, ConfigError, Registry
-from libbreaker.httpx import AsyncBreakerTransport, BreakerTransport
+from libbreaker.httpx import AsyncBreakerTransport, BreakerTransport, guard
 from libbreaker.requests import BreakerAdapter
 from support import ROOT, assert_counts, until
 
 ERRORS = {
     "open": CircuitOpenError,
     "timeout": CallTimeoutError,
-    "network": (httpx.NetworkError, httpx.RemoteProtocolError, requests.ConnectionError),
+    "network": NETWORK_ERRORS,
 }
-# With one connection, a response that is not released blocks the next request.
-ONE_CONNECTION = httpx.Limits(max_connections=1)
 
 
-@contextlib.contextmanager
-def sync_httpx(**options):
-    transport = BreakerTransport(httpx.HTTPTransport(limits=ONE_CONNECTION), **options)
-    with httpx.Client(transport=transport) as client:
-        yield (
-            transport.registry,
-            lambda method, url, body=None, **more: client.request(method, url, content=body, **more),
-        )
-
-
-@contextlib.contextmanager
-def async_httpx(**options):
-    transport = AsyncBreakerTransport(httpx.AsyncHTTPTransport(limits=ONE_CONNECTION), **options)
-    client = httpx.AsyncClient(transport=transport)
-
-    async def chunks(body):
-        for chunk in body:
-            yield chunk
-
-    def send(method, url, body=None, **more):
-        body = body if isinstance(body, str | None) else chunks(body)
-        return runner.run(client.request(method, url, content=body, **more))
-
-    with asyncio.Runner() as runner:
-        yield transport.registry, send
-        runner.run(client.aclose())
-
-
-@contextlib.contextmanager
-def sync_requests(**options):
-    adapter = BreakerAdapter(requests.adapters.HTTPAdapter(pool_maxsize=1, pool_block=True), **options)
-    with requests.Session() as session:
-        session.trust_env = False
-        session.mount("http://", adapter)
-        yield adapter.registry, lambda method, url, body=None, **more: session.request(method, url, data=body, **more)
-
-
-@pytest.fixture(params=[sync_httpx, async_httpx, sync_requests])
+@pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param
 
@@ -120,7 +81,12 @@ def test_credentials_stay_out_of_names_and_a_key_replaces_the_origin(server, cli
     assert states == {server.url: "closed", "PUT": "open", "GET": "closed"}
 
 
-@pytest.mark.parametrize("adapter", [BreakerTransport, AsyncBreakerTransport, BreakerAdapter])
+def guard_a_client(**options):
+    with httpx.Client(trust_env=False) as client:
+        guard(client, **options)
+
+
+@pytest.mark.parametrize("adapter", [BreakerTransport, AsyncBreakerTransport, BreakerAdapter, guard_a_client])
 @pytest.mark.parametrize("options", [{"open_for": "soon"}, {"ignore": 7}, {"key": "name"}])
 def test_bad_options_are_refused_at_once(adapter, options):
     with pytest.raises(ConfigError, match=next(iter(options))):

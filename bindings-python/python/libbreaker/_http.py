@@ -1,23 +1,38 @@
 """What the httpx transports and the requests adapter share."""
 
+import traceback
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from . import _native
 from ._breaker import Breaker
 from ._errors import CallTimeoutError, ConfigError, FailedResultError
 from ._fallback import NO_FALLBACK
-from ._native import Plan, remaining
+from ._native import Body, Plan, remaining
 from ._options import Options, split
 from ._registry import Registry
 
 Request = TypeVar("Request")
+
+Blame: TypeAlias = Literal["refused", "ignored"] | None
+"""A full pool is "refused", which is retried. A request that cannot be sent is "ignored". None is the dependency's."""
 
 
 class Client(NamedTuple):
     judge: Callable[[Any], FailedResultError | None]
     may_retry: bool
     timeout_error: type[CallTimeoutError]
+    blame: Callable[[BaseException], Blame]
+    watch: Callable[[Any, Body], None]
+
+
+class Fault:
+    """Whose fault it is if the latest attempt has failed."""
+
+    blame: Blame = None
+
+    def __call__(self, error: BaseException) -> Blame:
+        return self.blame
 
 
 class Router(Generic[Request]):
@@ -40,11 +55,13 @@ class Router(Generic[Request]):
             _native.check_options(split(options)[0])
         self.key, self.options, self.timeout_error = key, options, timeout_error
 
-    def plan(self, request: Any, *, can_resend: bool, awaits: bool = False) -> Plan:
+    def plan(
+        self, request: Any, fault: Fault, watch: Callable[[Any, Body], None], *, can_resend: bool, awaits: bool = False
+    ) -> Plan:
         name = self.key(request) if self.key else _native.http_breaker_name(str(request.url))
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
-        breaker = self.registry.get(name, **self.options)
-        return Plan(breaker, NO_FALLBACK, None, None, False, awaits, Client(judge, retry, self.timeout_error))
+        client = Client(judge, retry, self.timeout_error, fault, watch)
+        return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, False, awaits, client)
 
 
 def judge(response: Any) -> FailedResultError | None:
@@ -60,3 +77,17 @@ def shortened(timeout: float | None) -> float | None:
         return timeout
     # To a socket, a timeout of 0 means not to block at all.
     return max(left, 0.001) if timeout is None else min(timeout, max(left, 0.001))
+
+
+def pass_on_retry_after(response: Any, error: Any) -> None:
+    """Makes the error of a response's body ask for the wait that its headers did."""
+    if failure := judge(response):
+        error.retry_after = failure.retry_after
+
+
+def passed_through(error: BaseException, package: str, function: str | None = None) -> bool:
+    """Whether the error came out of that package, or that function of it. Its type alone may not tell."""
+    return any(
+        frame.f_globals.get("__name__", "").partition(".")[0] == package and function in (None, frame.f_code.co_name)
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )

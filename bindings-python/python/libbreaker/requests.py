@@ -3,17 +3,21 @@
 session.mount("https://", BreakerAdapter(timeout="2s", retries=2))
 """
 
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, Unpack, cast
 
 import requests
 import urllib3
 from requests.adapters import BaseAdapter, HTTPAdapter
+from requests.exceptions import ChunkedEncodingError, ContentDecodingError, InvalidHeader, InvalidSchema, InvalidURL
 
 from ._errors import CallTimeoutError
-from ._http import Router, shortened
+from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, shortened
+from ._native import remaining
 from ._options import Options
 from ._registry import Registry
+from ._requests_bodies import Upload, read_in_time, watch
 
 __all__ = ["BreakerAdapter"]
 
@@ -28,6 +32,37 @@ def _shortened(timeout: Any) -> Any:
         timeout.total = shortened(timeout.total)
         return timeout
     return tuple(map(shortened, timeout)) if isinstance(timeout, tuple) else shortened(timeout)
+
+
+def _blame(error: Exception) -> Blame:
+    if isinstance(error, urllib3.exceptions.EmptyPoolError):
+        return "refused"
+    if isinstance(error, InvalidURL | InvalidSchema) or passed_through(error, "requests", "cert_verify"):
+        return "ignored"
+    # A header, method, body or timeout that cannot be used. An adapter's InvalidHeader is about the response.
+    unsendable = isinstance(error, ValueError | TypeError) and not isinstance(error, InvalidHeader)
+    return "ignored" if unsendable and passed_through(error, "requests") else None
+
+
+def _limit_wait(pool: Any) -> None:
+    """Makes the wait for a full pool end with the attempt's time. requests gives it no timeout."""
+    if "urlopen" not in vars(pool):
+        kind, weak = type(pool), weakref.ref(pool)  # A pool closes its connections when it is freed.
+
+        def urlopen(*args: Any, pool_timeout: float | None = None, **kwargs: Any) -> Any:
+            return kind.urlopen(weak(), *args, pool_timeout=shortened(pool_timeout), **kwargs)
+
+        pool.urlopen = urlopen
+
+
+def _read(response: requests.Response) -> None:
+    try:
+        read_in_time(response)
+    except requests.RequestException as error:
+        # A session follows a redirect whose body is broken.
+        if not (response.is_redirect and isinstance(error, ChunkedEncodingError | ContentDecodingError)):
+            pass_on_retry_after(response, error)
+            raise
 
 
 class BreakerAdapter(BaseAdapter):
@@ -60,20 +95,38 @@ class BreakerAdapter(BaseAdapter):
         cert: Any = None,
         proxies: Any = None,
     ) -> requests.Response:
+        adapter, body, fault = cast(HTTPAdapter, self._adapter), request.body, Fault()
         held: list[requests.Response] = []
 
         def send() -> requests.Response:
+            fault.blame = None
             if held:
                 held.pop().close()
             options = {"stream": stream, "verify": verify, "cert": cert, "proxies": proxies}
-            held.append(self._adapter.send(request, timeout=_shortened(timeout), **options))
-            return held[0]
+            try:
+                if getattr(adapter, "_pool_block", False) and remaining() is not None:
+                    _limit_wait(adapter.get_connection_with_tls_context(request, verify, proxies, cert))
+                response = adapter.send(request, timeout=_shortened(timeout), **options)
+            except Exception as error:
+                fault.blame = fault.blame or _blame(error)
+                raise
+            held.append(response)
+            # Digest authentication sends its second request through this.
+            response.connection = cast(HTTPAdapter, self)
+            if not stream:
+                _read(response)
+            return response
 
         delivered = None
+        plan = self._router.plan(request, fault, watch, can_resend=isinstance(body, bytes | str | None))
+        if hasattr(body, "read") or isinstance(body, Iterator):
+            request.body = cast(Any, Upload(body, fault))
         try:
-            delivered = self._router.plan(request, can_resend=isinstance(request.body, bytes | str | None)).run(send)
+            delivered = plan.run(send)
             return cast(requests.Response, delivered)
         finally:
+            if isinstance(cast(object, request.body), Upload):
+                request.body = body
             if held and held[0] is not delivered:
                 held[0].close()
 

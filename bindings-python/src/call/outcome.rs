@@ -99,9 +99,13 @@ impl Call {
             WAIT => Ok(CANCELLED),
             _ if is_interruption(error) => Ok(CANCELLED),
             _ => match self.ask_blame(error).transpose() {
-                Some(report) => report,
                 // An HTTP client was given the time limit, so its error after that is a timeout.
-                None if has_client && self.is_late() => return self.take_timeout(py, Some(error)),
+                None | Some(Ok(Report::Refused { retry: true, .. }))
+                    if has_client && self.is_late() =>
+                {
+                    return self.take_timeout(py, Some(error));
+                }
+                Some(report) => report,
                 None => Circuit::classify(self.plan.get().circuit.bind(py), error),
             },
         };

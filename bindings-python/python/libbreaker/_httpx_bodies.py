@@ -1,0 +1,122 @@
+"""Wrappers for httpx's streams, which notice a body that breaks."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import httpx
+
+from ._http import Fault
+from ._native import Body, remaining
+
+
+class Upload(httpx.SyncByteStream):
+    """A request's body, whose errors are the caller's."""
+
+    def __init__(self, stream: httpx.SyncByteStream, fault: Fault) -> None:
+        self._stream, self._fault = stream, fault
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            yield from self._stream
+        except Exception:
+            self._fault.blame = "ignored"
+            raise
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class AsyncUpload(httpx.AsyncByteStream):
+    """As `Upload`. A timeout that cancels the wait for its next piece is the caller's too."""
+
+    def __init__(self, stream: httpx.AsyncByteStream, fault: Fault) -> None:
+        self._stream, self._fault = stream, fault
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        chunks = aiter(self._stream)
+        while True:
+            self._fault.blame = "ignored"
+            chunk = await anext(chunks, None)
+            self._fault.blame = None
+            if chunk is None:
+                return
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+class Timed(httpx.SyncByteStream):
+    """A response's body that ends with its attempt's time. httpx's read timeout starts again with every piece."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            if remaining() == 0:
+                raise httpx.ReadTimeout("the body did not arrive in time")
+            yield chunk
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class _Watched:
+    """A response's body that the caller reads after the call has ended."""
+
+    def __init__(self, stream: Any, body: Body) -> None:
+        self._stream, self._body, self._closed = stream, body, False
+
+    def _broke(self, error: BaseException) -> None:
+        # Closing a response fails the read that another thread or task has begun.
+        if not self._closed:
+            self._body.broke(error, isinstance(error, httpx.TimeoutException))
+
+
+class Watched(_Watched, httpx.SyncByteStream):
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = iter(self._stream)
+        while True:
+            self._body.reading()
+            try:
+                chunk = next(chunks, None)
+            except BaseException as error:
+                self._broke(error)
+                raise
+            if chunk is None:
+                return
+            yield chunk
+
+    def close(self) -> None:
+        self._closed = True
+        self._stream.close()
+
+
+class AsyncWatched(_Watched, httpx.AsyncByteStream):
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        chunks = aiter(self._stream)
+        while True:
+            self._body.reading()
+            try:
+                chunk = await anext(chunks, None)
+            except BaseException as error:
+                self._broke(error)
+                raise
+            if chunk is None:
+                return
+            yield chunk
+
+    async def aclose(self) -> None:
+        self._closed = True
+        await self._stream.aclose()
+
+
+def watch(response: httpx.Response, body: Body) -> None:
+    if not response.is_closed:
+        response.stream = Watched(response.stream, body)
+
+
+def watch_async(response: httpx.Response, body: Body) -> None:
+    if not response.is_closed:
+        response.stream = AsyncWatched(response.stream, body)
