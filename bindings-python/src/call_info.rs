@@ -4,14 +4,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use libbreaker_core::protocol::Ending;
+use libbreaker_core::protocol::{Ending, ErrorSource};
 use pyo3::types::{PyTuple, PyType};
 use pyo3::{intern, prelude::*};
 
+use crate::circuit::Circuit;
 use crate::convert::seconds;
 use crate::errors::is_interruption;
 use crate::interpreter::Object;
-use crate::plan::Plan;
+use crate::rejection::is_rejection;
 
 /// The call that ended in an error, as its `breaker_info`. Times are seconds.
 #[pyclass(frozen, module = "libbreaker")]
@@ -31,15 +32,34 @@ pub struct CallInfo {
     timeout: Option<f64>,
 }
 
-/// Sets `breaker_info` on the error that a call ends with. An interruption is left as it is.
+impl CallInfo {
+    pub fn of<'py>(error: &Object<'py>) -> Option<Bound<'py, Self>> {
+        error.getattr(intern!(error.py(), "breaker_info")).ok()?.cast_into().ok()
+    }
+
+    /// Two breakers may have the same name, but each has its own copy of it.
+    pub fn is_from(&self, circuit: &Circuit) -> bool {
+        Arc::ptr_eq(&self.breaker, circuit.engine.name())
+    }
+}
+
+/// Sets `breaker_info` on the error that a call ends with. An interruption is left as it is, and a
+/// rejection that the target raised goes on naming the breaker that refused.
 #[inline(never)]
-pub fn attach(error: &Object<'_>, plan: &Plan, ending: &Ending, bulkhead: Option<&str>) {
-    if is_interruption(error) {
+pub fn attach(
+    error: &Object<'_>,
+    circuit: &Circuit,
+    command: Option<&str>,
+    ending: &Ending,
+    bulkhead: Option<&str>,
+) {
+    let passed_on = ending.error == ErrorSource::Reported && is_rejection(error);
+    if is_interruption(error) || passed_on && CallInfo::of(error).is_some() {
         return;
     }
     let info = CallInfo {
-        breaker: plan.circuit.get().engine.name().clone(),
-        command: plan.command.clone(),
+        breaker: circuit.engine.name().clone(),
+        command: command.map(String::from),
         bulkhead: bulkhead.map(String::from),
         status: ending.status.name().into(),
         attempts: ending.attempts,

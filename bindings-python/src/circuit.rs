@@ -2,15 +2,15 @@
 //! its Python subclass, where the garbage collector can see them. Its methods are in `controls.rs`.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use libbreaker_core::{Permit, Report};
 use libbreaker_host::Engine;
 use pyo3::types::PyString;
 use pyo3::{intern, prelude::*};
 
-use crate::errors;
 use crate::interpreter::{Object, call};
+use crate::{errors, rejection};
 
 #[pyclass(frozen, subclass, weakref)]
 pub struct Circuit {
@@ -19,6 +19,8 @@ pub struct Circuit {
     pub has_custom: bool,
     /// Whether there is a `fail_if`, so that a healthy call need not look for one.
     pub has_fail_if: AtomicBool,
+    /// How many [`Probe`](crate::probe::Probe)s it has, so that other calls need not look for one.
+    pub probes: AtomicU32,
 }
 
 /// What each engine keeps for this binding.
@@ -48,10 +50,15 @@ impl Circuit {
 
     /// What an error of the target counts as. It fails if `ignore` raises.
     pub fn classify<'py>(this: &Bound<'py, Self>, error: &Object<'py>) -> PyResult<Report> {
+        let ignored = |error: &Object<'py>| {
+            Self::ask(this, intern!(this.py(), "_ignore"), error).map(|said| said == Some(true))
+        };
         Ok(if errors::is_interruption(error) {
             Report::Cancelled { timed_out: false }
-        } else if Self::ask(this, intern!(this.py(), "_ignore"), error)? == Some(true) {
+        } else if ignored(error)? {
             Report::Ignored
+        } else if let Some(refusal) = rejection::as_refusal(this.get(), error, ignored)? {
+            refusal
         } else {
             Report::Failure { retry_after: errors::asked_wait(error), retry: true }
         })

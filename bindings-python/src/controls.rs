@@ -39,7 +39,8 @@ impl Circuit {
             Some(hub) => hub.add(py, &name, setup)?,
             None => Engine::new(&name, setup, PythonHost::default()).map_err(config_error)?,
         };
-        Ok(Self { engine, has_custom: custom_state || storage, has_fail_if: false.into() })
+        let has_custom = custom_state || storage;
+        Ok(Self { engine, has_custom, has_fail_if: false.into(), probes: 0.into() })
     }
 
     fn _name(&self) -> &str {

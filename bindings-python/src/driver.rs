@@ -10,7 +10,7 @@ use crate::circuit::Circuit;
 use crate::errors::{self, is_interruption};
 use crate::interpreter::Object;
 use crate::plan::Plan;
-use crate::{call_info, custom, events};
+use crate::{call_info, custom, events, rejection};
 
 /// The Python objects that a task's instructions refer to.
 #[derive(Default)]
@@ -108,16 +108,17 @@ impl Driver<'_, '_> {
     #[inline]
     fn run(&mut self, task: &mut Task<'_>, input: Input) -> PyResult<()> {
         let (py, engine) = (self.circuit.py(), &self.circuit.get().engine);
-        let mut undescribed = self.plan;
+        let mut described = false;
         engine.drive(task, input);
         loop {
             // Listeners read `breaker_info` too, so it is attached as soon as the call has its error.
-            if let Some(plan) = undescribed
+            if !described
                 && let Some(ending @ Ending { error, .. }) = task.ending()
                 && let Some(error) = self.objects.error(error)
             {
-                call_info::attach(error.bind(py), plan, &ending, task.bulkhead());
-                undescribed = None;
+                let (error, command) = (error.bind(py), self.plan.and_then(Plan::command));
+                call_info::attach(error, self.circuit.get(), command, &ending, task.bulkhead());
+                described = true;
             }
             let interrupted = self.interruption.is_some();
             let reply = match task.next_instruction() {
@@ -177,8 +178,9 @@ impl Driver<'_, '_> {
             Instruction::UnlockState => self.unlock_state()?,
             Instruction::MakeRejection(rejection) => {
                 let summary = objects.summary.take();
-                objects.made = Some(errors::rejection(py, name, rejection, summary)?.unbind());
+                objects.made = Some(errors::rejection(circuit, rejection, summary)?.unbind());
             }
+            Instruction::KeepCause { .. } => rejection::keep_cause(circuit, error)?,
             Instruction::MakeTimeout { allowed } => {
                 let class = self.plan.and_then(Plan::timeout_class);
                 objects.made = Some(errors::timeout(py, name, allowed, class)?.unbind());

@@ -6,16 +6,18 @@ use libbreaker_core::{Reason, Rejection, timeout_message};
 use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::{intern, prelude::*};
 
+use crate::circuit::Circuit;
 use crate::convert::{self, seconds};
 use crate::interpreter::{Object, call, call_method, imported};
+use crate::rejection::add_cause;
 
 /// `summary` is a custom state's, which replaces the core's.
 pub fn rejection<'py>(
-    py: Python<'py>,
-    name: &str,
+    circuit: &Bound<'py, Circuit>,
     rejection: &Rejection,
     summary: Option<Py<PyAny>>,
 ) -> PyResult<Object<'py>> {
+    let (py, name) = (circuit.py(), circuit.get().engine.name());
     let open = rejection.reason == Reason::Open;
     let class = match open {
         true => imported!(py, "libbreaker._errors", "CircuitOpenError")?,
@@ -24,8 +26,10 @@ pub fn rejection<'py>(
     let error = convert::blank(class, &(rejection.message(name),).into_pyobject(py)?)?;
     error.setattr(intern!(py, "retry_after"), rejection.retry_after.map(seconds))?;
     error.setattr(intern!(py, "breaker_info"), py.None())?;
-    // The class's defaults are those of an open circuit, whose message is its summary.
-    if !open {
+    if open {
+        add_cause(circuit, &error)?;
+    } else {
+        // The class's defaults are those of an open circuit, whose message is its summary.
         error.setattr(intern!(py, "reason"), rejection.reason.name())?;
         error.setattr(intern!(py, "summary"), rejection.summary.text(name))?;
     }

@@ -61,7 +61,7 @@ impl Plan {
 }
 
 /// Makes the first attempt here, since healthy, failing and rejected calls must all be quick.
-/// The loop in `_forms.py` takes over at a wait or a retry.
+/// The loop in `_forms.py` takes over at a wait, a retry or a probe.
 #[inline]
 fn run<'py>(
     plan: &Bound<'py, Plan>,

@@ -20,6 +20,8 @@ mod limit;
 mod log_guard;
 mod permit;
 mod plan;
+mod probe;
+mod rejection;
 
 #[pyo3::pymodule]
 mod _native {
@@ -39,10 +41,13 @@ mod _native {
         log_guard::Guard,
         permit::Permit,
         plan::Plan,
+        probe::Probe,
     };
 
     #[pymodule_export]
     const RUN: u8 = crate::call::RUN;
+    #[pymodule_export]
+    const PROBE: u8 = crate::call::PROBE;
     #[pymodule_export]
     const WAIT: u8 = crate::call::WAIT;
     #[pymodule_export]

@@ -8,8 +8,9 @@ use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 use crate::circuit::Circuit;
 use crate::driver::{Objects, drive};
-use crate::errors;
 use crate::interpreter::{Object, while_dropping};
+use crate::probe::{self, Probe};
+use crate::{errors, rejection};
 
 /// An admitted call, to be settled once. Settling it again does nothing, and dropping it ignores it.
 #[pyclass(frozen, module = "libbreaker")]
@@ -18,6 +19,7 @@ pub struct Permit {
     permit: core::Permit,
     /// What a custom state gave for it.
     token: Option<Py<PyAny>>,
+    probe: Option<Probe>,
     settled: AtomicBool,
 }
 
@@ -26,6 +28,7 @@ impl Permit {
         let (mut permit, mut objects) = (circuit.get().admit(), Objects::default());
         if permit.is_none() {
             let task = &mut Task::default();
+            probe::join(circuit, task)?;
             drive(circuit, None, task, &mut objects, Input::Start)?;
             permit = task.permit();
         }
@@ -33,8 +36,8 @@ impl Permit {
             let rejection = objects.made.expect("a refused permit has its rejection");
             return Err(PyErr::from_value(rejection.into_bound(circuit.py())));
         };
-        let circuit = circuit.clone().unbind();
-        Ok(Self { circuit, permit, token: objects.token, settled: false.into() })
+        let (probe, circuit) = (Probe::of(circuit, permit), circuit.clone().unbind());
+        Ok(Self { circuit, permit, token: objects.token, probe, settled: false.into() })
     }
 
     fn settle(&self, py: Python<'_>, report: Report, error: Option<&Object<'_>>) -> PyResult<()> {
@@ -73,7 +76,9 @@ impl Permit {
         let given = retry_after.map(errors::wait).transpose();
         let retry_after = given.as_ref().ok().and_then(|wait| *wait);
         let retry_after = retry_after.or_else(|| errors::asked_wait(error?));
-        self.settle(py, Report::Failure { retry_after, retry: false }, error)?;
+        let refusal = |error| rejection::as_refusal(self.circuit.get(), error, |_| Ok(false));
+        let refusal = error.map_or(Ok(None), refusal)?;
+        self.settle(py, refusal.unwrap_or(Report::Failure { retry_after, retry: false }), error)?;
         given.map(drop)
     }
 
@@ -82,8 +87,9 @@ impl Permit {
         self.settle(py, Report::Ignored, None)
     }
 
-    fn __enter__(this: Py<Self>) -> Py<Self> {
-        this
+    fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        this.get().probe.as_ref().map_or(Ok(()), |probe| probe.enter(this.py()))?;
+        Ok(this)
     }
 
     #[pyo3(signature = (_kind, error, _traceback, /))]
@@ -94,15 +100,17 @@ impl Permit {
         _traceback: &Object<'_>,
     ) -> PyResult<()> {
         let py = _kind.py();
-        let Some(error) = error else { return self.success(py) };
+        let exited = self.probe.as_ref().map_or(Ok(()), |probe| probe.exit(py));
+        let Some(error) = error else { return self.success(py).and(exited) };
         let report = Circuit::classify(self.circuit.bind(py), error);
         self.settle(py, *report.as_ref().unwrap_or(&Report::Ignored), Some(error))?;
-        report.map(drop)
+        report.and(exited)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.circuit)?;
-        visit.call(&self.token)
+        visit.call(&self.token)?;
+        self.probe.as_ref().map_or(Ok(()), |probe| probe.traverse(&visit))
     }
 }
 

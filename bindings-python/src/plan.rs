@@ -34,6 +34,10 @@ pub struct Client {
 }
 
 impl Plan {
+    pub fn command(&self) -> Option<&str> {
+        self.command.as_deref()
+    }
+
     /// The class of its timeouts, if that is not `CallTimeoutError` itself.
     pub fn timeout_class(&self) -> Option<&Py<PyAny>> {
         self.client.as_ref().map(|client| &client.timeout_error)

@@ -204,8 +204,8 @@ def test_errors_can_be_pickled(clock):
     assert isinstance(errors[1], TimeoutError)
 
 
-def test_a_late_sync_target_is_a_timeout_for_the_circuit_alone(clock):
-    breaker = Breaker("b", clock=clock, timeout=1, retries=2, fallback="unused")
+def test_a_late_sync_target_is_a_timeout_whose_value_or_error_stands(clock):
+    breaker = Breaker("b", clock=clock, timeout=1, retries=2)
 
     def slow(then):
         clock.advance(0.25)
@@ -214,10 +214,9 @@ def test_a_late_sync_target_is_a_timeout_for_the_circuit_alone(clock):
         assert libbreaker.remaining() == 0
         return then()
 
-    assert breaker.execute(lambda: slow(ok)) == "ok"
-    with pytest.raises(Down):
-        breaker.execute(lambda: slow(fail))
-    assert_counts(breaker, timeouts=2, failures=2, retries=0, fallbacks=0)
+    assert breaker.execute(lambda: slow(ok), "unused") == "ok"
+    assert breaker.execute(lambda: slow(fail), lambda error: type(error)) is Down
+    assert_counts(breaker, timeouts=4, failures=4, retries=2, fallbacks=1)
 
 
 def test_remaining_is_the_nearest_limit_of_the_calls_around(clock):

@@ -17,7 +17,7 @@ from libbreaker import (
     RejectedError,
     remaining,
 )
-from support import ROOT, STATE_KINDS, Down, kinds, record, settle
+from support import ROOT, STATE_KINDS, Down, kinds, ok, record, settle
 
 FOLDER = ROOT / "tests/scenarios"
 INVALID = FOLDER / "invalid-options.json"
@@ -144,7 +144,16 @@ class ScriptedCall:
     def act(self, entry):
         if entry in ("success", "bad_value"):
             return entry
-        error = numbered(len(self.began), {"failure": Down, "ignore": KeyError}[entry])
+        if entry == "nested":
+            return self.replay.breaker.execute(ok)
+        if entry == "refused":
+            wait = seconds(self.step.get("retry_after"))
+            other = Breaker("other", clock=self.replay.clock, mode="enforce" if wait else "force_open")
+            other.trip(wait)
+            return other.execute(ok)
+        if entry == "late_failure":
+            self.replay.clock.advance(self.options["timeout"])
+        error = numbered(len(self.began), {"failure": Down, "late_failure": Down, "ignore": KeyError}[entry])
         error.retry_after = seconds(self.step.get("retry_after"))
         raise error
 
@@ -155,6 +164,8 @@ class ScriptedCall:
         if (entry := self.enter()) == "hang":
             self.hanging = asyncio.get_running_loop().create_future()
             entry = await self.hanging
+        if entry == "nested":
+            return await self.replay.breaker.execute_async(ok)
         return self.act(entry)
 
     def fallback(self, error):

@@ -26,6 +26,7 @@ class Breaker(Circuit):
     # The native base reads these by name. `__dict__` lets tests patch a method.
     __slots__ = (
         "__dict__",
+        "_cause",
         "_custom",
         "_fail_if",
         "_fallback",
@@ -35,6 +36,8 @@ class Breaker(Circuit):
         "_registry_listeners",
         "_retry_if",
     )
+    _cause: BaseException | None
+    """The failure that opened the circuit."""
     _custom: object
     """Its `StateWithLock` or its storage, if it has one."""
     _fail_if: object
@@ -60,6 +63,7 @@ class Breaker(Circuit):
         state, storage = objects.get("state"), objects.get("storage")
         self = super().__new__(cls, name, plain, objects.get("clock"), state is not None, storage is not None, hub)
         self._custom, self._own_listeners, self._registry_listeners = state or storage, None, registry_listeners
+        self._cause = None
         self._use(
             {"fallback": NO_FALLBACK, "ignore": None, "fail_if": None, "retry_if": None, "monitor": None} | objects
         )

@@ -6,7 +6,8 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator, Iterator
 from typing import Any
 
-from ._native import RUN, WAIT, Call, Function, Plan
+from ._native import PROBE, RUN, WAIT, Call, Function, Plan
+from ._probes import ProbingAsyncGenerator, ProbingGenerator, probing, probing_async
 from ._timing import TIMED_OUT, block, limited, wait
 
 
@@ -43,14 +44,15 @@ def is_kind(test: Callable[[Any], bool], target: Callable[..., Any]) -> bool:
 
 
 def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-    """The rest of a sync call. The native module hands it over at the first wait or retry."""
+    """The rest of a sync call. The native module hands it over at the first wait, retry or probe."""
     while step := call.step():
         try:
             if step == WAIT:
                 block(call)
                 continue
+            attempt = functools.partial(probing, call.probe(), target) if step == PROBE else target
             with call.limit():
-                value = target(*args, **(kwargs or {}))
+                value = attempt(*args, **(kwargs or {}))
         except BaseException as error:
             call.raised(error)
         else:
@@ -69,7 +71,10 @@ async def drive_async(
             if step == WAIT:
                 await wait(call)
                 continue
-            value = await (target(*args, **kwargs) if step == RUN else limited(call, target, *args, **kwargs))
+            if step == RUN:
+                value = await target(*args, **kwargs)
+            else:
+                value = await (probing_async if step == PROBE else limited)(call, target, *args, **kwargs)
         except BaseException as error:
             call.raised(error)
         else:
@@ -128,6 +133,8 @@ def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Ca
                     block(call)
                     continue
                 stream = target(*args, **kwargs)
+                if step == PROBE:
+                    stream = ProbingGenerator(call.probe(), stream)
                 with call.limit():
                     item = next(stream)
                 call.streaming()
@@ -165,8 +172,10 @@ def async_generator(
                     await wait(call)
                     continue
                 stream = target(*args, **kwargs)
+                if step == PROBE:
+                    stream = ProbingAsyncGenerator(call.probe(), stream)
                 try:
-                    item = await (anext(stream) if step == RUN else limited(call, anext, stream))
+                    item = await (limited(call, anext, stream) if step != RUN and call.is_limited() else anext(stream))
                     if item is TIMED_OUT:
                         continue
                     call.streaming()

@@ -9,6 +9,7 @@ from ._http import Client
 from ._values import BulkheadSnapshot, Duration, Snapshot, State, Status
 
 __all__ = [
+    "PROBE",
     "RUN",
     "VERSION",
     "WAIT",
@@ -23,6 +24,7 @@ __all__ = [
     "ManualClock",
     "Permit",
     "Plan",
+    "Probe",
     "check_options",
     "http_breaker_name",
     "http_is_failure",
@@ -34,6 +36,7 @@ __all__ = [
 ]
 
 VERSION: Final[str]
+PROBE: Final[int]
 RUN: Final[int]
 WAIT: Final[int]
 
@@ -144,6 +147,8 @@ class Function:
 class Call:
     def step(self) -> int: ...
     def limit(self) -> Limit: ...
+    def is_limited(self) -> bool: ...
+    def probe(self) -> Probe: ...
     def falls_back(self) -> bool: ...
     def watch(self, callback: Callable[[], object], blocking: bool) -> float | None: ...
     def resume(self) -> None: ...
@@ -171,6 +176,11 @@ class Body:
 class Limit:
     @property
     def active(self) -> bool: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, *_args: object) -> None: ...
+
+@final
+class Probe:
     def __enter__(self) -> None: ...
     def __exit__(self, *_args: object) -> None: ...
 

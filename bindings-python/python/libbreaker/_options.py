@@ -1,8 +1,10 @@
 """The options' types, and the checks on those that are Python objects. The core checks all the others."""
 
+import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeAlias
+from types import UnionType
+from typing import Any, TypeAlias, Union, get_args, get_origin
 
 from ._custom import StateWithLock
 from ._errors import ConfigError
@@ -11,7 +13,8 @@ from ._generated import PlainOptions, Unset
 from ._native import ManualClock
 from ._protocols import CircuitState, FailureStorage
 
-Errors: TypeAlias = type[BaseException] | Collection[type[BaseException]] | Callable[[Any], object] | Unset
+ErrorTest: TypeAlias = type[BaseException] | UnionType | Callable[[Any], object]
+Errors: TypeAlias = ErrorTest | Collection[ErrorTest] | Unset
 
 
 class Options(PlainOptions, total=False):
@@ -41,14 +44,34 @@ def check_predicate(key: str, value: Any) -> Any:
     return value
 
 
+def alternatives(test: object) -> tuple[Any, ...]:
+    origin: object = get_origin(test)
+    return get_args(test) if origin in (Union, UnionType) else (test,)
+
+
 def check_errors(key: str, value: Any) -> Any:
-    """Makes a predicate of error types."""
-    if callable(value) and not isinstance(value, type):
-        return check_predicate(key, value)
-    types = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
-    if not all(map(is_error_type, types)):
-        raise ConfigError(f"{key}: {value!r} must be a list of error types, or a function")
-    return lambda error: isinstance(error, types)
+    """Makes one predicate of error types and predicates."""
+    given: Collection[object] = value if isinstance(value, list | tuple | set | frozenset) else [value]
+    tests = [test for each in given for test in alternatives(each)]
+    types = tuple(filter(is_error_type, tests))
+    others = [test for test in tests if not is_error_type(test)]
+    if any(isinstance(test, type) or get_origin(test) or not callable(test) for test in others):
+        raise ConfigError(f"{key}: {value!r} must be an error type, a function, or a list of those")
+    return functools.partial(matches, types, [check_predicate(key, test) for test in others])
+
+
+def matches(types: tuple[type, ...], predicates: list[Callable[[Any], object]], error: BaseException) -> bool:
+    """A group matches as itself, or if all its members do."""
+    if isinstance(error, types):
+        return True
+    is_group = isinstance(error, BaseExceptionGroup)
+    # The members first, since a predicate that reads an attribute of its errors may raise on their group.
+    if is_group and all(map(functools.partial(matches, types, predicates), error.exceptions)):  # type: ignore[attr-defined]
+        return True
+    for predicate in predicates:  # noqa: SIM110 - `any` would cost a tenth of a failing call
+        if predicate(error):
+            return True
+    return False
 
 
 def check_clock(key: str, value: Any) -> ManualClock | None:
@@ -82,6 +105,10 @@ def loosely(word: str) -> str:
     return word.lower().replace("_", "").replace("-", "")
 
 
+def is_off(value: object) -> bool:
+    return value is False or (isinstance(value, str) and loosely(value) in ("off", "default"))
+
+
 HOST_KEYS = {loosely(key): key for key in CHECKS}
 
 
@@ -94,7 +121,7 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             plain[given] = value
         elif key in objects:
             raise ConfigError(f"{key} is given twice; keep one")
-        elif key != "fallback" and (value is False or isinstance(value, str) and loosely(value) in ("off", "default")):
+        elif key != "fallback" and is_off(value):
             objects[key] = None
         elif key == "fallback" or value is not None:
             objects[key] = CHECKS[key](key, value)

@@ -18,12 +18,15 @@ use crate::driver::{self, Objects};
 use crate::interpreter::{Object, while_dropping};
 use crate::limit::Limit;
 use crate::plan::Plan;
+use crate::probe::{self, Probe};
 
 pub const DONE: u8 = 0;
 /// Run the target, with no time limit.
 pub const RUN: u8 = 1;
 pub const RUN_LIMITED: u8 = 2;
 pub const WAIT: u8 = 3;
+/// Run the target as a probe, with or without a limit.
+pub const PROBE: u8 = 4;
 
 #[pyclass]
 pub struct Call {
@@ -99,6 +102,7 @@ impl Driven {
     #[inline]
     fn step(&mut self) -> u8 {
         match self.task.next_instruction() {
+            Instruction::Run { probe: Some(_), .. } => PROBE,
             Instruction::Run { until: NEVER, .. } => RUN,
             Instruction::Run { .. } => RUN_LIMITED,
             Instruction::Wait { .. } => WAIT,
@@ -128,6 +132,7 @@ impl Call {
     /// A call that the core sees from its start.
     pub fn begin(plan: &Bound<'_, Plan>) -> PyResult<Self> {
         let mut driven = Driven::new(plan.py(), plan.get(), None);
+        probe::join(plan.get().circuit.bind(plan.py()), &mut driven.task)?;
         driven.drive(plan.py(), plan.get(), Input::Begin)?;
         // The first wait in a queue is for no time, and only brings the waker.
         if let Instruction::Wait { .. } = driven.task.next_instruction() {
@@ -213,6 +218,15 @@ impl Call {
             driven.limit = Some(limit.clone().unbind());
         }
         Ok(limit)
+    }
+
+    fn is_limited(&mut self) -> bool {
+        self.until() != NEVER
+    }
+
+    /// The running attempt's probe, at the step `PROBE`.
+    fn probe(&self, py: Python<'_>) -> Option<Probe> {
+        Probe::of(self.plan.get().circuit.bind(py), self.permit()?)
     }
 
     fn falls_back(&mut self) -> bool {
