@@ -16,6 +16,7 @@ from ._errors import CallTimeoutError, ConfigError
 from ._forms import coroutine
 from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, shortened
 from ._httpx_bodies import AsyncUpload, Timed, Upload, watch, watch_async
+from ._native import remaining
 from ._options import Options
 from ._registry import Registry
 
@@ -136,17 +137,19 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
             fault.blame = None
             if held:
                 held.pop().close()
-            given = extensions.get("timeout", {})
-            timeouts = {phase: shortened(given.get(phase)) for phase in ("connect", "read", "write", "pool")}
-            request.extensions = {**extensions, "timeout": timeouts}
+            if limited := remaining() is not None:
+                given = extensions.get("timeout", {})
+                timeouts = {phase: shortened(given.get(phase)) for phase in ("connect", "read", "write", "pool")}
+                request.extensions = {**extensions, "timeout": timeouts}
             try:
                 held.append(response := self._transport.handle_request(request))
             except Exception as error:
                 fault.blame = fault.blame or _blame(error)
                 raise
             if reads_body and not response.is_closed:
-                timeouts["read"] = shortened(given.get("read"))
-                response.stream = Timed(response.stream)
+                if limited:
+                    timeouts["read"] = shortened(timeouts["read"])
+                    response.stream = Timed(response.stream)
                 try:
                     response.read()
                 except httpx.RequestError as error:
