@@ -24,6 +24,10 @@ typedef struct breaker_t breaker_t;
 // No time: no limit, no wait, or not known.
 #define BREAKER_NONE -1.0
 
+// How often a binding checks that its runtime still runs, while an attempt has a limit. The time by which a check comes
+// late is a pause.
+#define BREAKER_PAUSE_CHECK_MS 25
+
 // A duration among the values of `monitor`.
 #define BREAKER_AT_MONITOR_DURATION 0
 
@@ -461,6 +465,11 @@ typedef struct {
   size_t failure_count;
   // The latest failure of all, or negative if the storage is empty.
   int64_t last_ms;
+  // If this is begun inside an attempt on the same breaker: the `probe` of that attempt's run or permit instruction.
+  // Otherwise 0 or `BREAKER_NONE`. One that is out of date does no harm.
+  double probe;
+  // The longest pause of your runtime during the attempt, or 0. Give 0 on a clock that is not real.
+  double pause_ms;
 } breaker_input_t;
 
 // The kinds of instruction. A `BREAKER_INSTRUCTION_` constant.
@@ -713,8 +722,19 @@ typedef int32_t breaker_form_t;
 // The caller gave up because of a timeout of its own, so it always counts as one.
 #define BREAKER_OUTCOME_CALLER_TIMED_OUT 7
 
+// It failed on your own side, as with a breaker's rejection or a full pool. That counts as ignored, but the call may be
+// retried and falls back. A wait that it asks for only delays the retry.
+#define BREAKER_OUTCOME_REFUSED 8
+
+// As `BREAKER_OUTCOME_REFUSED`, but the call must not be retried.
+#define BREAKER_OUTCOME_FINAL_REFUSAL 9
+
 // Add this, with `|`, to a timeout that you report while its target is still running. It may keep its slot.
 #define BREAKER_OUTCOME_RUNS_ON 256
+
+// Add this, with `|`, to a refusal if this same breaker rejected the inner call for being open. If the attempt was a
+// probe, later ones get room for that call.
+#define BREAKER_OUTCOME_OWN_CIRCUIT 512
 
 #define BREAKER_TYPE_OFF 0
 
@@ -755,14 +775,15 @@ typedef int32_t breaker_form_t;
 // Reply with the failures since `at_ms`, and the latest of all.
 #define BREAKER_STORAGE_READ 2
 
-// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, and `flags`.
+// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags` and `probe`.
 #define BREAKER_INPUT_CALL 0
 
 // A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
 // attempt `outcome` and `time_ms`, as in a report.
 #define BREAKER_INPUT_ADOPT 1
 
-// Asks for a permit. The drive that gives the instruction writes it to `permit`, so set that in each input until then.
+// Asks for a permit: `probe`. The drive that gives the instruction writes the permit to `permit`, so set that in each
+// input until then.
 #define BREAKER_INPUT_START 2
 
 // Settles `permit`, on any task: `outcome` and `time_ms`, as in a report.
@@ -789,8 +810,8 @@ typedef int32_t breaker_form_t;
 // Frees the slot `id` of `BREAKER_INSTRUCTION_HOLD_SLOT`. A second time does nothing.
 #define BREAKER_INPUT_RELEASE 10
 
-// Says how the attempt `attempt` ended: `outcome`, and in `time_ms` the wait that a failing dependency asked for or
-// `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
+// Says how the attempt `attempt` ended: `outcome`, `pause_ms`, and in `time_ms` the wait that a failing dependency
+// asked for or `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
 #define BREAKER_INPUT_REPORT 11
 
 // Carries on after a wait. Coming early does no harm.
@@ -1071,7 +1092,8 @@ breaker_status_t breaker_reset(const breaker_t *breaker);
 breaker_status_t breaker_trip(const breaker_t *breaker, double duration_ms);
 
 // Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
-// nothing. A target that ends late is counted as a timeout, but its outcome stands and it is not retried.
+// nothing. A target that ends late is counted as a timeout, but its outcome stands: a late failure gets its retries and
+// the fallback. While a probe's target runs, this thread's calls through the same breaker are part of that probe.
 //
 // Returns the call's status, or the fallback's if that ran. `fallback` and `result` may be NULL.
 breaker_status_t breaker_execute(const breaker_t *breaker,
@@ -1103,8 +1125,15 @@ breaker_status_t breaker_permit_success(const breaker_t *breaker, breaker_permit
 // Settles a permit: the dependency failed. `retry_after_ms` is the wait that it asked for, or `BREAKER_NONE`.
 breaker_status_t breaker_permit_failure(const breaker_t *breaker, breaker_permit_t *permit, double retry_after_ms);
 
-// Settles a permit: the call says nothing about the dependency.
+// Settles a permit: the call says nothing about the dependency, as when another breaker has rejected it.
 breaker_status_t breaker_permit_ignore(const breaker_t *breaker, breaker_permit_t *permit);
+
+// Runs `work` on this thread as part of the permit's call, and leaves the permit unsettled. If that call is a probe,
+// the calls and permits that `work` begins on the same breaker are part of the probe, and the circuit lets them in.
+breaker_status_t breaker_permit_within(const breaker_t *breaker,
+                                       breaker_permit_t *permit,
+                                       breaker_context_fn work,
+                                       void *context);
 
 // Notes that a user of permits answered with a fallback.
 breaker_status_t breaker_fallback_record(const breaker_t *breaker);
@@ -1264,6 +1293,9 @@ breaker_status_t breaker_call_report(const breaker_call_t *call,
                                      breaker_outcome_t outcome,
                                      double retry_after_ms,
                                      breaker_step_t *step);
+
+// As `breaker_permit_within`, for the call's running attempt.
+breaker_status_t breaker_call_within(const breaker_call_t *call, breaker_context_fn work, void *context);
 
 // Frees the call, and cancels it if it is not done.
 void breaker_call_free(breaker_call_t *call);

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use libbreaker_core::protocol::Input;
 use libbreaker_core::time::Nanos;
 use libbreaker_core::{Call, Outcome};
+use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Guarded, Rank};
 
 use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis_left};
@@ -210,6 +211,7 @@ pub unsafe extern "C" fn breaker_call_begin(
         // SAFETY: the caller's breaker is NULL or a handle, and its command NULL or a C text.
         let (engine, plan) = unsafe { (unbound(breaker.as_ref())?, plan_of(command, timeout_ms)?) };
         let mut task = OwnTask::new(owning_task(with_flags(plan, flags)?));
+        join_probe(engine, &mut task.task);
         let stop = task.run(engine, Input::Begin);
         *step = breaker_step_t::new(engine, &mut task, stop);
         // SAFETY: it is a handle, and not NULL.
@@ -265,6 +267,22 @@ pub extern "C" fn breaker_call_report(
     boundary(|| {
         let (call, step) = (given("call", call)?, given("step", step)?);
         *step = call.advance(ending_input(0, outcome, retry_after_ms)?)?;
+        Ok(())
+    })
+}
+
+/// As `breaker_permit_within`, for the call's running attempt.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_call_within(
+    call: Option<&breaker_call_t>,
+    work: breaker_context_fn,
+    context: *mut c_void,
+) -> breaker_status_t {
+    boundary(|| {
+        let (call, work) = (given("call", call)?, given("work", work)?);
+        let permit = call.progress.with(|progress| progress.own.task.permit());
+        let permit = permit.ok_or_else(|| Error::argument("the call has no running attempt"))?;
+        probing(&call.engine, permit.probe(), || work(context));
         Ok(())
     })
 }

@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_void};
 use libbreaker_core::protocol::{Input, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Plan, Report};
+use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Blocker, limited, nearest_limit};
 
 use crate::convert::{given, millis};
@@ -40,7 +41,8 @@ pub type breaker_fallback_fn = Option<
 >;
 
 /// Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
-/// nothing. A target that ends late is counted as a timeout, but its outcome stands and it is not retried.
+/// nothing. A target that ends late is counted as a timeout, but its outcome stands: a late failure gets its retries and
+/// the fallback. While a probe's target runs, this thread's calls through the same breaker are part of that probe.
 ///
 /// Returns the call's status, or the fallback's if that ran. `fallback` and `result` may be NULL.
 #[unsafe(no_mangle)]
@@ -87,7 +89,9 @@ fn execute<'a>(
         let call = BlockingCall { engine, target, context };
         let (now, plain) = (engine.time().now(), plan.command.is_none() && plan.timeout.is_none());
         let Some(permit) = plain.then(|| engine.admit(Some(now))).flatten() else {
-            return call.finish(&mut OwnTask::new(Task::for_call(plan)), None, now, &mut result);
+            let own = &mut OwnTask::new(Task::for_call(plan));
+            join_probe(engine, &mut own.task);
+            return call.finish(own, None, now, &mut result);
         };
         match call.run(1) {
             (BREAKER_OUTCOME_SUCCESS, _) if engine.succeed(&permit) => {
@@ -151,8 +155,9 @@ impl BlockingCall<'_> {
                 breaker.drive(&mut own.task, input, unix_ms, turn)
             });
             input = match follow(engine, own) {
-                Stop::Run { attempt, until } => {
-                    ended(attempt, limited(time, until, || self.run(attempt)))
+                Stop::Run { attempt, until, probe } => {
+                    let run = || limited(time, until, || self.run(attempt));
+                    ended(attempt, probing(engine, probe, run))
                 }
                 Stop::Wait { until, delay } => {
                     let blocker = blocker.get_or_insert_default();

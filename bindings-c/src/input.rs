@@ -1,25 +1,30 @@
 //! What a binding gives a task.
 
 use std::ffi::c_char;
+use std::mem::{MaybeUninit, offset_of};
 
+use libbreaker_core::PAUSE_CHECK;
 use libbreaker_core::protocol::{Input, StorageMethod};
+use libbreaker_core::time::MILLISECOND;
 
+use crate::convert::sized;
 use crate::engine::breaker_t;
 use crate::permit::breaker_permit_t;
 use crate::result::{breaker_outcome_t, ending_input};
 use crate::status::{Error, Result};
 use crate::storage::reply_of;
-use crate::words::breaker_flags_t;
+use crate::words::{BREAKER_NONE, breaker_flags_t};
 
 /// A `BREAKER_INPUT_` constant. Each names the fields that it reads. Those up to `BREAKER_INPUT_RELEASE` begin
 /// something: they also read `breaker`, and need a task that is free.
 pub type breaker_input_kind_t = i32;
-/// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, and `flags`.
+/// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags` and `probe`.
 pub const BREAKER_INPUT_CALL: breaker_input_kind_t = 0;
 /// A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
 /// attempt `outcome` and `time_ms`, as in a report.
 pub const BREAKER_INPUT_ADOPT: breaker_input_kind_t = 1;
-/// Asks for a permit. The drive that gives the instruction writes it to `permit`, so set that in each input until then.
+/// Asks for a permit: `probe`. The drive that gives the instruction writes the permit to `permit`, so set that in each
+/// input until then.
 pub const BREAKER_INPUT_START: breaker_input_kind_t = 2;
 /// Settles `permit`, on any task: `outcome` and `time_ms`, as in a report.
 pub const BREAKER_INPUT_SETTLE: breaker_input_kind_t = 3;
@@ -37,8 +42,8 @@ pub const BREAKER_INPUT_SUMMARY: breaker_input_kind_t = 8;
 pub const BREAKER_INPUT_DELIVER: breaker_input_kind_t = 9;
 /// Frees the slot `id` of `BREAKER_INSTRUCTION_HOLD_SLOT`. A second time does nothing.
 pub const BREAKER_INPUT_RELEASE: breaker_input_kind_t = 10;
-/// Says how the attempt `attempt` ended: `outcome`, and in `time_ms` the wait that a failing dependency asked for or
-/// `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
+/// Says how the attempt `attempt` ended: `outcome`, `pause_ms`, and in `time_ms` the wait that a failing dependency
+/// asked for or `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
 pub const BREAKER_INPUT_REPORT: breaker_input_kind_t = 11;
 /// Carries on after a wait. Coming early does no harm.
 pub const BREAKER_INPUT_RESUME: breaker_input_kind_t = 12;
@@ -63,6 +68,11 @@ pub const BREAKER_ANSWER_YES: breaker_answer_t = 1;
 /// The state's method failed. The library knows what to assume.
 pub const BREAKER_ANSWER_FAILED: breaker_answer_t = 2;
 
+/// How often a binding checks that its runtime still runs, while an attempt has a limit. The time by which a check comes
+/// late is a pause.
+pub const BREAKER_PAUSE_CHECK_MS: u32 = 25;
+const _: () = assert!(BREAKER_PAUSE_CHECK_MS as u64 * MILLISECOND == PAUSE_CHECK);
+
 /// What you want of a task, or your reply to its last instruction. Only the fields that `kind` names are read.
 #[repr(C)]
 pub struct breaker_input_t {
@@ -84,9 +94,46 @@ pub struct breaker_input_t {
     pub failure_count: usize,
     /// The latest failure of all, or negative if the storage is empty.
     pub last_ms: i64,
+    /// If this is begun inside an attempt on the same breaker: the `probe` of that attempt's run or permit instruction.
+    /// Otherwise 0 or `BREAKER_NONE`. One that is out of date does no harm.
+    pub probe: f64,
+    /// The longest pause of your runtime during the attempt, or 0. Give 0 on a clock that is not real.
+    pub pause_ms: f64,
+}
+
+/// A probe's ticket as a binding sees it: never 0, so that a zeroed input names none.
+pub(crate) fn probe_number(ticket: Option<u64>) -> f64 {
+    ticket.map_or(BREAKER_NONE, |ticket| ticket as f64 + 1.0)
 }
 
 impl breaker_input_t {
+    /// Copies the caller's struct, which must be NULL or as long as its `size` says.
+    #[inline]
+    pub(crate) unsafe fn read(input: *const Self) -> Result<Self> {
+        /// Programs that were built before the struct had `probe` give this size.
+        const FIRST_SIZE: usize = offset_of!(breaker_input_t, probe);
+        // SAFETY: every version of the struct starts with its size, and zeros are valid in all fields.
+        unsafe {
+            if input.cast::<usize>().as_ref() != Some(&FIRST_SIZE) {
+                return sized("input", input);
+            }
+            let mut grown = MaybeUninit::<Self>::zeroed();
+            grown.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(input.cast(), FIRST_SIZE);
+            Ok(grown.assume_init())
+        }
+    }
+
+    /// The ticket that [`probe_number`] stood for.
+    pub(crate) fn ticket(&self) -> Result<Option<u64>> {
+        match self.probe {
+            0.0 | BREAKER_NONE => Ok(None),
+            number @ 1.0.. => Ok(Some(number as u64 - 1)),
+            other => {
+                Err(Error::argument(format!("probe must be an instruction's or 0, not {other}")))
+            }
+        }
+    }
+
     /// The core's input for one that carries a task on. `job` is what its storage was last asked.
     pub(crate) unsafe fn reply(&self, job: StorageMethod) -> Result<Input> {
         Ok(match self.kind {

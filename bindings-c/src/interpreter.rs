@@ -36,7 +36,7 @@ impl Host for Extras {
 /// The instruction at which the loop hands back to its caller.
 #[derive(Clone, Copy)]
 pub(crate) enum Stop {
-    Run { attempt: u32, until: Nanos },
+    Run { attempt: u32, until: Nanos, probe: Option<u64> },
     Wait { until: Nanos, delay: bool },
     Permit(Permit),
     Done(Ending),
@@ -76,8 +76,8 @@ impl Action {
             // A binding that uses `breaker_state_observe` calls its state itself.
             Instruction::LockState => return Self::Reply(Input::Answer(Some(false))),
             Instruction::Confirm => return Self::Reply(Input::Confirm),
-            Instruction::Run { attempt, until, .. } => {
-                return Self::Stop(Stop::Run { attempt, until });
+            Instruction::Run { attempt, until, probe, .. } => {
+                return Self::Stop(Stop::Run { attempt, until, probe });
             }
             Instruction::Wait { until, delay } => return Self::Stop(Stop::Wait { until, delay }),
             Instruction::Permit(permit) => return Self::Stop(Stop::Permit(permit)),

@@ -9,6 +9,7 @@ use libbreaker_core::{Event, Reason, timeout_message};
 
 use crate::convert::{given, millis, millis_left, sized};
 use crate::event::message_of;
+use crate::input::probe_number;
 use crate::protocol_constants::*;
 use crate::status::{Error, Result};
 use crate::words::{BREAKER_NONE, reason_number};
@@ -114,7 +115,8 @@ impl<'a> Entry<'a> {
                 flat.values[BREAKER_AT_EVENT_REJECTED_REASON] =
                     reason_number(rejection.reason).into();
             }
-            Instruction::Run { until, .. } => {
+            Instruction::Run { until, probe, .. } => {
+                flat.values[BREAKER_AT_RUN_PROBE] = probe_number(probe);
                 flat.values[BREAKER_AT_RUN_UNTIL] = millis_left(until, now);
             }
             Instruction::Wait { until, .. } => {
@@ -123,7 +125,10 @@ impl<'a> Entry<'a> {
             Instruction::HoldSlot { until, .. } => {
                 flat.values[BREAKER_AT_HOLD_SLOT_UNTIL] = millis_left(until, now);
             }
-            Instruction::Permit(_) => flat.values = [BREAKER_NONE; _],
+            Instruction::Permit(permit) => {
+                flat.values = [BREAKER_NONE; _];
+                flat.values[BREAKER_AT_PERMIT_PROBE] = probe_number(permit.probe());
+            }
             _ => {}
         }
         let mut entry = Self { instruction: flat, ..Self::default() };

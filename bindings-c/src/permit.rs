@@ -1,11 +1,13 @@
 //! Permits, which live in the caller's memory.
 
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libbreaker_core::protocol::{Input, Task};
 use libbreaker_core::{Permit, Rejection, Report};
+use libbreaker_host::probe::{join_probe, probing};
 
-use crate::convert::given;
+use crate::convert::{breaker_context_fn, given};
 use crate::engine::{breaker_t, unbound};
 use crate::interpreter::{OwnTask, Stop, control};
 use crate::result::{BREAKER_OUTCOME_FAILURE, breaker_result_t, report_of};
@@ -30,10 +32,22 @@ impl breaker_permit_t {
     /// or lead to a `breaker_permit_t`.
     #[inline]
     pub(crate) unsafe fn take(engine: &breaker_t, permit: *mut Self) -> Result<Permit> {
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { Self::unseal(engine, permit, |_| 0) }
+    }
+
+    /// Checks the permit's seal, and puts what `leave` makes of that in its place.
+    #[inline]
+    unsafe fn unseal(
+        engine: &breaker_t,
+        permit: *mut Self,
+        leave: impl FnOnce(u64) -> u64,
+    ) -> Result<Permit> {
         // SAFETY: the struct is four `u64`, which have the layout of atomics on 64-bit targets.
         let words = given("permit", unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() })?;
         let parts = [0, 1, 2].map(|index| words[index].load(Relaxed));
-        match words[3].compare_exchange(seal(engine, parts), 0, Relaxed, Relaxed) {
+        let sealed = seal(engine, parts);
+        match words[3].compare_exchange(sealed, leave(sealed), Relaxed, Relaxed) {
             Ok(_) => Ok(Permit::from_parts(parts)),
             Err(0) => Err(Error::new(
                 BREAKER_ERROR_SETTLED,
@@ -45,7 +59,7 @@ impl breaker_permit_t {
 
     /// As [`Self::take`], only if it is this very permit.
     pub(crate) unsafe fn take_back(engine: &breaker_t, permit: *mut Self, granted: Permit) -> bool {
-        // SAFETY: as in `take`.
+        // SAFETY: as in `unseal`.
         let words = unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() };
         let sealed = seal(engine, granted.to_parts());
         words.is_some_and(|words| words[3].compare_exchange(sealed, 0, Relaxed, Relaxed).is_ok())
@@ -93,6 +107,7 @@ pub extern "C" fn breaker_permit_start(
 
 fn start(engine: &breaker_t) -> std::result::Result<Permit, Option<Rejection>> {
     let mut task = OwnTask::default();
+    join_probe(engine, &mut task.task);
     match task.run(engine, Input::Start) {
         Stop::Permit(permit) => Ok(permit),
         _ => Err(task.notes.rejection),
@@ -137,7 +152,7 @@ pub unsafe extern "C" fn breaker_permit_failure(
     })
 }
 
-/// Settles a permit: the call says nothing about the dependency.
+/// Settles a permit: the call says nothing about the dependency, as when another breaker has rejected it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn breaker_permit_ignore(
     breaker: Option<&breaker_t>,
@@ -145,6 +160,24 @@ pub unsafe extern "C" fn breaker_permit_ignore(
 ) -> breaker_status_t {
     // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     boundary(|| unsafe { settle(breaker, permit, Report::Ignored) })
+}
+
+/// Runs `work` on this thread as part of the permit's call, and leaves the permit unsettled. If that call is a probe,
+/// the calls and permits that `work` begins on the same breaker are part of the probe, and the circuit lets them in.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_permit_within(
+    breaker: Option<&breaker_t>,
+    permit: *mut breaker_permit_t,
+    work: breaker_context_fn,
+    context: *mut c_void,
+) -> breaker_status_t {
+    boundary(|| {
+        let (engine, work) = (unbound(breaker)?, given("work", work)?);
+        // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
+        let permit = unsafe { breaker_permit_t::unseal(engine, permit, |sealed| sealed) }?;
+        probing(engine, permit.probe(), || work(context));
+        Ok(())
+    })
 }
 
 /// Notes that a user of permits answered with a fallback.

@@ -29,8 +29,16 @@ pub const BREAKER_OUTCOME_CANCELLED: breaker_outcome_t = 5;
 pub const BREAKER_OUTCOME_FINAL_TIMEOUT: breaker_outcome_t = 6;
 /// The caller gave up because of a timeout of its own, so it always counts as one.
 pub const BREAKER_OUTCOME_CALLER_TIMED_OUT: breaker_outcome_t = 7;
+/// It failed on your own side, as with a breaker's rejection or a full pool. That counts as ignored, but the call may be
+/// retried and falls back. A wait that it asks for only delays the retry.
+pub const BREAKER_OUTCOME_REFUSED: breaker_outcome_t = 8;
+/// As `BREAKER_OUTCOME_REFUSED`, but the call must not be retried.
+pub const BREAKER_OUTCOME_FINAL_REFUSAL: breaker_outcome_t = 9;
 /// Add this, with `|`, to a timeout that you report while its target is still running. It may keep its slot.
 pub const BREAKER_OUTCOME_RUNS_ON: breaker_outcome_t = 256;
+/// Add this, with `|`, to a refusal if this same breaker rejected the inner call for being open. If the attempt was a
+/// probe, later ones get room for that call.
+pub const BREAKER_OUTCOME_OWN_CIRCUIT: breaker_outcome_t = 512;
 
 /// How a call ended, or how far it has come.
 #[repr(C)]
@@ -112,8 +120,18 @@ pub(crate) fn report_of(outcome: breaker_outcome_t, retry_after_ms: f64) -> Resu
         BREAKER_OUTCOME_FINAL_TIMEOUT => Ok(Report::TimedOut { retry: false, runs_on: false }),
         BREAKER_OUTCOME_CANCELLED => Ok(Report::Cancelled { timed_out: false }),
         BREAKER_OUTCOME_CALLER_TIMED_OUT => Ok(Report::Cancelled { timed_out: true }),
-        _ => Err(Error::unknown("outcome", outcome, "OUTCOME")),
+        _ => refusal_of(outcome, retry_after_ms),
     }
+}
+
+fn refusal_of(outcome: breaker_outcome_t, retry_after_ms: f64) -> Result<Report> {
+    let retry = match outcome & !BREAKER_OUTCOME_OWN_CIRCUIT {
+        BREAKER_OUTCOME_REFUSED => true,
+        BREAKER_OUTCOME_FINAL_REFUSAL => false,
+        _ => return Err(Error::unknown("outcome", outcome, "OUTCOME")),
+    };
+    let retry_after = optional_nanos("retry_after_ms", retry_after_ms)?;
+    Ok(Report::Refused { retry_after, retry, own: outcome & BREAKER_OUTCOME_OWN_CIRCUIT != 0 })
 }
 
 /// The input for an outcome that may have `BREAKER_OUTCOME_RUNS_ON`, or may cancel a waiting call.

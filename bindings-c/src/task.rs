@@ -8,7 +8,7 @@ use libbreaker_core::protocol::{Input, Instruction, StorageMethod, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Permit, Plan, Report};
 
-use crate::convert::{boxed, cleared, given, period, sized};
+use crate::convert::{boxed, cleared, given, optional_nanos, period};
 use crate::engine::{bound, breaker_t, share, visit};
 use crate::input::*;
 use crate::interpreter::{OwnTask, deliver};
@@ -71,6 +71,15 @@ impl Progress {
             _ => {
                 // SAFETY: the caller vouches for the input.
                 let reply = unsafe { input.reply(self.job.unwrap_or(StorageMethod::Clear)) }?;
+                let pause = match input.kind {
+                    BREAKER_INPUT_REPORT if input.pause_ms != 0.0 => {
+                        optional_nanos("pause_ms", input.pause_ms)?
+                    }
+                    _ => None,
+                };
+                if let Some(pause) = pause.filter(|_| self.runs(input.attempt)) {
+                    self.task.set_pause(pause);
+                }
                 if self.more || !self.drive(reply, 0)? {
                     return Err(Error::argument(format!(
                         "the input {} is not what the task's last instruction asked for",
@@ -83,6 +92,12 @@ impl Progress {
         Ok(())
     }
 
+    /// Whether the task waits for the report on this attempt.
+    fn runs(&self, attempt: u32) -> bool {
+        let is_latest = self.task.call().is_some_and(|call| call.attempts() == attempt);
+        !self.more && is_latest && self.task.permit().is_some()
+    }
+
     unsafe fn begin(&mut self, input: &breaker_input_t) -> Result<()> {
         if self.engine.is_some() || self.more {
             return Err(Error::argument("the task is not free; see it through or abandon it"));
@@ -92,6 +107,8 @@ impl Progress {
         let bound = bound(engine)?;
         // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
         let take_permit = || unsafe { breaker_permit_t::take(engine, input.permit) };
+        let joins = matches!(input.kind, BREAKER_INPUT_CALL | BREAKER_INPUT_START);
+        let probe = if joins { input.ticket()? } else { None };
         // With no first input, the lane has done the work or there is none to do.
         let first = match input.kind {
             BREAKER_INPUT_CALL => {
@@ -128,6 +145,9 @@ impl Progress {
             BREAKER_INPUT_DELIVER => Some(Input::Deliver),
             _ => bound.release_slot(input.id).then_some(Input::ReleaseSlot),
         };
+        if let Some(ticket) = probe {
+            self.task.set_probe(ticket);
+        }
         // SAFETY: it is a handle, and not NULL.
         self.engine = Some(unsafe { share(input.breaker) });
         first.map_or(Ok(true), |first| self.drive(first, 0)).map(drop)
@@ -298,7 +318,7 @@ pub unsafe extern "C" fn breaker_task_drive(
 ) -> breaker_status_t {
     boundary(|| {
         // SAFETY: each is NULL, or as long as its `size` says, and the caller's until we return.
-        let (mut writer, input) = unsafe { (Writer::new(output)?, sized("input", input)?) };
+        let (mut writer, input) = unsafe { (Writer::new(output)?, breaker_input_t::read(input)?) };
         let mut progress = given("task", task)?.0.try_lock().or_else(|error| match error {
             TryLockError::Poisoned(poisoned) => Ok(PoisonError::into_inner(poisoned)),
             TryLockError::WouldBlock => Err(Error::argument("the task is being driven already")),

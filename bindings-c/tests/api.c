@@ -45,10 +45,10 @@ static void a_result_describes_the_call(void) {
     CHECK(result.status == BREAKER_FAILED && result.attempts == 2 && result.flags == BREAKER_FLAG_FALLBACK);
     CHECK(result.elapsed_ms == 700 && result.timeout_ms == 400 && result.reason == BREAKER_REASON_NONE);
 
-    /* A late target is a timeout to the circuit, while its caller gets its own outcome. */
-    GIVES(breaker_command_execute(breaker, NULL, 200, fail_slowly, give_own_status, &notes, &result), BREAKER_FAILED);
-    noted(&notes, "1:200 ");
-    CHECK(snapshot_of(breaker).timeouts == 1);
+    /* A late target is a timeout to the circuit, and its own failure gets the retry and the fallback. */
+    GIVES(breaker_command_execute(breaker, NULL, 200, fail_slowly, give_own_status, &notes, &result), 42);
+    noted(&notes, "1:200 2:200 fallback for failed");
+    CHECK(snapshot_of(breaker).timeouts == 2);
 
     OK(breaker_trip(breaker, 1500));
     REFUSES(breaker_execute(breaker, succeed, NULL, NULL, &result), BREAKER_REJECTED, "test");
@@ -63,7 +63,7 @@ static void a_result_describes_the_call(void) {
     breaker_text_free(message);
     REFUSES(breaker_timeout_message(breaker, -2, &message), BREAKER_ERROR_ARGUMENT, "allowed_ms");
     OK(breaker_fallback_record(breaker));
-    CHECK(snapshot_of(breaker).fallbacks == 2);
+    CHECK(snapshot_of(breaker).fallbacks == 3);
     breaker_free(breaker);
     breaker_clock_free(notes.clock);
 }
@@ -402,12 +402,81 @@ static void the_log_guard_goes_quiet(void) {
     breaker_clock_free(notes.clock);
 }
 
+static breaker_outcome_t give_outcome(void *outcome, breaker_attempt_t *attempt) {
+    (void)attempt;
+    return *(breaker_outcome_t *)outcome;
+}
+
+static void a_final_refusal_is_not_retried(void) {
+    breaker_t *breaker = breaker_of(OPTIONS("retries", "1", "consecutive_failures", "1"), NULL);
+    breaker_result_t result;
+    OK(breaker_execute(breaker, give_outcome, fall_back, &(breaker_outcome_t){BREAKER_OUTCOME_FINAL_REFUSAL}, &result));
+    CHECK(result.status == BREAKER_FAILED && result.attempts == 1);
+    CHECK(snapshot_of(breaker).ignored == 1 && snapshot_of(breaker).state == BREAKER_STATE_CLOSED);
+    breaker_free(breaker);
+}
+
+static breaker_t *half_open(breaker_clock_t *clock) {
+    breaker_t *breaker = breaker_of(OPTIONS("close_after", "1"), clock);
+    OK(breaker_trip(breaker, 1000));
+    OK(breaker_clock_advance(clock, 1000));
+    return breaker;
+}
+
+static void call_in_each_form(void *breaker) {
+    breaker_permit_t permit;
+    breaker_call_t *call;
+    breaker_step_t step;
+    OK(breaker_execute(breaker, succeed, NULL, NULL, NULL));
+    OK(breaker_permit_start(breaker, &permit, NULL));
+    OK(breaker_permit_success(breaker, &permit));
+    OK(breaker_call_begin(breaker, NULL, BREAKER_NONE, 0, &call, &step));
+    CHECK(step.action == BREAKER_ACTION_RUN);
+    breaker_call_free(call);
+}
+
+static void be_rejected(void *breaker) { GIVES(breaker_execute(breaker, succeed, NULL, NULL, NULL), BREAKER_REJECTED); }
+
+static void only_calls_within_a_permit_join_its_probe(void) {
+    breaker_clock_t *clock = manual_clock();
+    breaker_t *breaker = half_open(clock), *other = half_open(clock);
+    breaker_permit_t permit, of_other;
+    OK(breaker_permit_start(breaker, &permit, NULL));
+    OK(breaker_permit_start(other, &of_other, NULL));
+    OK(breaker_permit_within(breaker, &permit, call_in_each_form, breaker));
+    OK(breaker_permit_within(breaker, &permit, be_rejected, other));
+    be_rejected(breaker);
+    OK(breaker_permit_success(breaker, &permit));
+    CHECK(snapshot_of(breaker).state == BREAKER_STATE_CLOSED);
+    GIVES(breaker_permit_within(breaker, &permit, be_rejected, breaker), BREAKER_ERROR_SETTLED);
+    breaker_free(breaker);
+    breaker_free(other);
+    breaker_clock_free(clock);
+}
+
+static void a_probe_refused_by_its_own_circuit_makes_room(void) {
+    breaker_clock_t *clock = manual_clock();
+    breaker_t *breaker = half_open(clock);
+    breaker_permit_t permit;
+    breaker_outcome_t own = BREAKER_OUTCOME_REFUSED | BREAKER_OUTCOME_OWN_CIRCUIT;
+    GIVES(breaker_execute(breaker, give_outcome, NULL, &own, NULL), BREAKER_FAILED);
+    OK(breaker_permit_start(breaker, &permit, NULL));
+    OK(breaker_execute(breaker, succeed, NULL, NULL, NULL));
+    OK(breaker_permit_success(breaker, &permit));
+    CHECK(snapshot_of(breaker).state == BREAKER_STATE_CLOSED);
+    breaker_free(breaker);
+    breaker_clock_free(clock);
+}
+
 /* Programs built against any release carry these. */
 _Static_assert(sizeof(breaker_permit_t) == 32 && sizeof(breaker_result_t) == 64 && sizeof(breaker_step_t) == 88, "the ABI is frozen");
 
 int main(void) {
     a_result_describes_the_call();
     an_absurd_asked_wait_is_capped();
+    a_final_refusal_is_not_retried();
+    only_calls_within_a_permit_join_its_probe();
+    a_probe_refused_by_its_own_circuit_makes_room();
     events_come_in_order();
     a_listener_may_reenter_and_unsubscribe();
     a_listener_that_is_removed_during_an_event_does_not_hear_it();

@@ -14,7 +14,7 @@ enum { SLOTS = 3, HELD = 6, MAX_DEPTH = 3 };
 
 static const char *const NAMES[] = {"a", "b", "c", "d\"\n", "", "\xFF", NULL};
 static const double TIMES[] = {BREAKER_NONE, BREAKER_NONE, BREAKER_NONE, 0, 1e-9, 1, 50, 999, 5000, 3e10, 1e300, INFINITY, NAN, -2};
-static const breaker_outcome_t OUTCOMES[] = {0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6, 7, 4 | BREAKER_OUTCOME_RUNS_ON, 8, -1};
+static const breaker_outcome_t OUTCOMES[] = {0, 0, 0, 1, 1, 1, 2, 3, 4, 5, 6, 7, 4 | BREAKER_OUTCOME_RUNS_ON, 8, 9, 8 | BREAKER_OUTCOME_OWN_CIRCUIT, 10, -1};
 static const char *const SETTINGS[][2] = {
     {"consecutive_failures", "2"}, {"failure_count", "3"},  {"window_calls", "4"},     {"window", "1ms"},       {"min_calls", "1"},
     {"slow_call", "1ms"},          {"slow_call_rate", "1%"}, {"open_for", "1ms"},       {"open_for_max", "365d"}, {"open_jitter", "100%"},
@@ -111,7 +111,8 @@ static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time
         [BREAKER_INSTRUCTION_RUN] = BREAKER_INPUT_REPORT,        [BREAKER_INSTRUCTION_WAIT] = BREAKER_INPUT_RESUME,
         [BREAKER_INSTRUCTION_PERMIT] = BREAKER_INPUT_SETTLE,     [BREAKER_INSTRUCTION_IDLE] = BREAKER_INPUT_CALL};
     static const uint64_t failures[] = {0, 1, UINT64_MAX};
-    breaker_input_t input = INPUT(MORE, .outcome = outcome, .time_ms = time, .attempt = worker->last.attempt, .failures_ms = failures);
+    breaker_input_t input = INPUT(MORE, .outcome = outcome, .time_ms = time, .attempt = worker->last.attempt, .failures_ms = failures,
+                                  .probe = worker->last.values[BREAKER_AT_RUN_PROBE], .pause_ms = time);
     if (byte() % 4 == 0) {
         input.kind = byte() % 20 - 1;
     } else if (!worker->output.more) {

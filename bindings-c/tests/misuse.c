@@ -73,6 +73,8 @@ static void null_arguments(void) {
     NOT_NULL(breaker_call_begin(breaker, NULL, NONE, 0, &call, NULL), "step");
     NOT_NULL(breaker_call_watch(NULL, count, NULL, NULL), "call");
     NOT_NULL(breaker_call_resume(NULL, &step), "call");
+    NOT_NULL(breaker_call_within(NULL, free, NULL), "call");
+    NOT_NULL(breaker_permit_within(NULL, &permit, free, NULL), "breaker");
     NOT_NULL(breaker_call_report(NULL, BREAKER_OUTCOME_SUCCESS, NONE, &step), "call");
     NOT_NULL(breaker_options_create(NULL), "out");
     NOT_NULL(breaker_options_set(NULL, "a", "b"), "options");
@@ -133,6 +135,11 @@ static void bad_text(void) {
     REFUSES(breaker_create("", NULL, &made), BREAKER_ERROR_CONFIG, "256");
 }
 
+static void abort_work(void *context) {
+    (void)context;
+    abort();
+}
+
 static breaker_outcome_t answer_nonsense(void *context, breaker_attempt_t *attempt) {
     (void)context, (void)attempt;
     return 99;
@@ -189,6 +196,9 @@ static void calls_out_of_turn(void) {
     BAD(breaker_call_resume(call, &step), "not waiting");
     BAD(breaker_call_report(call, -1, NONE, &step), "outcome");
     BAD(breaker_call_report(call, BREAKER_OUTCOME_SUCCESS | BREAKER_OUTCOME_RUNS_ON, NONE, &step), "outcome");
+    BAD(breaker_call_report(call, BREAKER_OUTCOME_FAILURE | BREAKER_OUTCOME_OWN_CIRCUIT, NONE, &step), "outcome");
+    BAD(breaker_call_within(waiting, abort_work, NULL), "no running attempt");
+    NOT_NULL(breaker_call_within(call, NULL, NULL), "work");
     OK(breaker_call_report(call, BREAKER_OUTCOME_SUCCESS, NONE, &step));
     REFUSES(breaker_call_report(call, BREAKER_OUTCOME_SUCCESS, NONE, &step), BREAKER_ERROR_SETTLED, "done");
     REFUSES(breaker_overrun_end(breaker), BREAKER_ERROR_SETTLED, "running on");
@@ -257,6 +267,7 @@ static void bad_task_arguments(worker_t *worker) {
         NOT_NULL(breaker_task_drive(worker->task, &input, &worker->output), "permit");
     }
     BAD(drive(worker, (breaker_input_t){.size = sizeof input, .kind = 99}), "99");
+    BAD(drive(worker, INPUT(START, .probe = -2)), "probe");
     BAD(drive(worker, INPUT(CALL, .flags = 1)), "flags");
     BAD(drive(worker, INPUT(CALL, .time_ms = NAN)), "timeout_ms");
     NOT_TEXT(drive(worker, INPUT(CALL, .text = LATIN1)));
@@ -276,6 +287,7 @@ static void tasks_out_of_turn(worker_t *worker) {
     BAD(drive(worker, PLAIN(STORED)), "asked for");
     BAD(drive(worker, INPUT(REPORT, .attempt = 2)), "asked for");
     BAD(drive(worker, REPORT(-1)), "outcome");
+    BAD(drive(worker, INPUT(REPORT, .attempt = 1, .pause_ms = -2)), "pause_ms");
     OK(drive(worker, REPORT(BREAKER_OUTCOME_SUCCESS)));
     BAD(drive(worker, REPORT(BREAKER_OUTCOME_SUCCESS)), "asked for");
 

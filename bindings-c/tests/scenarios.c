@@ -87,9 +87,40 @@ static const char *enter(named_t *call) {
     return json_string_value(json_array_get(attempts, index < last ? index : last));
 }
 
+static void call_inside(void *outcome) {
+    breaker_status_t status = breaker_execute(run.breaker, succeed, NULL, NULL, NULL);
+    *(breaker_outcome_t *)outcome = status == BREAKER_OK ? BREAKER_OUTCOME_SUCCESS : BREAKER_OUTCOME_REFUSED;
+}
+
+static breaker_outcome_t call_nested(const named_t *call) {
+    breaker_outcome_t outcome = BREAKER_OUTCOME_REFUSED;
+    if (run.form == BLOCKING) {
+        call_inside(&outcome);
+    } else if (run.form == STEPS) {
+        OK(breaker_call_within(call->call, call_inside, &outcome));
+    } else {
+        worker_t inner;
+        worker_init(&inner, UINT64_MAX, run.breaker, perform, &(errors_t){0});
+        OK(drive(&inner, INPUT(CALL, .time_ms = BREAKER_NONE, .probe = call->worker.last.values[BREAKER_AT_RUN_PROBE])));
+        if (inner.last.kind == BREAKER_INSTRUCTION_RUN) {
+            OK(drive(&inner, REPORT(outcome = BREAKER_OUTCOME_SUCCESS)));
+        }
+        breaker_task_free(inner.task);
+    }
+    return outcome;
+}
+
+/* Does what an entry of the script says. A rejection is only an outcome and a wait here, so `refused` needs no breaker. */
+static breaker_outcome_t act(const named_t *call, const char *entry) {
+    if (is(entry, "late_failure")) {
+        OK(breaker_clock_advance(run.clock, milliseconds(json_object_get(call->script, "timeout"))));
+    }
+    return is(entry, "nested") ? call_nested(call) : is(entry, "refused") ? BREAKER_OUTCOME_REFUSED : outcome_of(entry);
+}
+
 static breaker_outcome_t scripted_target(void *call, breaker_attempt_t *attempt) {
     attempt->retry_after_ms = asked_wait(call);
-    return outcome_of(enter(call));
+    return act(call, enter(call));
 }
 
 static breaker_status_t run_fallback(void *context, const breaker_result_t *result) {
@@ -129,7 +160,7 @@ static void report(named_t *call, breaker_outcome_t outcome, const char *error) 
     }
 }
 
-static void finish(named_t *call, const char *entry) { report(call, outcome_of(entry), is(entry, "bad_value") ? entry : NULL); }
+static void finish(named_t *call, const char *entry) { report(call, act(call, entry), is(entry, "bad_value") ? entry : NULL); }
 
 /* Acts on the call's latest step, until it hangs, waits or ends. */
 static void follow(named_t *call) {

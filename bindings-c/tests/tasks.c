@@ -335,8 +335,71 @@ static void a_task_keeps_its_breaker_only_while_it_works(void) {
     breaker_task_free(worker.task);
 }
 
+static void a_permit_names_its_probe_to_what_begins_inside(void) {
+    breaker_clock_t *clock = manual_clock();
+    breaker_t *breaker = bound(OPTIONS(NULL), 0, clock);
+    worker_t worker;
+    worker_init(&worker, 1, breaker, NULL, NULL);
+    reaches(&worker, INPUT(TRIP, .time_ms = 1000), BREAKER_INSTRUCTION_IDLE);
+    OK(breaker_clock_advance(clock, 1000));
+    reaches(&worker, PLAIN(START), BREAKER_INSTRUCTION_PERMIT);
+    double probe = worker.last.values[BREAKER_AT_PERMIT_PROBE];
+    CHECK(probe > 0);
+    reaches(&worker, INPUT(START, .probe = probe), BREAKER_INSTRUCTION_PERMIT);
+    CHECK(worker.last.values[BREAKER_AT_PERMIT_PROBE] == NONE);
+    reaches(&worker, PLAIN(START), BREAKER_INSTRUCTION_DONE);
+    reaches(&worker, INPUT(START, .probe = probe + 1), BREAKER_INSTRUCTION_DONE);
+
+    /* The first release's input ended before `probe`, so what lies there is not read. */
+    breaker_input_t old = INPUT(START, .probe = probe);
+    old.size = offsetof(breaker_input_t, probe);
+    reaches(&worker, old, BREAKER_INSTRUCTION_DONE);
+    CHECK(worker.last.detail == BREAKER_REJECTED);
+    breaker_task_free(worker.task);
+    breaker_free(breaker);
+    breaker_clock_free(clock);
+}
+
+static void a_timeout_that_a_pause_explains_is_ignored(void) {
+    breaker_clock_t *clock = manual_clock();
+    breaker_t *breaker = bound(OPTIONS("timeout", "1s"), BREAKER_EVENT_FAILURE | BREAKER_EVENT_IGNORED, clock);
+    worker_t worker;
+    worker_init(&worker, 1, breaker, note, NULL);
+    const double pauses[] = {900, 0, 50, NONE};
+    for (size_t i = 0; i < COUNT(pauses); i++) {
+        reaches(&worker, PLAIN(CALL), BREAKER_INSTRUCTION_RUN);
+        OK(breaker_clock_advance(clock, 1000));
+        reaches(&worker, INPUT(REPORT, .attempt = 1, .outcome = BREAKER_OUTCOME_TIMED_OUT, .pause_ms = pauses[i]), BREAKER_INSTRUCTION_DONE);
+        CHECK(worker.last.detail == BREAKER_TIMED_OUT);
+    }
+    noted("ignored failure failure failure ");
+    breaker_task_free(worker.task);
+    breaker_free(breaker);
+    breaker_clock_free(clock);
+}
+
+static void note_cause(worker_t *worker, const breaker_instruction_t *instruction, breaker_input_t *reply) {
+    (void)worker, (void)reply;
+    if (instruction->kind == BREAKER_INSTRUCTION_KEEP_CAUSE) {
+        NOTE("%s ", instruction->error == BREAKER_ERROR_SOURCE_REPORTED ? "keep" : "drop");
+    }
+}
+
+static void only_a_binding_that_asks_keeps_causes(breaker_flags_t flags, const char *expected) {
+    breaker_t *breaker = breaker_of(with_binding(OPTIONS("consecutive_failures", "1"), (breaker_binding_t){.flags = flags}), NULL);
+    worker_t worker;
+    worker_init(&worker, 1, breaker, note_cause, NULL);
+    reaches(&worker, PLAIN(CALL), BREAKER_INSTRUCTION_RUN);
+    reaches(&worker, REPORT(BREAKER_OUTCOME_FAILURE), BREAKER_INSTRUCTION_DONE);
+    reaches(&worker, PLAIN(RESET), BREAKER_INSTRUCTION_IDLE);
+    noted(expected);
+    breaker_task_free(worker.task);
+    breaker_free(breaker);
+}
+
 /* Programs built against any release carry these. */
-_Static_assert(offsetof(breaker_input_t, last_ms) == 80 && offsetof(breaker_instruction_t, values) == 64 &&
+_Static_assert(offsetof(breaker_input_t, last_ms) == 80 && offsetof(breaker_input_t, probe) == 88 &&
+                   offsetof(breaker_instruction_t, values) == 64 &&
                    offsetof(breaker_output_t, more) == 56 && offsetof(breaker_binding_t, context) == 40,
                "the ABI is frozen");
 
@@ -357,5 +420,9 @@ int main(void) {
         abandoning_after_any_crossing_loses_nothing(backings[i], PLAIN(START));
     }
     a_task_keeps_its_breaker_only_while_it_works();
+    a_permit_names_its_probe_to_what_begins_inside();
+    a_timeout_that_a_pause_explains_is_ignored();
+    only_a_binding_that_asks_keeps_causes(BREAKER_FLAG_CAUSES, "keep drop ");
+    only_a_binding_that_asks_keeps_causes(0, "");
     puts("tasks work");
 }

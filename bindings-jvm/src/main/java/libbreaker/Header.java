@@ -4,6 +4,7 @@ package libbreaker;
 /** The constants of breaker.h, without their prefix. */
 final class Header {
     static final double NONE = -1.0;
+    static final int PAUSE_CHECK_MS = 25;
     static final int AT_MONITOR_DURATION = 0;
     static final int AT_MAKE_REJECTION_RETRY_AFTER = 0;
     static final int AT_MAKE_TIMEOUT_ALLOWED = 0;
@@ -69,7 +70,10 @@ final class Header {
     static final int OUTCOME_CANCELLED = 5;
     static final int OUTCOME_FINAL_TIMEOUT = 6;
     static final int OUTCOME_CALLER_TIMED_OUT = 7;
+    static final int OUTCOME_REFUSED = 8;
+    static final int OUTCOME_FINAL_REFUSAL = 9;
     static final int OUTCOME_RUNS_ON = 256;
+    static final int OUTCOME_OWN_CIRCUIT = 512;
     static final int TYPE_OFF = 0;
     static final int TYPE_TEXT = 1;
     static final int TYPE_BOOLEAN = 2;

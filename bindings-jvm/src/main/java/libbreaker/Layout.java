@@ -24,7 +24,7 @@ final class Layout {
     static final int INSTRUCTION_BULKHEAD = 56;
     static final int INSTRUCTION_VALUES = 64;
 
-    static final int SIZE_OF_INPUT = 88;
+    static final int SIZE_OF_INPUT = 104;
     static final int INPUT_SIZE = 0;
     static final int INPUT_KIND = 8;
     static final int INPUT_FLAGS = 12;
@@ -39,6 +39,8 @@ final class Layout {
     static final int INPUT_FAILURES_MS = 64;
     static final int INPUT_FAILURE_COUNT = 72;
     static final int INPUT_LAST_MS = 80;
+    static final int INPUT_PROBE = 88;
+    static final int INPUT_PAUSE_MS = 96;
 
     static final int SIZE_OF_OUTPUT = 64;
     static final int OUTPUT_SIZE = 0;
