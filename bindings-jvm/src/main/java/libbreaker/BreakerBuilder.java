@@ -49,7 +49,10 @@ public final class BreakerBuilder {
         return hook(given -> given.fallback = fallback);
     }
 
-    /** Errors that say nothing about the dependency. They reach the caller with no retry, fallback or count. */
+    /**
+     * Errors that say nothing about the dependency. They reach the caller with no retry, fallback or count. An
+     * {@code ExecutionException} or a {@code CompletionException} matches if it or its cause does.
+     */
     public BreakerBuilder ignore(Predicate<? super Exception> matches) {
         return hook(given -> given.ignore = matches);
     }
@@ -65,7 +68,7 @@ public final class BreakerBuilder {
         return hook(given -> given.failIf = matches);
     }
 
-    /** Narrows which failures and timeouts are retried. */
+    /** Narrows which failures and timeouts are retried. It sees through the same wrappers as {@code ignore}. */
     public BreakerBuilder retryIf(Predicate<? super Exception> matches) {
         return hook(given -> given.retryIf = matches);
     }

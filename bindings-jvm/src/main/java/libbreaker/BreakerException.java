@@ -4,7 +4,8 @@ package libbreaker;
 public class BreakerException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    BreakerException(String message) {
+    /** Makes one, as a fake must. */
+    public BreakerException(String message) {
         super(message);
     }
 }

@@ -86,9 +86,13 @@ final class Buffer {
         return this;
     }
 
-    Buffer setTime(Duration time) {
-        memory.putDouble(Layout.INPUT_TIME_MS, Native.millis(time));
+    Buffer setNumber(int field, double value) {
+        memory.putDouble(field, value);
         return this;
+    }
+
+    Buffer setTime(Duration time) {
+        return setNumber(Layout.INPUT_TIME_MS, Native.millis(time));
     }
 
     /** The text has its NUL, or is null. */

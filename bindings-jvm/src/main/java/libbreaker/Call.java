@@ -11,6 +11,8 @@ abstract class Call<T> extends Task {
     /** Null if there is none. */
     private final Fallback<?> fallback;
     private final Duration timeout;
+    /** The probes that the call began inside, or null. Its target and fallback are inside them on any thread. */
+    private final Probe around = Probe.current();
 
     Step step;
     /** Thrown to the caller in every form: an {@link Error}, or a misuse. */
@@ -43,7 +45,8 @@ abstract class Call<T> extends Task {
                 return;
             }
         }
-        interpreter().input().set(Layout.INPUT_FLAGS, flags()).setText(command).setTime(timeout);
+        interpreter().input().set(Layout.INPUT_FLAGS, flags()).setText(command).setTime(timeout)
+                .setNumber(Layout.INPUT_PROBE, Probe.ticket(around, breaker));
         take(interpreter().drive(Header.INPUT_CALL));
     }
 
@@ -52,7 +55,8 @@ abstract class Call<T> extends Task {
     }
 
     private void report(int outcome, Duration retryAfter) {
-        interpreter().input().set(Layout.INPUT_FLAGS, flags());
+        interpreter().input().set(Layout.INPUT_FLAGS, flags())
+                .setNumber(Layout.INPUT_PAUSE_MS, limit == null ? 0 : limit.longestPause());
         int kind = permit != null ? Header.INPUT_ADOPT : Header.INPUT_REPORT;
         take(interpreter().report(kind, step.attempt, outcome, retryAfter));
     }
@@ -68,6 +72,11 @@ abstract class Call<T> extends Task {
 
     /** Calls the target, which can ask how long it has. */
     final <R> R invoke(Callable<R> target) throws Exception {
+        Probe probe = step.probe > 0 ? new Probe(breaker, step.probe, around) : around;
+        return probe == null ? invokeLimited(target) : probe.call(() -> invokeLimited(target));
+    }
+
+    private <R> R invokeLimited(Callable<R> target) throws Exception {
         return limit == null ? target.call() : limit.call(target);
     }
 
@@ -81,7 +90,7 @@ abstract class Call<T> extends Task {
         }
         if (badValue) {
             reported = new FailedResultException(result);
-            failed(Header.OUTCOME_FAILURE, Header.OUTCOME_FINAL_FAILURE);
+            failed();
         } else if (permit != null && Native.backend().breaker_lane_leave(breaker.handle, permit) == Header.OK) {
             permit = null;
             step = Step.SUCCEEDED;
@@ -105,7 +114,7 @@ abstract class Call<T> extends Task {
         if (cancelled) {
             report(Header.OUTCOME_CANCELLED, null);
         } else {
-            failed(Header.OUTCOME_FAILURE, Header.OUTCOME_FINAL_FAILURE);
+            failed();
         }
     }
 
@@ -122,12 +131,16 @@ abstract class Call<T> extends Task {
         report(cause instanceof TimeoutException ? Header.OUTCOME_CALLER_TIMED_OUT : Header.OUTCOME_CANCELLED, null);
     }
 
+    private void failed() {
+        failed(Errors.outcome(reported, breaker, true), Errors.outcome(reported, breaker, false));
+    }
+
     private void failed(int retried, int notRetried) {
         int outcome;
         Duration asked;
         try {
             outcome = step.mayRetry() && !hooks.retries(reported) ? notRetried : retried;
-            asked = Permit.askedWait(reported);
+            asked = Errors.askedWait(reported);
         } catch (Throwable thrown) {
             endNeutrally(thrown);
             return;
@@ -156,7 +169,7 @@ abstract class Call<T> extends Task {
             throw Call.<Exception>rethrow(escaping);
         }
         if (step.fallsBack()) {
-            return fallback.apply(step.error);
+            return around == null ? fallback.apply(step.error) : around.call(() -> fallback.apply(step.error));
         }
         if (step.error != null && !(badValue && step.error == reported)) {
             throw step.error;

@@ -4,7 +4,8 @@ package libbreaker;
 public final class CallTimeoutException extends BreakerException {
     private static final long serialVersionUID = 1;
 
-    CallTimeoutException(String message) {
+    /** Makes one, as a fake must. */
+    public CallTimeoutException(String message) {
         super(message);
     }
 }

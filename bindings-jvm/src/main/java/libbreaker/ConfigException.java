@@ -4,7 +4,8 @@ package libbreaker;
 public final class ConfigException extends BreakerException {
     private static final long serialVersionUID = 1;
 
-    ConfigException(String message) {
+    /** Makes one, as a fake must. */
+    public ConfigException(String message) {
         super(message);
     }
 }

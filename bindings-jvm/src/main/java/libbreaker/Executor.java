@@ -3,7 +3,11 @@ package libbreaker;
 import java.time.Duration;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executors;
+import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** The ways to run a call. Depend on this in place of {@link Breaker}, and a test can pass a fake. */
 public interface Executor {
@@ -16,6 +20,29 @@ public interface Executor {
 
     /** As {@link #execute(Callable)}, but the fallback answers a failure, a timeout or a rejection. */
     <T> T execute(Callable<T> target, Fallback<? extends T> fallback) throws Exception;
+
+    /**
+     * As {@link #execute(Callable)}, for a target that throws no checked exception.
+     *
+     * @throws CompletionException around a checked exception of the default fallback, or around an interrupt while the
+     *     call waited, after which the thread's flag is set
+     */
+    default <T> T executeSupplier(Supplier<T> target) {
+        Callable<T> callable = target::get;
+        return unchecked(() -> execute(callable));
+    }
+
+    /** As {@link #executeSupplier(Supplier)}, but the fallback answers a failure, a timeout or a rejection. */
+    default <T> T executeSupplier(Supplier<T> target, Function<? super Exception, ? extends T> fallback) {
+        Callable<T> callable = target::get;
+        return unchecked(() -> fallback == null ? execute(callable) : execute(callable, fallback::apply));
+    }
+
+    /** As {@link #executeSupplier(Supplier)}, for a target that returns nothing. */
+    default void executeRunnable(Runnable target) {
+        Callable<Object> callable = Executors.callable(target);
+        unchecked(() -> execute(callable));
+    }
 
     /** Returns how the call ended, and uses no fallback. After an interrupt the thread's flag is set. */
     <T> Result<T> tryExecute(Callable<T> target);
@@ -56,5 +83,18 @@ public interface Executor {
     /** The target, with each method of the interface protected. Those that return a stage run asynchronously. */
     default <I> I wrap(Class<I> type, I target) {
         return Methods.proxy(this, type, target);
+    }
+
+    private static <T> T unchecked(Callable<T> call) {
+        try {
+            return call.call();
+        } catch (RuntimeException error) {
+            throw error;
+        } catch (Exception checked) {
+            if (checked instanceof InterruptedException) {
+                Thread.currentThread().interrupt();
+            }
+            throw new CompletionException(checked);
+        }
     }
 }

@@ -6,7 +6,8 @@ public final class FailedResultException extends BreakerException {
 
     private final transient Object value;
 
-    FailedResultException(Object value) {
+    /** Makes one, as a fake must. */
+    public FailedResultException(Object value) {
         super("the target returned a value that failIf matches");
         this.value = value;
     }

@@ -26,7 +26,7 @@ final class Hooks {
     }
 
     boolean ignores(Exception error) {
-        return ignore != null && ignore.test(error);
+        return ignore != null && Errors.matches(error, ignore);
     }
 
     boolean fails(Object value) {
@@ -34,6 +34,6 @@ final class Hooks {
     }
 
     boolean retries(Exception error) {
-        return retryIf == null || retryIf.test(error);
+        return retryIf == null || Errors.matches(error, retryIf);
     }
 }

@@ -68,6 +68,14 @@ public final class ManualClock {
         }
 
         @Override
+        void watchPauses(long until) {}
+
+        @Override
+        long longestPause(long since) {
+            return 0;
+        }
+
+        @Override
         Duration nap(Duration wait) {
             return wait;
         }

@@ -38,14 +38,14 @@ public final class Permit implements AutoCloseable {
         failure(null, null);
     }
 
-    /** The dependency failed with this error, which may be a {@link RetryAfter}. */
+    /** The call failed with this error, which may be a {@link RetryAfter}. A rejection counts as ignored. */
     public void failure(Exception error) {
-        failure(error, askedWait(error));
+        failure(error, Errors.askedWait(error));
     }
 
-    /** The dependency failed and asked for this wait. Either argument may be null. */
+    /** As {@link #failure(Exception)}, with the wait that the dependency asked for. Either argument may be null. */
     public void failure(Exception error, Duration retryAfter) {
-        settle(Header.OUTCOME_FAILURE, error, retryAfter);
+        settle(Errors.outcome(error, grant.breaker, false), error, retryAfter);
     }
 
     /** The call says nothing about the dependency. */
@@ -65,10 +65,6 @@ public final class Permit implements AutoCloseable {
         Reference.reachabilityFence(this);
     }
 
-    static Duration askedWait(Exception error) {
-        return error instanceof RetryAfter ? ((RetryAfter) error).retryAfter().orElse(null) : null;
-    }
-
     private static final class Request extends Task {
         Permit granted;
         RejectedException rejection;
@@ -79,6 +75,7 @@ public final class Permit implements AutoCloseable {
 
         @Override
         void work() {
+            interpreter().input().setNumber(Layout.INPUT_PROBE, Probe.ticket(Probe.current(), breaker));
             rejection = (RejectedException) interpreter().drive(Header.INPUT_START).error;
             if (permit != null) {
                 Grant grant = new Grant(breaker, token);

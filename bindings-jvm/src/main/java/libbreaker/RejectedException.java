@@ -1,6 +1,7 @@
 package libbreaker;
 
 import java.time.Duration;
+import java.util.Objects;
 import java.util.Optional;
 
 /** The breaker refused a call, and the target did not run. */
@@ -10,12 +11,15 @@ public class RejectedException extends BreakerException implements RetryAfter {
     private final Reason reason;
     private final Duration retryAfter;
     private final String summary;
+    /** The handle of the breaker whose open circuit made this, or 0. Only ever compared. */
+    private transient long circuit;
 
-    RejectedException(String message, Reason reason, Duration retryAfter, String summary) {
+    /** Makes a rejection, as a fake {@link Executor} must. The wait may be null. */
+    public RejectedException(String message, Reason reason, Duration retryAfter, String summary) {
         super(message);
-        this.reason = reason;
+        this.reason = Objects.requireNonNull(reason, "reason");
         this.retryAfter = retryAfter;
-        this.summary = summary;
+        this.summary = Objects.requireNonNull(summary, "summary");
     }
 
     static RejectedException of(Breaker breaker, String message, Reason reason, Duration retryAfter, String summary) {
@@ -23,11 +27,16 @@ public class RejectedException extends BreakerException implements RetryAfter {
             return new RejectedException(message, reason, retryAfter, summary);
         }
         RejectedException open = new CircuitOpenException(message, retryAfter, summary);
+        open.circuit = breaker.handle;
         Exception cause = breaker.cause;
         if (cause != null) {
             open.initCause(cause);
         }
         return open;
+    }
+
+    boolean isFromCircuitOf(Breaker breaker) {
+        return circuit == breaker.handle;
     }
 
     /** Which limit refused the call. */

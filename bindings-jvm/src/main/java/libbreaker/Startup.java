@@ -26,9 +26,9 @@ final class Startup {
             return;
         }
         for (Class<?> type : List.of(Native.class, Upcalls.class, Notices.class, Buffer.class, TaskHandle.class,
-                Step.class, Hooks.class, Time.class, TimeLimit.class, State.class, Mode.class, Reason.class,
-                Status.class, Rule.class, Registry.Format.class, Mailbox.Place.class,
-                Duration.class, Optional.class, AtomicBoolean.class, CompletableFuture.class,
+                Step.class, Hooks.class, Time.class, TimeLimit.class, Probe.class, Pauses.class, State.class,
+                Errors.class, Mode.class, Reason.class, Status.class, Rule.class, Registry.Format.class,
+                Mailbox.Place.class, Duration.class, Optional.class, AtomicBoolean.class, CompletableFuture.class,
                 LockSupport.class, StandardCharsets.class)) {
             initialise(type);
         }

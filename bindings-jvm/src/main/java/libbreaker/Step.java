@@ -7,8 +7,8 @@ final class Step {
     private static final Status[] STATUSES = Status.values();
 
     /** The two steps of a call that stays on the fast lane. */
-    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, 0, 1, null, null, null, true);
-    static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, null, false);
+    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, 0, 1, null, null, null, true, 0);
+    static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, null, false, 0);
 
     final int kind;
     /** The attempt to run, or the last of a call that is over. */
@@ -19,10 +19,13 @@ final class Step {
     final Duration left;
     /** The attempt's whole time limit, or null. */
     final Duration allowed;
+    /** Above 0 if the attempt to run is a probe: its ticket. */
+    final double probe;
     private final int detail;
     private final boolean flag;
 
-    private Step(int kind, int detail, int attempt, Exception error, Duration left, Duration allowed, boolean flag) {
+    private Step(int kind, int detail, int attempt, Exception error, Duration left, Duration allowed, boolean flag,
+            double probe) {
         this.kind = kind;
         this.detail = detail;
         this.attempt = attempt;
@@ -30,6 +33,7 @@ final class Step {
         this.left = left;
         this.allowed = allowed;
         this.flag = flag;
+        this.probe = probe;
     }
 
     static Step read(Buffer list, Exception error) {
@@ -38,13 +42,14 @@ final class Step {
         switch (kind) {
             case Header.INSTRUCTION_RUN:
                 return new Step(kind, 0, attempt, null, list.duration(Header.AT_RUN_UNTIL),
-                        list.duration(Header.AT_RUN_ALLOWED), list.value(Header.AT_RUN_MAY_RETRY) > 0);
+                        list.duration(Header.AT_RUN_ALLOWED), list.value(Header.AT_RUN_MAY_RETRY) > 0,
+                        list.value(Header.AT_RUN_PROBE));
             case Header.INSTRUCTION_WAIT:
                 return new Step(kind, 0, attempt, null, list.duration(Header.AT_WAIT_UNTIL), null,
-                        list.value(Header.AT_WAIT_DELAY) > 0);
+                        list.value(Header.AT_WAIT_DELAY) > 0, 0);
             default:
                 return new Step(kind, list.get(Layout.INSTRUCTION_DETAIL), attempt, error, null, null,
-                        kind == Header.INSTRUCTION_FALLBACK && list.value(Header.AT_FALLBACK_LOG_ERROR) > 0);
+                        kind == Header.INSTRUCTION_FALLBACK && list.value(Header.AT_FALLBACK_LOG_ERROR) > 0, 0);
         }
     }
 

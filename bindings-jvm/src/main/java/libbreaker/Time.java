@@ -25,6 +25,16 @@ class Time {
         return System.nanoTime();
     }
 
+    /** Looks out for pauses of the JVM until this reading of {@link #nanos}. */
+    void watchPauses(long until) {
+        Pauses.watchUntil(until);
+    }
+
+    /** The longest since this reading of {@link #nanos}, in milliseconds. */
+    long longestPause(long since) {
+        return Pauses.longestSince(since);
+    }
+
     /** How long to sleep in a wait of this length, where null is for ever. */
     Duration nap(Duration wait) {
         return wait == null || wait.compareTo(LONGEST_WAIT) > 0 ? LONGEST_WAIT : wait;
@@ -61,7 +71,7 @@ class Time {
         }
     }
 
-    private static ScheduledThreadPoolExecutor timer() {
+    static ScheduledThreadPoolExecutor timer() {
         return timer != null ? timer : startTimer();
     }
 

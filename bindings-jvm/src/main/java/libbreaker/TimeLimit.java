@@ -10,12 +10,20 @@ final class TimeLimit {
     private static final ThreadLocal<TimeLimit[]> INNERMOST = ThreadLocal.withInitial(() -> new TimeLimit[1]);
 
     private final Time time;
+    private final long started;
     private final long until;
     private TimeLimit outer;
 
     TimeLimit(Time time, Duration left) {
         this.time = time;
-        until = time.nanos() + left.toNanos();
+        started = time.nanos();
+        until = started + left.toNanos();
+        time.watchPauses(until);
+    }
+
+    /** The JVM's longest pause during the attempt so far, in milliseconds. */
+    long longestPause() {
+        return time.longestPause(started);
     }
 
     <R> R call(Callable<R> target) throws Exception {

@@ -15,6 +15,7 @@ import libbreaker.Breaker;
 import libbreaker.Executor;
 import libbreaker.Fallback;
 import libbreaker.ManualClock;
+import libbreaker.Mode;
 import libbreaker.RejectedException;
 import libbreaker.Result;
 
@@ -22,20 +23,24 @@ import libbreaker.Result;
 final class ScriptedCall {
     private final List<String> began = new ArrayList<>();
     private final Map<Integer, Exception> errors = new HashMap<>();
+    private final Breaker breaker;
     private final ManualClock clock;
     private final OrderLog log;
     private final List<String> script;
+    private final Duration timeout;
     private final Duration retryAfter;
     private final CompletableFuture<?> answer;
     private CompletableFuture<String> attempt;
     private long ended = -1;
 
     ScriptedCall(Breaker breaker, ManualClock clock, OrderLog log, JsonObject step, boolean sync) {
+        this.breaker = breaker;
         this.clock = clock;
         this.log = log;
         script = Replay.texts(step.getAsJsonArray("attempts"));
         retryAfter = Replay.duration(step.get("retry_after"));
-        Executor executor = step.has("timeout") ? breaker.withTimeout(Replay.duration(step.get("timeout"))) : breaker;
+        timeout = Replay.duration(step.get("timeout"));
+        Executor executor = step.has("timeout") ? breaker.withTimeout(timeout) : breaker;
         Executor view = step.has("command") ? executor.withCommand(step.get("command").getAsString()) : executor;
         Fallback<String> fallback = step.has("fallback") ? fallback(step.get("fallback").getAsString()) : null;
         if (sync) {
@@ -88,12 +93,34 @@ final class ScriptedCall {
     }
 
     void end(String how) {
-        if (how.equals("failure") || how.equals("ignore")) {
-            Exception error = how.equals("ignore") ? new IllegalStateException() : new Busy(retryAfter);
+        try {
+            if (!how.equals("hang")) {
+                attempt.complete(act(how));
+            }
+        } catch (Exception error) {
             errors.put(began.size(), log.numbered(error, began.size()));
             attempt.completeExceptionally(error);
-        } else if (!how.equals("hang")) {
-            attempt.complete(how);
+        }
+    }
+
+    private String act(String how) throws Exception {
+        switch (how) {
+            case "late_failure":
+                clock.advance(timeout);
+                throw new Busy(retryAfter);
+            case "failure":
+                throw new Busy(retryAfter);
+            case "ignore":
+                throw new IllegalStateException();
+            case "refused":
+                Breaker other = Breaker.builder("other").clock(clock)
+                        .mode(retryAfter == null ? Mode.FORCE_OPEN : Mode.ENFORCE).build();
+                other.trip(retryAfter);
+                return other.execute(() -> "success");
+            case "nested":
+                return breaker.execute(() -> "success");
+            default:
+                return how;
         }
     }
 

@@ -1,0 +1,57 @@
+package libbreaker;
+
+import java.time.Duration;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Predicate;
+
+/** Reads a target's error, through the wrappers that futures put around it. */
+final class Errors {
+    /** Causes can form a circle. */
+    private static final int MOST_WRAPPERS = 32;
+
+    private Errors() {}
+
+    /** Whether the error, or anything that it only wraps, passes the test. */
+    static boolean matches(Exception error, Predicate<? super Exception> test) {
+        Exception layer = error;
+        for (int depth = 0; layer != null && depth <= MOST_WRAPPERS; depth++, layer = wrappedBy(layer)) {
+            if (test.test(layer)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** The wait that the error asks for. Either may be null. */
+    static Duration askedWait(Exception error) {
+        RetryAfter asking = find(error, RetryAfter.class);
+        return asking == null ? null : asking.retryAfter().orElse(null);
+    }
+
+    /** The outcome of an attempt on this breaker that failed with this error, which may be null. */
+    static int outcome(Exception error, Breaker breaker, boolean retry) {
+        RejectedException rejection = find(error, RejectedException.class);
+        if (rejection == null) {
+            return retry ? Header.OUTCOME_FAILURE : Header.OUTCOME_FINAL_FAILURE;
+        }
+        int own = rejection.isFromCircuitOf(breaker) ? Header.OUTCOME_OWN_CIRCUIT : 0;
+        return (retry ? Header.OUTCOME_REFUSED : Header.OUTCOME_FINAL_REFUSAL) | own;
+    }
+
+    private static <E> E find(Exception error, Class<E> type) {
+        Exception layer = error;
+        for (int depth = 0; layer != null && depth <= MOST_WRAPPERS; depth++, layer = wrappedBy(layer)) {
+            if (type.isInstance(layer)) {
+                return type.cast(layer);
+            }
+        }
+        return null;
+    }
+
+    private static Exception wrappedBy(Exception error) {
+        boolean wraps = error instanceof ExecutionException || error instanceof CompletionException;
+        Throwable cause = wraps ? error.getCause() : null;
+        return cause instanceof Exception ? (Exception) cause : null;
+    }
+}
