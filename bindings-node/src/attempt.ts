@@ -10,7 +10,7 @@ const ROUNDING_ERROR = 0.002;
 /** The context of one attempt. Its signal is made only if read, since that costs more than all the rest of a call. */
 export class Attempt implements Context {
   readonly #timeline: Timeline;
-  readonly #until: number;
+  #until: number;
   readonly #outer: Outer | undefined;
   #controller: AbortController | undefined;
 
@@ -34,6 +34,10 @@ export class Attempt implements Context {
     const outer = lasting(this.#outer)?.context.remaining ?? Infinity;
     // `AbortSignal.timeout` refuses a fraction, and many clients take 0 for no limit, so it is rounded up.
     return Math.max(0, Math.min(outer, Math.ceil(this.#until - this.#timeline.now() - ROUNDING_ERROR)));
+  }
+
+  static removeLimit(attempt: Attempt): void {
+    attempt.#until = Infinity;
   }
 
   static abort(attempt: Attempt, reason: unknown): void {

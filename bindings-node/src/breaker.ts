@@ -1,8 +1,9 @@
 import { core } from "#platform";
 import { Input, Parse, Plan } from "./bridge.js";
 import { Call, type Target } from "./call.js";
-import { checkOptions } from "./call-options.js";
+import { type CheckedOptions, checkOptions } from "./call-options.js";
 import { NONE } from "./core.js";
+import { about, naming } from "./errors.js";
 import type { EventKind, Listener } from "./events.js";
 import type { ArgsOf, Executor, MethodName, ValueOf } from "./executor.js";
 import { parse } from "./given.js";
@@ -15,6 +16,7 @@ import { RETRIES } from "./rules.js";
 import { run, runSync } from "./run.js";
 import type { Duration } from "./settings.js";
 import type { Snapshot } from "./snapshot.js";
+import { generate, type Kind, kindOf, promiseOfItems } from "./stream.js";
 import { open, perform, Task } from "./task.js";
 import type { Anything, Context, Result } from "./types.js";
 import { checkWoken } from "./waiting.js";
@@ -22,6 +24,18 @@ import { STATES, type State } from "./words.js";
 
 /** As `NoInfer`, which would not let a fallback leave out the last arguments. */
 type Given<Args> = [Args][Args extends unknown ? 0 : never];
+
+/** What a stream gives when its fallback is `F`. */
+type ItemOf<F> = F extends AsyncIterable<infer T> | Iterable<infer T> ? T : never;
+
+/** The generator that stands in for `G`. A target that gives `any` or `never` is not taken for a generator. */
+type Streamed<G, F> = 0 extends 1 & G
+  ? unknown
+  : [G] extends [never]
+    ? unknown
+    : G extends AsyncGenerator<infer T, infer Return, infer Next>
+      ? AsyncGenerator<T | ItemOf<Awaited<F>>, Return | (F extends unknown ? undefined : never), Next>
+      : unknown;
 
 /** A circuit breaker for one dependency. `D` is the value of its default fallback. */
 export class Breaker<D = never> implements Executor<D> {
@@ -56,7 +70,7 @@ export class Breaker<D = never> implements Executor<D> {
 
   /** `execute` for a target that returns no promise. It never waits: not for a slot, nor between attempts. */
   executeSync<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): T | F {
-    return runSync(newCall(this.#handle, target, options, Plan.Impatient)) as T | F;
+    return executeSync(this.#handle, target, options, Plan.Impatient);
   }
 
   /** Runs `target`, and gives a result in place of an error. No fallback is used. */
@@ -65,7 +79,7 @@ export class Breaker<D = never> implements Executor<D> {
   }
 
   tryExecuteSync<T>(target: (context: Context) => T, options?: TryOptions): Result<T> {
-    return runSync(newCall(this.#handle, target, options, Plan.Returning | Plan.Impatient)) as Result<T>;
+    return executeSync(this.#handle, target, options, Plan.Returning | Plan.Impatient);
   }
 
   /** Executes `object[name](...args)`. */
@@ -78,21 +92,46 @@ export class Breaker<D = never> implements Executor<D> {
     const method = object?.[name];
     if (!isFunction(method)) return Promise.reject(new TypeError(`the object has no method ${String(name)}`));
     if (args != null && !Array.isArray(args)) return Promise.reject(new TypeError("args must be an array"));
-    return promised(this.#handle, () => method.apply(object, args ?? []), options, 0);
+    return promised(this.#handle, () => method.apply(object, args ?? []), options, 0, kindOf(method));
   }
 
+  /**
+   * Protects an `async function*` as `stream` does. What it gives can be iterated with or without an `await`.
+   * A plain function that returns a generator is not seen to be one, so give that to `stream`.
+   */
+  wrap<This, Args extends unknown[], G extends AsyncGenerator<unknown, unknown, never>, F = D>(
+    target: (this: This, ...args: Args) => G,
+    options?: CallOptions<F, Given<Args>>,
+  ): (this: This, ...args: Args) => Promise<Awaited<G> | Awaited<F>> & Streamed<G, F>;
   /** A function that executes `target` with its own `this` and arguments. A fallback gets them after the error. */
   wrap<This, Args extends unknown[], T, F = D>(
     target: (this: This, ...args: Args) => T,
     options?: CallOptions<F, Given<Args>>,
-  ): (this: This, ...args: Args) => Promise<Awaited<T> | Awaited<F>> {
-    checkTarget(target);
+  ): (this: This, ...args: Args) => Promise<Awaited<T> | Awaited<F>>;
+  wrap(target: Anything, options?: CallOptions<unknown, Anything>): unknown {
     const handle = this.#handle;
-    const checked = options == null ? undefined : checkOptions(options);
-    function wrapped(this: This, ...args: Args): Promise<Anything> {
-      return run(new Call(handle, () => target.apply(this, args), checked, 0, args));
+    const checked = check(handle, target, options);
+    const kind = kindOf(target);
+    function wrapped(this: unknown, ...args: unknown[]): unknown {
+      const bound = (): unknown => target.apply(this, args);
+      return kind ? promiseOfItems(kind, handle, bound, checked, args) : run(new Call(handle, bound, checked, 0, args));
     }
-    return Object.defineProperties(wrapped, { name: { value: target.name }, length: { value: target.length } });
+    // With the tag, a second breaker that wraps this one's function also sees a generator.
+    for (const key of kind ? ["name", "length", Symbol.toStringTag] : ["name", "length"]) {
+      Object.defineProperty(wrapped, key, { value: target[key] });
+    }
+    return wrapped;
+  }
+
+  /**
+   * Protects the async iterable that `target` gives, from the first iteration to the end.
+   * The timeout, retries and the fallback, which is iterated, apply until the first item.
+   */
+  stream<T, F = D>(
+    target: (context: Context) => AsyncIterable<T> | PromiseLike<AsyncIterable<T>>,
+    options?: CallOptions<F>,
+  ): AsyncGenerator<T | ItemOf<Awaited<F>>> {
+    return generate(Symbol.asyncIterator, this.#handle, target, check(this.#handle, target, options));
   }
 
   /** Admits a call that you run and settle yourself, or throws a `RejectedError`. It never waits. */
@@ -123,7 +162,7 @@ export class Breaker<D = never> implements Executor<D> {
 
   /** Merges `options` with those given before, and applies them at once or, if any is wrong, not at all. */
   configure(options: Omit<BreakerOptions, "clock" | "state" | "storage">): void {
-    this.#handle.configure(options);
+    naming(this.name, () => this.#handle.configure(options));
     perform(this.#handle, Input.Deliver);
   }
 
@@ -134,7 +173,8 @@ export class Breaker<D = never> implements Executor<D> {
 
   /** Opens the circuit for `duration`, or else for `openFor`. */
   trip(duration?: Duration | null): void {
-    perform(this.#handle, Input.Trip, duration == null ? NONE : parse(Parse.Duration, "duration", duration));
+    const period = duration == null ? NONE : naming(this.name, () => parse(Parse.Duration, "duration", duration));
+    perform(this.#handle, Input.Trip, period);
   }
 
   /** Gives a function that unsubscribes. A listener's error becomes a warning, and changes no call. */
@@ -145,18 +185,39 @@ export class Breaker<D = never> implements Executor<D> {
   }
 }
 
-function checkTarget(target: unknown): void {
+function check(handle: Handle, target: unknown, options?: CallOptions<unknown, Anything>): CheckedOptions | undefined {
   if (!isFunction(target)) throw new TypeError("the target must be a function");
-}
-
-function newCall(handle: Handle, target: Target, options: CallOptions | undefined, form: number): Call {
-  checkTarget(target);
-  return new Call(handle, target, options == null ? undefined : checkOptions(options), form);
-}
-
-function promised(handle: Handle, target: Target, options: CallOptions | undefined, form: number): Promise<Anything> {
   try {
-    return run(newCall(handle, target, options, form));
+    return options == null ? undefined : checkOptions(options);
+  } catch (error) {
+    throw about(handle.name, error);
+  }
+}
+
+/** Whether a call has gone well is not known until its items have ended, which is too late for a result. */
+function checkForm(form: number, kind: Kind): Kind {
+  if (form & Plan.Returning) throw new TypeError("a generator has no result; use stream or wrap for it");
+  return kind;
+}
+
+function executeSync(handle: Handle, target: Target, options: CallOptions | undefined, form: number): Anything {
+  const checked = check(handle, target, options);
+  const kind = kindOf(target);
+  if (kind) return generate(checkForm(form, kind), handle, target, checked);
+  return runSync(new Call(handle, target, checked, form));
+}
+
+function promised(
+  handle: Handle,
+  target: Target,
+  options: CallOptions | undefined,
+  form: number,
+  kind = kindOf(target),
+): Promise<Anything> {
+  try {
+    const checked = check(handle, target, options);
+    if (kind) return promiseOfItems(checkForm(form, kind), handle, target, checked);
+    return run(new Call(handle, target, checked, form));
   } catch (error) {
     return Promise.reject(error);
   }

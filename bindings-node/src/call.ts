@@ -2,7 +2,8 @@ import { Attempt, type Cancellable, unwatch, watch } from "./attempt.js";
 import { Input, Plan, Slot, Subject } from "./bridge.js";
 import { type CheckedOptions, NO_OPTIONS } from "./call-options.js";
 import { NONE } from "./core.js";
-import { type BreakerError, FailedResultError, isRejection, madeBy } from "./errors.js";
+import { addDetails } from "./details.js";
+import { FailedResultError, madeBy } from "./errors.js";
 import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
@@ -15,7 +16,7 @@ import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
 import type { BodyBroke } from "./rules.js";
 import { blame, type Caller, perform, Task, timeoutError } from "./task.js";
 import { INTERRUPTED, type Ring } from "./timeline.js";
-import type { CallInfo, Context, Result } from "./types.js";
+import type { Context, Result } from "./types.js";
 
 export type Target = (context: Context) => unknown;
 
@@ -29,21 +30,13 @@ const enum Holding {
   Misuse,
 }
 
-const REFUSED_PERMIT = {
-  command: null,
-  bulkhead: null,
-  status: "rejected",
-  attempts: 0,
-  elapsed: 0,
-  timeout: null,
-} as const;
-
 /**
  * One call: it tells its task what the target did, and holds what the caller will get.
  * `run.ts` runs the target and waits, as `next` and `until` say.
  */
 export class Call implements Caller, Cancellable, Interruptible, Nestable {
-  next: InstructionKind.Run | InstructionKind.Wait | InstructionKind.Done = InstructionKind.Run;
+  /** It is `Idle` while a stream is giving its items. */
+  next: InstructionKind.Run | InstructionKind.Wait | InstructionKind.Done | InstructionKind.Idle = InstructionKind.Run;
   until = Infinity;
   /** A quick success on the lane never gets one. */
   task: Task | undefined = undefined;
@@ -60,7 +53,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   private attempts = 0;
   private holding = Holding.Nothing;
   private value: unknown = undefined;
-  private error: unknown = undefined;
+  protected error: unknown = undefined;
   // As of its admission on the lane. With a `tag`, the first two and it are the parts of the latest attempt's permit.
   private began = 0;
   private ticket = 0;
@@ -165,11 +158,11 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     this.abortAttempt(error);
   }
 
-  /** The target of a synchronous call has returned a promise. */
-  misused(): void {
+  /** The target has returned what this form cannot take: by default, a promise in a synchronous call. */
+  misused(message?: string): void {
     this.context = undefined;
-    const asyncForm = this.form & Plan.Returning ? "tryExecute" : "execute";
-    this.fail(Holding.Misuse, new TypeError(`the target returned a promise; use ${asyncForm} for it`));
+    message ??= `the target returned a promise; use ${this.form & Plan.Returning ? "tryExecute" : "execute"} for it`;
+    this.fail(Holding.Misuse, new TypeError(message));
     this.drive(Input.Ignored);
   }
 
@@ -267,7 +260,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   /** What the caller gets, or what `raise` makes of the error. */
   deliver(raise: (error: unknown) => unknown): unknown {
     const { task, holding, value, error } = this;
-    if (task && holding >= Holding.BadValue) this.addInfo(task);
+    if (task && holding >= Holding.BadValue)
+      addDetails(error, this.handle.name, this.command ?? null, this.attempts, task);
     if (this.form & Plan.Returning && holding !== Holding.Misuse) {
       const status = task?.status ?? "ok";
       return { ok: status === "ok", status, value, error, attempts: this.attempts } as Result<unknown>;
@@ -276,16 +270,20 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     return holding >= Holding.Error ? raise(error) : value;
   }
 
-  private fallBack(logError: boolean): unknown {
+  protected fallBack(logError: boolean): unknown {
     const { handle, options, error } = this;
     const { fallback } = options.hasFallback ? options : handle.hooks;
     const answer = isFunction(fallback) ? fallback(error, ...(this.args ?? [])) : fallback;
     if (!logError) return answer;
     const logged = (value: unknown): unknown => {
-      callMonitor(handle.hooks.monitor, MonitorMethod.LogError, 0, error);
+      this.logError();
       return value;
     };
     return isThenable(answer) ? Promise.resolve(answer).then(logged) : logged(answer);
+  }
+
+  protected logError(): void {
+    callMonitor(this.handle.hooks.monitor, MonitorMethod.LogError, 0, this.error);
   }
 
   private offLane(): Task {
@@ -345,31 +343,6 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if (this.holding <= Holding.BadValue) this.options.rules?.dropped(this.value);
     this.holding = Holding.Nothing;
     this.value = this.error = undefined;
-  }
-
-  private addInfo({ status, elapsed, allowed, bulkhead, made }: Task): void {
-    const { handle, command = null, attempts, error } = this;
-    let value: CallInfo = {
-      breaker: handle.name,
-      command,
-      bulkhead: bulkhead ?? null,
-      status,
-      attempts,
-      elapsed,
-      timeout: allowed < 0 ? null : allowed,
-    };
-    try {
-      if (Object(error) !== error) return;
-      // A rejection that the target threw keeps the details of the call that was refused. That of a permit has none yet.
-      if (error !== made && isRejection(error) && error.breaker !== null) {
-        value = error.breakerInfo ?? { ...REFUSED_PERMIT, breaker: error.breaker };
-      }
-      // An inner breaker or an earlier call may have defined it, and defining costs far more than assigning.
-      if (Object.hasOwn(error as object, "breakerInfo")) (error as BreakerError).breakerInfo = value;
-      else Object.defineProperty(error, "breakerInfo", { value, writable: true, configurable: true });
-    } catch {
-      // It is frozen, and goes to the caller without.
-    }
   }
 }
 

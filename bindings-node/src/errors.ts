@@ -7,7 +7,7 @@ export class BreakerError extends Error {
   declare breakerInfo?: CallInfo;
   /** One for each class, such as `ERR_BREAKER_OPEN`. It will not change. */
   declare code: string;
-  /** The name of the breaker that made this error, if one did. */
+  /** The name of the breaker that this error is about, if it is about one. */
   declare breaker: string | null;
 
   /** Never throws. Of the cause it gives only the name, message and code, since the rest may hold secrets. */
@@ -109,6 +109,21 @@ export function rejection(
 export function madeBy<Made extends BreakerError>(breaker: string, error: Made): Made {
   error.breaker = breaker;
   return error;
+}
+
+/** @internal Names the breaker whose option was wrong. */
+export function about(breaker: string, error: unknown): unknown {
+  if (error instanceof ConfigError) error.breaker ??= breaker;
+  return error;
+}
+
+/** @internal */
+export function naming<T>(breaker: string, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw about(breaker, error);
+  }
 }
 
 /**

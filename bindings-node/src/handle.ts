@@ -2,7 +2,7 @@ import { buffer, core } from "#platform";
 import { Slot } from "./bridge.js";
 import { timelineOf } from "./clock.js";
 import { NONE } from "./core.js";
-import { ConfigError } from "./errors.js";
+import { about, ConfigError } from "./errors.js";
 import { check, give } from "./given.js";
 import { checkMethods, type Hooks, NO_HOOKS, readOptions } from "./hooks.js";
 import type { Listeners } from "./listeners.js";
@@ -81,15 +81,19 @@ export class Handle {
     public parent?: Parent,
   ) {
     if (typeof name !== "string") throw new ConfigError("a name must be a string");
-    const [hooks, fixed, settings] = readOptions(options, NO_HOOKS);
-    const { clock, state, storage = state ? undefined : parent?.storageFor(name) } = fixed;
-    if (storage) checkMethods("storage", storage);
-    this.hooks = hooks;
-    this.timeline = parent && !clock ? parent.timeline : timelineOf(clock);
-    this.backing = state || storage ? { state, storage, locked: false } : undefined;
+    try {
+      const [hooks, fixed, settings] = readOptions(options, NO_HOOKS);
+      const { clock, state, storage = state ? undefined : parent?.storageFor(name) } = fixed;
+      if (storage) checkMethods("storage", storage);
+      this.hooks = hooks;
+      this.timeline = parent && !clock ? parent.timeline : timelineOf(clock);
+      this.backing = state || storage ? { state, storage, locked: false } : undefined;
 
-    const [now, seed, manual] = [this.timeline.now(), Math.random() * 2 ** 53, this.timeline !== systemTimeline];
-    check(core.create(name, give(settings), parent?.id ?? NONE, !!state, !!storage, manual, now, seed));
+      const [now, seed, manual] = [this.timeline.now(), Math.random() * 2 ** 53, this.timeline !== systemTimeline];
+      check(core.create(name, give(settings), parent?.id ?? NONE, !!state, !!storage, manual, now, seed));
+    } catch (error) {
+      throw about(name, error);
+    }
     this.id = read(Slot.Value);
     dropped?.register(this, this.id);
     this.leave();

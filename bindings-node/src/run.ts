@@ -18,7 +18,7 @@ export function runSync(call: Call): unknown {
 }
 
 function runAttempts(call: Call): void {
-  for (call.begin(); !call.done; ) {
+  for (call.begin(); !call.done && call.next !== InstructionKind.Idle; ) {
     if (call.next === InstructionKind.Wait) {
       call.drive(Input.Resume);
       continue;
@@ -51,7 +51,7 @@ function begin(call: Call): unknown {
   return follow(call);
 }
 
-function raise(error: unknown): never {
+export function raise(error: unknown): never {
   throw error;
 }
 
@@ -62,8 +62,8 @@ function rejecting(error: unknown): unknown {
 }
 
 function follow(call: Call): unknown {
-  if (call.done) return call.deliver(rejecting);
-  return call.next === InstructionKind.Run ? attempt(call) : wait(call);
+  if (call.next === InstructionKind.Run) return attempt(call);
+  return call.next === InstructionKind.Wait ? wait(call) : call.deliver(rejecting);
 }
 
 function attempt(call: Call): unknown {

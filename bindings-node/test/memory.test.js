@@ -91,3 +91,40 @@ test("a dropped permit gives its slot back", async () => {
   };
   assert.deepEqual(await inProcess(main, { flags }), [1, "admitted"]);
 });
+
+test("a dropped stream gives its slot back, and its source is closed", async () => {
+  const main = async ({ Breaker }) => {
+    const breaker = new Breaker("slots", { maxConcurrent: 1 });
+    let closed = false;
+    const items = breaker.wrap(async function* () {
+      try {
+        yield* [1, 2];
+      } finally {
+        closed = true;
+      }
+    });
+    const collect = () => new Promise((resolve) => setImmediate(() => resolve(gc())));
+    const held = [items()];
+    await held[0].next();
+    for (let turn = 0; turn < 5; turn++) await collect();
+    const whileHeld = breaker.snapshot().inFlight;
+    held.pop();
+    while (!closed) await collect();
+    return [whileHeld, breaker.snapshot().ignored, breaker.executeSync(() => "admitted")];
+  };
+  assert.deepEqual(await inProcess(main, { flags }), [1, 1, "admitted"]);
+});
+
+test("the failure that opened a circuit is let go of when it closes", async () => {
+  const main = async ({ Breaker }) => {
+    const breaker = new Breaker("cause", { consecutiveFailures: 1 });
+    const failure = new WeakRef(new Error("down"));
+    breaker.start().failure(failure.deref());
+    const isKept = async () => {
+      for (let turn = 0; turn < 5; turn++) await new Promise((resolve) => setImmediate(() => resolve(gc())));
+      return !!failure.deref();
+    };
+    return [await isKept(), breaker.reset() ?? (await isKept())];
+  };
+  assert.deepEqual(await inProcess(main, { flags }), [true, false]);
+});

@@ -1,5 +1,5 @@
 // What a user's compiler must infer, and refuse. This is only compiled.
-import { Breaker, circuitFor, type Executor, Registry } from "libbreaker";
+import { Breaker, circuitFor, type Executor, Registry, TimeoutError } from "libbreaker";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function is<Expected>(): <Actual>(
@@ -8,6 +8,7 @@ declare function is<Expected>(): <Actual>(
 ) => void;
 
 const breaker = new Breaker("types", { failureRate: "50%", timeout: 2000, ignore: [RangeError] });
+declare const exit: () => never;
 const count = async (): Promise<number> => 1;
 
 is<number>()(await breaker.execute(count));
@@ -22,6 +23,24 @@ if (result.ok) is<number>()(result.value);
 
 const pad = breaker.wrap((text: string, width: number) => text.padEnd(width), { fallback: (_error, text) => text });
 is<string>()(await pad("a", 2));
+
+async function* lengths(text: string) {
+  yield text.length;
+}
+for await (const item of breaker.wrap(lengths)("a")) is<number>()(item);
+for await (const item of await breaker.wrap(lengths)("a")) is<number>()(item);
+for await (const item of breaker.wrap(lengths, { fallback: (_error, text) => [text] })("a"))
+  is<number | string>()(item);
+for await (const item of breaker.stream(async () => lengths("a"), { fallback: null })) is<number>()(item);
+export const promising: (text: string) => Promise<AsyncGenerator<number>> = breaker.wrap(lengths);
+is<Promise<ReturnType<typeof JSON.parse>>>()(breaker.wrap(JSON.parse)("1"));
+is<Promise<number>>()(breaker.wrap(exit, { fallback: 1 })());
+is<string>()(await breaker.wrap(<T>(value: T) => value)("a" as string));
+// @ts-expect-error: it is no async iterable
+breaker.stream(count);
+
+is<string>()(new TimeoutError("late").code);
+is<string | null>()(new TimeoutError("late").breaker);
 
 new Registry({ defaults: { openFor: "30s" } }).on("completed", (event) => is<number>()(event.targetDuration));
 export const executor: Executor = breaker;

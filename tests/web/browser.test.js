@@ -47,6 +47,52 @@ test("a stack overflow costs one call and nothing more", async () => {
   assert.ok(fewest > 0);
 });
 
+test("a circuit recovers when its probe calls it again, before or after an await", async () => {
+  const probesNeeded = await page.evaluate(async () => {
+    const needed = [];
+    for (const awaits of [false, true]) {
+      const clock = new lib.ManualClock();
+      const breaker = new lib.Breaker("nested", { clock });
+      const inner = breaker.wrap(() => 1);
+      breaker.trip("1s");
+      clock.advance("1s");
+      let probes = 0;
+      for (; probes < 10 && breaker.state !== "closed"; probes++) {
+        await breaker.tryExecute(awaits ? () => Promise.resolve().then(inner) : inner);
+      }
+      needed.push(probes);
+    }
+    return needed;
+  });
+  assert.deepEqual(probesNeeded, [1, 2]);
+});
+
+test("a timeout in a stalled page is not counted, and a hang is", async () => {
+  const states = await page.evaluate(async () => {
+    const breaker = new lib.Breaker("paused", { timeout: 400, consecutiveFailures: 1 });
+    const hang = () => breaker.tryExecute(() => new Promise(() => {}));
+    const stalled = hang();
+    for (const end = performance.now() + 600; performance.now() < end; );
+    const states = [(await stalled).status, breaker.state];
+    for (let calls = 0; calls < 2; calls++) await hang();
+    return [...states, breaker.state];
+  });
+  assert.deepEqual(states, ["timed_out", "closed", "open"]);
+});
+
+test("a stream that breaks opens the circuit, and is the cause of its rejections", async () => {
+  const seen = await page.evaluate(async (url) => {
+    const breaker = new lib.Breaker("stream", { consecutiveFailures: 1 });
+    const read = async () => {
+      for await (const _ of breaker.stream(async ({ signal }) => (await fetch(url, { signal })).body));
+    };
+    const failure = await read().catch((error) => error);
+    const rejection = await read().catch((error) => error);
+    return [failure.name, rejection.cause === failure, JSON.parse(JSON.stringify(rejection)).code];
+  }, `${api.url}/cut`);
+  assert.deepEqual(seen, ["TypeError", true, "ERR_BREAKER_OPEN"]);
+});
+
 describe("HTTP", () => {
   for (const httpCase of httpCases) {
     test(httpCase.name, async () => {
