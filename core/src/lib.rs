@@ -54,7 +54,7 @@ mod words;
 pub use audience::Heard;
 pub use breaker::{
     Answer, Breaker, Broken, Call, Done, Effects, Lane, PAUSE_CHECK, Permit, Plan, Report, Step,
-    StorageJob, StorageReply, Tally, Turn,
+    StorageJob, StorageReply, Tally, Turn, pause_check,
 };
 pub use bulkhead::{BulkheadSnapshot, Bulkheads};
 pub use chance::{Share, WHOLE};

@@ -9,6 +9,7 @@ use libbreaker_core::time::Nanos;
 use libbreaker_core::{Rejection, timeout_message};
 
 use crate::Reason;
+use crate::nested::{self, Counted};
 
 const FAILED_RESULT: &str = "the target returned a value that counts as a failure";
 
@@ -105,6 +106,7 @@ pub struct Rejected {
     pub(crate) rejection: Rejection,
     /// A custom state's summary.
     pub(crate) custom: Option<Box<str>>,
+    pub(crate) counted: Counted,
 }
 
 impl Rejected {
@@ -133,6 +135,7 @@ impl Rejected {
 
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        nested::note_shown(self);
         f.write_str(&self.rejection.message(&self.breaker))
     }
 }

@@ -10,6 +10,7 @@ use libbreaker_core::time::Nanos;
 use libbreaker_core::{Event as CoreEvent, Permit};
 
 use crate::listeners::{Listeners, contained};
+use crate::nested::Counted;
 use crate::state::{Locked, SharedState, Token};
 use crate::{Breaker, Error, Event, Rejected, TimedOut, storage};
 
@@ -28,7 +29,7 @@ pub(crate) struct Work<'a> {
 
 /// What is left for the caller of [`Work::follow`].
 pub(crate) enum Next {
-    Run { attempt: u32, until: Nanos },
+    Run { attempt: u32, until: Nanos, probe: Option<u64> },
     Wait { until: Nanos, delay: bool },
     Permit(Permit),
     Done(Ending),
@@ -68,7 +69,9 @@ impl<'a> Work<'a> {
                 ErrorSource::None | ErrorSource::Storage => None,
             };
             let reply = match task.next_instruction() {
-                Instruction::Run { attempt, until, .. } => return Next::Run { attempt, until },
+                Instruction::Run { attempt, until, probe, .. } => {
+                    return Next::Run { attempt, until, probe };
+                }
                 Instruction::Wait { until, delay } => return Next::Wait { until, delay },
                 Instruction::Permit(permit) => return Next::Permit(permit),
                 Instruction::Done(ending) => return Next::Done(ending),
@@ -104,7 +107,12 @@ impl<'a> Work<'a> {
                 }
                 Instruction::MakeRejection(&rejection) => {
                     let (breaker, custom) = (engine.name().clone(), summary.take().map(Box::from));
-                    *made = Some(Error::Rejected(Rejected { breaker, rejection, custom }));
+                    *made = Some(Error::Rejected(Rejected {
+                        breaker,
+                        rejection,
+                        custom,
+                        counted: Counted::new(),
+                    }));
                     continue;
                 }
                 Instruction::MakeTimeout { allowed } => {

@@ -32,6 +32,7 @@ mod hooks;
 mod interpreter;
 mod listeners;
 mod log_guard;
+mod nested;
 mod options;
 mod permit;
 mod registry;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use libbreaker_core::Report;
 use libbreaker_core::protocol::{Input, Task};
+use libbreaker_host::probe::join_probe;
 
 use crate::interpreter::{Next, Work};
 use crate::options::nanos;
@@ -34,6 +35,7 @@ impl Breaker {
 
     fn ask(&self, token: &mut Option<Token>) -> Result<libbreaker_core::Permit, Rejected> {
         let mut work = Work::new(self, Task::default());
+        join_probe(&self.0, &mut work.task);
         match (work.follow(Input::Start, None), work.made.take()) {
             (Next::Permit(permit), _) => {
                 // The caller's permit takes over from the task.
@@ -70,12 +72,12 @@ impl Permit {
 
     /// The dependency failed. Listeners are shown `error`.
     pub fn failure(mut self, error: impl Debug) {
-        self.settle(Report::Failure { retry_after: None, retry: false }, Some(&error));
+        self.settle(self.breaker.report_for(&error, None, false), Some(&error));
     }
 
     /// The dependency failed, and asked to be left alone for `wait`.
     pub fn failure_with_retry_after(mut self, error: impl Debug, wait: Duration) {
-        self.settle(Report::Failure { retry_after: Some(nanos(wait)), retry: false }, Some(&error));
+        self.settle(self.breaker.report_for(&error, Some(nanos(wait)), false), Some(&error));
     }
 
     /// The call says nothing about the dependency.

@@ -9,6 +9,7 @@ use std::task::Poll;
 use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Input, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Call as CoreCall, Permit, Report};
+use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Blocker, limited};
 
 use crate::ending::{Ending, Given};
@@ -40,8 +41,9 @@ impl<T, E: Debug> Call<'_, T, E> {
         let mut next = run.begin(first);
         loop {
             next = match next {
-                Next::Run { attempt, until } => {
-                    let result = limited(time, until, || target(run.attempt(attempt, until)));
+                Next::Run { attempt, until, probe } => {
+                    let start = || limited(time, until, || target(run.attempt(attempt, until)));
+                    let result = probing(&self.breaker.0, probe, start);
                     run.report(attempt, self.judge(result))
                 }
                 Next::Wait { until, delay } => {
@@ -55,11 +57,26 @@ impl<T, E: Debug> Call<'_, T, E> {
         }
     }
 
-    pub(crate) async fn run_async<F>(&self, mut target: impl FnMut(Attempt) -> F) -> Ending<T, E>
+    pub(crate) fn run_async<F>(
+        &self,
+        target: impl FnMut(Attempt) -> F,
+    ) -> impl Future<Output = Ending<T, E>>
     where
         F: Future<Output = Result<T, E>>,
     {
-        let first = match self.enter_lane(true) {
+        self.run_noting(target, |_, _| {})
+    }
+
+    /// Gives `note` the permit and limit of each attempt.
+    pub(crate) async fn run_noting<F>(
+        &self,
+        mut target: impl FnMut(Attempt) -> F,
+        mut note: impl FnMut(Option<Permit>, Nanos),
+    ) -> Ending<T, E>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let first = match self.enter_lane(true).inspect(|lane| note(Some(lane.permit()), NEVER)) {
             None => None,
             Some(lane) => match self.judge(target(Attempt::default()).await) {
                 Ok(value) if lane.succeed() => return lane.end(value),
@@ -71,9 +88,18 @@ impl<T, E: Debug> Call<'_, T, E> {
         let mut next = run.begin(first);
         loop {
             next = match next {
-                Next::Run { attempt, until } => {
-                    let future = limited(time, until, || target(run.attempt(attempt, until)));
-                    let result = within(time, until, future).await;
+                Next::Run { attempt, until, probe } => {
+                    note(run.work.task.permit(), until);
+                    let (result, pause) = {
+                        let engine = &self.breaker.0;
+                        let start = || limited(time, until, || target(run.attempt(attempt, until)));
+                        let mut future = pin!(probing(engine, probe, start));
+                        within(time, until, |context| {
+                            probing(engine, probe, || future.as_mut().poll(context))
+                        })
+                        .await
+                    };
+                    run.work.task.set_pause(pause);
                     run.report(attempt, result.map_or_else(|| run.timed_out(), |it| self.judge(it)))
                 }
                 Next::Wait { until, .. } => {
@@ -127,7 +153,7 @@ impl<T, E: Debug> Call<'_, T, E> {
             }
             (Err(error), _) => {
                 let retry_after = self.retry_after.as_ref().and_then(|read| read(error));
-                Report::Failure { retry_after, retry: retry(error) }
+                self.breaker.report_for(error.shown(), retry_after, retry(error))
             }
         }
     }
@@ -200,7 +226,10 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
 
     #[inline(always)]
     fn begin(&mut self, first: Option<(LaneAttempt<'a, T, E>, Given<T, E>)>) -> Next {
-        let Some((lane, given)) = first else { return self.follow(Input::Begin) };
+        let Some((lane, given)) = first else {
+            join_probe(&self.call.breaker.0, &mut self.work.task);
+            return self.follow(Input::Begin);
+        };
         // The task has taken over its permit.
         mem::forget(lane);
         if self.call.retry_if.is_some() {

@@ -5,6 +5,8 @@
 //! the last response whatever its status; the boxed error is the inner service's own, or else a
 //! [`Rejected`](crate::Rejected) or a [`TimedOut`](crate::TimedOut).
 
+mod body;
+
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -18,8 +20,11 @@ use libbreaker_core::time::{MILLISECOND, Nanos};
 use tower_layer::Layer;
 use tower_service::Service;
 
+pub use body::{WatchedBody, WatchingLayer, WatchingService};
+
+use self::body::Watch;
 use crate::hooks::Hooks;
-use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry};
+use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry, Status};
 use libbreaker_host::{Engine, Time};
 
 type Reader<A, R> = Arc<dyn Fn(&A) -> R + Send + Sync>;
@@ -80,6 +85,13 @@ impl<B> BreakerLayer<B> {
     pub fn key(self, key: impl Fn(&Request<B>) -> String + Send + Sync + 'static) -> Self {
         Self { key: Arc::new(key), ..self }
     }
+
+    /// Also counts a response whose body is cut or stalls as a failure. That takes a body of
+    /// another type, [`WatchedBody`].
+    #[must_use]
+    pub fn watch_bodies(self) -> WatchingLayer<B> {
+        WatchingLayer(self)
+    }
 }
 
 impl<S, B> Layer<S> for BreakerLayer<B> {
@@ -115,19 +127,32 @@ where
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
+        let sending = self.send(request);
+        Box::pin(async move { Ok(sending.await?.0) })
+    }
+}
+
+impl<S, B> BreakerService<S, B> {
+    fn send<R>(&self, request: Request<B>) -> impl Future<Output = Sent<R>> + use<S, B, R>
+    where
+        S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Clone,
+    {
         let BreakerLayer { options, registry, key, copy_body } = &self.layer;
         let breaker = registry.get_with(&key(&request), options);
         let (inner, copy_body) = (self.inner.clone(), copy_body.clone());
-        Box::pin(async move { send(breaker?, inner, request, copy_body).await })
+        async move { send(breaker?, inner, request, copy_body).await }
     }
 }
+
+/// A response, which has a [`Watch`] if it counted as a success.
+type Sent<R> = Result<(Response<R>, Option<Watch>), BoxError>;
 
 async fn send<S, B, R>(
     breaker: Breaker,
     inner: S,
     request: Request<B>,
     copy_body: Reader<B, Option<B>>,
-) -> Result<Response<R>, BoxError>
+) -> Sent<R>
 where
     S: Service<Request<B>, Response = Response<R>, Error: Into<BoxError>> + Clone,
 {
@@ -136,10 +161,11 @@ where
     let (mut unsent, has_spare) = (Some(request), &AtomicBool::new(false));
     let mut call = breaker
         .call()
+        .ignore(|error: &BoxError| is_callers_fault(&**error))
         .fail_if(|response: &Response<R>| rules::is_failure(response.status().as_u16()))
         .retry_if(|_| has_spare.load(Relaxed));
     call.retry_after = Some(Box::new(asked_wait));
-    let attempts = call.execute_async(move |_| {
+    let attempt = move |_| {
         let (head, body) = unsent.take().expect("a retry has a spare").into_parts();
         let spare = repeatable.then(|| copy_body(&body)).flatten();
         unsent = spare.map(|body| Request::from_parts(head.clone(), body));
@@ -149,8 +175,19 @@ where
             poll_fn(|context| inner.poll_ready(context)).await.map_err(Into::<BoxError>::into)?;
             inner.call(Request::from_parts(head, body)).await.map_err(Into::into)
         }
-    });
-    attempts.await.map_err(Error::flatten)
+    };
+    let mut last = None;
+    let ending = call.run_noting(attempt, |permit, until| last = permit.zip(Some(until))).await;
+    let watch = last
+        .filter(|(_, until)| ending.status == Status::Ok && breaker.0.time().now() < *until)
+        .map(|(permit, _)| Watch { breaker: breaker.clone(), permit, waiting_since: None });
+    Ok((ending.into_result().map_err(Error::flatten)?, watch))
+}
+
+/// Whether hyper says that it was misused, or that the request's own body failed.
+fn is_callers_fault(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .any(|error| error.downcast_ref().is_some_and(hyper::Error::is_user))
 }
 
 fn asked_wait<R>(error: &Error<BoxError, Response<R>>) -> Option<Nanos> {

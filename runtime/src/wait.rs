@@ -3,8 +3,9 @@
 use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
+use libbreaker_core::pause_check;
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_host::{Time, limited};
 
@@ -23,17 +24,45 @@ pub(crate) fn wrapped(waker: &Waker) -> Waker {
     Arc::new(Wrapper(waker.clone())).into()
 }
 
-/// The future's output, or `None` if `until` comes first. A future that is ready at once arms no timer.
-pub(crate) async fn within<F: Future>(time: &Time, until: Nanos, future: F) -> Option<F::Output> {
-    let (mut future, mut sleep, mut polled) = (pin!(future), pin!(sleep_until(time, until)), false);
+/// The output of an attempt, or `None` if `until` comes first, and the longest time by which a poll
+/// came late. An attempt that is ready at once arms no timer.
+pub(crate) async fn within<T>(
+    time: &Time,
+    until: Nanos,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> (Option<T>, Nanos) {
+    if until == NEVER {
+        return (Some(poll_fn(poll).await), 0);
+    }
+    let (mut sleep, mut check) = (pin!(sleep_until(time, until)), pin!(None));
+    let (mut interval, mut next_check, mut due, mut pause) = (None, 0, None::<Nanos>, 0);
     poll_fn(|context| {
-        if std::mem::replace(&mut polled, true) && until != NEVER && time.now() >= until {
-            return Poll::Ready(None);
+        if let Some(due) = due {
+            let now = time.now();
+            pause = now.saturating_sub(due).max(pause);
+            if now >= until {
+                return Poll::Ready((None, pause));
+            }
         }
-        match limited(time, until, || future.as_mut().poll(context)) {
-            Poll::Ready(output) => Poll::Ready(Some(output)),
-            Poll::Pending => sleep.as_mut().poll(context).map(|()| None),
+        if let Poll::Ready(output) = limited(time, until, || poll(context)) {
+            return Poll::Ready((Some(output), pause));
         }
+        due = Some(NEVER);
+        if let Time::System = time {
+            // The time that the target has just taken is no pause.
+            let now = time.now();
+            let interval = *interval.get_or_insert(pause_check(until.saturating_sub(now)));
+            if now >= next_check {
+                next_check = now + interval;
+                check.set(Some(sleep_until(time, next_check)));
+            }
+            if check.as_mut().as_pin_mut().is_some_and(|it| it.poll(context).is_ready()) {
+                next_check = 0;
+                context.waker().wake_by_ref();
+            }
+            due = Some(next_check.min(until).max(now));
+        }
+        sleep.as_mut().poll(context).map(|()| (None, pause))
     })
     .await
 }

@@ -16,7 +16,7 @@ use core::task::Waker;
 pub use body::Broken;
 pub use call::{Answer, Call, Done, Plan, Step};
 pub use lane::{Lane, Tally};
-pub use pause::PAUSE_CHECK;
+pub use pause::{PAUSE_CHECK, pause_check};
 pub use permit::{Permit, Report};
 pub use storage::{StorageJob, StorageReply};
 

@@ -8,6 +8,11 @@ use crate::time::{MILLISECOND, Nanos};
 /// time by which a check comes late is a pause.
 pub const PAUSE_CHECK: Nanos = 25 * MILLISECOND;
 
+/// The same for a host that needs a timer for each attempt, where long ones must not cost many checks.
+pub fn pause_check(allowed: Nanos) -> Nanos {
+    PAUSE_CHECK.max(allowed / 16)
+}
+
 /// Any busy machine has shorter pauses than this.
 const SHORTEST: Nanos = 100 * MILLISECOND;
 

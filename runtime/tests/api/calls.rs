@@ -95,7 +95,7 @@ fn retry_if_narrows_the_retries() {
 }
 
 #[test]
-fn a_late_blocking_target_is_a_timeout_that_its_caller_does_not_see() {
+fn a_late_blocking_error_is_a_timeout_with_retries_and_the_fallback() {
     let (breaker, clock) = manual(Options::new().timeout(ms(100)).retries(2));
     let late = |attempt: Attempt| {
         clock.advance(ms(30));
@@ -104,8 +104,8 @@ fn a_late_blocking_target_is_a_timeout_that_its_caller_does_not_see() {
         assert_eq!(attempt.remaining(), Some(Duration::ZERO));
         down(attempt)
     };
-    assert_eq!(breaker.execute_or(late, |_| Ok(0)), Err("down"));
-    totals!(breaker, timeouts: 1, failures: 1, retries: 0, fallbacks: 0);
+    assert_eq!(breaker.execute_or(late, |_| Ok(0)), Ok(0));
+    totals!(breaker, timeouts: 3, failures: 3, retries: 2, fallbacks: 1);
     let unlimited = breaker.call().timeout(Duration::MAX);
     assert_eq!(unlimited.execute(|attempt| Ok::<_, ()>(attempt.remaining())), Ok(None));
 }

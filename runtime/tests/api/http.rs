@@ -1,9 +1,11 @@
 use std::io::{BufRead, BufReader};
+use std::pin::Pin;
 use std::process::{Child, Command, Stdio};
+use std::task::{Context, Poll};
 
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::{Bytes, Frame, Incoming};
 use hyper_util::client::legacy::{self, Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use libbreaker::tower::BreakerLayer;
@@ -44,10 +46,13 @@ impl Server {
         }
         let request = request.method(field("method").unwrap_or("GET"));
         let request = request.body(field("body").unwrap_or("").to_owned().into()).unwrap();
-        match layer.layer(client()).call(request).await {
-            Ok(response) => {
-                json!({"status": response.status().as_u16(), "text": text(response).await})
-            }
+        match layer.clone().watch_bodies().layer(client()).call(request).await {
+            Ok(response) => match (response.status().as_u16(), response.collect().await) {
+                (status, Ok(body)) => {
+                    json!({"status": status, "text": str::from_utf8(&body.to_bytes()).unwrap()})
+                }
+                (_, Err(_)) => json!({"error": "network"}),
+            },
             Err(error) if error.is::<TimedOut>() => json!({"error": "timeout"}),
             Err(error) if error.is::<legacy::Error>() => json!({"error": "network"}),
             Err(error) => json!({"error": error.downcast::<Rejected>().unwrap().reason().name()}),
@@ -118,6 +123,53 @@ async fn a_body_that_cannot_be_copied_is_sent_once() {
     let put = json!({"method": "PUT", "path": "/echo?status=503", "body": "once"});
     assert_eq!(server.send(&layer, &put).await, json!({"status": 503, "text": "once"}));
     assert_eq!(server.control("stats").await["requests"], 1);
+}
+
+#[tokio::test]
+async fn a_stalled_body_counts_once_its_reader_has_waited_long_enough() {
+    let (server, clock) = (Server::start(), ManualClock::new());
+    let registry = Registry::with_clock(&clock);
+    let layer = BreakerLayer::new(Options::new().timeout(ms(1000))).unwrap().registry(&registry);
+    let mut service = layer.watch_bodies().layer(client());
+    for (reads, waited, timeouts) in [(false, 5000, 0), (true, 999, 0), (true, 1000, 1)] {
+        let request = Request::get(format!("{}/stall", server.url)).body(Body::default()).unwrap();
+        let mut body = service.call(request).await.unwrap().into_body();
+        if reads {
+            body.frame().await.unwrap().unwrap();
+            assert!(Task::new(body.frame()).poll().is_none());
+        }
+        clock.advance(ms(waited));
+        assert_eq!(registry.get(&server.url).unwrap().snapshot().in_flight, 0);
+        drop(body);
+        assert_eq!(registry.get(&server.url).unwrap().snapshot().timeouts, timeouts);
+    }
+}
+
+#[tokio::test]
+async fn a_request_whose_own_body_fails_is_ignored() {
+    #[derive(Clone)]
+    struct Failing;
+
+    impl hyper::body::Body for Failing {
+        type Data = Bytes;
+        type Error = &'static str;
+
+        fn poll_frame(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+        ) -> Poll<Option<Result<Frame<Bytes>, &'static str>>> {
+            Poll::Ready(Some(Err("the upload broke")))
+        }
+    }
+
+    let (server, registry) = (Server::start(), Registry::new());
+    let layer = BreakerLayer::new(Options::new().retries(2)).unwrap().registry(&registry);
+    let mut service = layer.layer(Client::builder(TokioExecutor::new()).build_http());
+    let request = Request::put(format!("{}/echo", server.url)).body(Failing).unwrap();
+    let sent: Result<Response<Incoming>, _> = service.call(request).await;
+    assert!(sent.unwrap_err().is::<legacy::Error>());
+    let snapshot = registry.get(&server.url).unwrap().snapshot();
+    assert_eq!((snapshot.ignored, snapshot.failures, snapshot.retries), (1, 0, 0));
 }
 
 #[test]

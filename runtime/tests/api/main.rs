@@ -1,6 +1,7 @@
 //! The public API, in one program so that it links once.
 
 mod asynchronous;
+mod blame;
 mod calls;
 mod events;
 mod extending;

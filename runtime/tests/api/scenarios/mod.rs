@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use libbreaker::{Attempt, Breaker, Call, CallResult, Error, ManualClock, Permit};
+use libbreaker::{
+    Attempt, Breaker, Call, CallResult, Error, ManualClock, Options, Permit, Rejected,
+};
 use libbreaker_core::options::{self as core, Unit, parse};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -170,7 +172,14 @@ impl Replay {
         let seen = json!({"expect": name, "status": "pending", "began": []}).into();
         let (breaker, clock, blocking) = (self.breaker.clone(), self.clock.clone(), self.blocking);
         let (step, log) = (step.clone(), self.log.clone());
-        let script = Rc::new(Script { step, log, clock, seen, hanging: None.into() });
+        let script = Rc::new(Script {
+            breaker: breaker.clone(),
+            step,
+            log,
+            clock,
+            seen,
+            hanging: None.into(),
+        });
         let task = Task::new(script.clone().play(breaker, blocking));
         self.calls.insert(name.into(), (script, Some(task)));
     }
@@ -187,6 +196,7 @@ fn settle(permit: Permit, outcome: &str, step: &Value) {
 }
 
 struct Script {
+    breaker: Breaker,
     step: Value,
     log: Log,
     clock: ManualClock,
@@ -199,6 +209,7 @@ struct Script {
 struct Fault {
     attempt: u32,
     ignored: bool,
+    _cause: Option<Box<Rejected>>,
 }
 
 impl Script {
@@ -240,12 +251,30 @@ impl Script {
             self.hanging.replace(Some(finish));
             entry = finished.await.unwrap();
         }
+        let fault =
+            |_cause| Fault { attempt: attempt.number(), ignored: entry == "ignore", _cause };
         match text(&entry) {
             "success" => Ok("ok"),
             "bad_value" => Ok("failed"),
-            "failure" | "ignore" => {
-                Err(Fault { attempt: attempt.number(), ignored: entry == "ignore" })
+            "failure" | "ignore" => Err(fault(None)),
+            "late_failure" => {
+                self.clock.advance(length(&self.step["timeout"]).unwrap());
+                Err(fault(None))
             }
+            "refused" => {
+                let other = Breaker::new("other", Options::new().clock(&self.clock)).unwrap();
+                match length(&self.step["retry_after"]) {
+                    Some(period) => other.trip_for(period).unwrap(),
+                    None => other.configure(Options::new().set("mode", "force_open")).unwrap(),
+                }
+                Err(fault(other.start().err().map(Box::new)))
+            }
+            "nested" => self.breaker.execute(|_| Ok::<_, Rejected>("ok")).map_err(|error| {
+                fault(Some(match error {
+                    Error::Rejected(rejected) => rejected.into(),
+                    _ => unreachable!(),
+                }))
+            }),
             _ => panic!("unknown attempt {entry}"),
         }
     }

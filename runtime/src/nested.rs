@@ -1,0 +1,101 @@
+//! Finding a breaker's rejection inside a target's error.
+//!
+//! A target's error is only `Debug`, so it cannot be downcast, and the rejection may be wrapped in
+//! an enum, a box or an `anyhow::Error`. All of those show what they hold. So the error is formatted
+//! into nothing, and a rejection says when its turn comes. That is done only while this thread has a
+//! rejection alive, so other failures do not pay for it.
+
+use std::cell::Cell;
+use std::fmt::{self, Debug, Write};
+use std::sync::Arc;
+
+use libbreaker_core::Report;
+use libbreaker_core::time::Nanos;
+
+use crate::listeners::contained;
+use crate::{Breaker, Reason, Rejected};
+
+#[derive(Clone, Copy)]
+enum Search {
+    Off,
+    /// For a target of the breaker with this name, which is only ever compared.
+    Running(*const str),
+    Found {
+        own: bool,
+    },
+}
+
+thread_local! {
+    /// The rejections made on this thread, less those dropped on it.
+    static ALIVE: Cell<usize> = const { Cell::new(0) };
+    static SEARCH: Cell<Search> = const { Cell::new(Search::Off) };
+}
+
+/// Counts the rejection that holds it as alive.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Counted(());
+
+impl Counted {
+    #[inline]
+    pub fn new() -> Self {
+        ALIVE.set(ALIVE.get() + 1);
+        Self(())
+    }
+}
+
+impl Clone for Counted {
+    fn clone(&self) -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Counted {
+    #[inline]
+    fn drop(&mut self) {
+        ALIVE.set(ALIVE.get().saturating_sub(1));
+    }
+}
+
+/// A rejection is being formatted.
+pub(crate) fn note_shown(rejected: &Rejected) {
+    if let Search::Running(name) = SEARCH.get() {
+        let own = std::ptr::eq(name, &*rejected.breaker) && rejected.reason() == Reason::Open;
+        SEARCH.set(Search::Found { own });
+    }
+}
+
+impl Breaker {
+    /// The report for a target's error: a refusal if it holds a rejection, and else a failure.
+    #[inline]
+    pub(crate) fn report_for(
+        &self,
+        error: &dyn Debug,
+        retry_after: Option<Nanos>,
+        retry: bool,
+    ) -> Report {
+        match (ALIVE.get() > 0).then(|| self.search(error)) {
+            Some(Search::Found { own }) => Report::Refused { retry_after, retry, own },
+            _ => Report::Failure { retry_after, retry },
+        }
+    }
+
+    #[cold]
+    fn search(&self, error: &dyn Debug) -> Search {
+        struct Nothing;
+
+        impl Write for Nothing {
+            fn write_str(&mut self, _: &str) -> fmt::Result {
+                Ok(())
+            }
+        }
+
+        let outer = SEARCH.replace(Search::Running(Arc::as_ptr(self.0.name())));
+        contained(|| write!(Nothing, "{error:?}"));
+        let search = SEARCH.replace(outer);
+        if !matches!(search, Search::Found { .. }) {
+            // They are being kept, or went to other threads.
+            ALIVE.set(0);
+        }
+        search
+    }
+}
