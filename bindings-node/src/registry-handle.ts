@@ -3,7 +3,7 @@ import { Breaker } from "./breaker.js";
 import { Input, Slot } from "./bridge.js";
 import { type Entry, entries, Handle, type Parent } from "./handle.js";
 import { Listeners } from "./listeners.js";
-import { finalizer, weak } from "./memory.js";
+import { finalizer, weak, weigh } from "./memory.js";
 import { listed, read } from "./numbers.js";
 import { open, perform } from "./task.js";
 import type { Timeline } from "./timeline.js";
@@ -88,18 +88,23 @@ export class RegistryHandle implements Parent {
   private keep(handle: Handle): Handle {
     this.kept.set(handle.id, handle);
     const count = read(Slot.Released);
-    if (count) this.release(listed(count));
+    if (count) this.release(listed(count), handle);
     return handle;
   }
 
-  private release(ids: number[]): void {
+  /** Lets go of the breakers that made room for `newest`. */
+  private release(ids: number[], newest: Handle): void {
     for (const id of ids) {
       const handle = this.kept.get(id);
-      this.kept.delete(id);
-      // The core knows nothing of calls on the lane, and so took this breaker for idle.
-      if (handle && handle.admitted > handle.succeeded) {
-        handle.update();
-        this.find(handle.name);
+      if (!handle) continue;
+      if (handle === newest || handle.admitted || handle.succeeded) {
+        // The core knew nothing of the calls on the lane, and so must choose again.
+        if (handle !== newest) handle.update();
+        core.touch(this.id, handle.name);
+        for (const next of listed(read(Slot.Released))) ids.push(next);
+      } else {
+        this.kept.delete(id);
+        weigh(handle);
       }
     }
   }

@@ -20,7 +20,7 @@ type BulkheadKey = "maxConcurrent" | "maxQueue" | "maxWait" | "shedAbove";
 export type RegistryConfig = Optional<{
   /** A Redis URL, which makes breakers of the same name act together across processes. */
   store: string;
-  /** Past this many, the least recently used idle, closed breakers go. */
+  /** At this many, the least recently used breaker goes, unless it is busy or its open period is running. */
   maxBreakers: number;
   defaults: Settings;
   breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string | false }> }>;

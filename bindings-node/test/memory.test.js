@@ -36,6 +36,24 @@ test("distinct names leave memory flat past maxBreakers", async () => {
   await assertFlat(prepare, RUNS, 60);
 });
 
+test("distinct names bring on collections at a steady pace, with no call of gc", async () => {
+  const main = `async ({ Registry }) => {
+    const registry = new Registry();
+    const samples = [];
+    let most = 0;
+    for (let run = 0; run < 300_000; run++) {
+      const breaker = registry.get(String(run));
+      if (run % 1000) continue;
+      samples.push(new WeakRef(breaker));
+      await new Promise(setImmediate);
+      if (run % 10_000 === 0) most = Math.max(most, samples.filter((ref) => ref.deref()).length * 1000);
+    }
+    return most;
+  }`;
+  const uncollected = await inProcess(main);
+  assert.ok(uncollected < 90_000, `${uncollected} breakers were alive at once`);
+});
+
 test("a dropped breaker frees its memory, even with a listener that refers to it", async () => {
   const prepare = ({ Breaker }) => {
     return () => {

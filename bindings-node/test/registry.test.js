@@ -95,7 +95,7 @@ test("a mode set for all breakers is heard and obeyed at once", async () => {
   assert.equal((await a.tryExecute(assert.fail)).status, "rejected");
 });
 
-test("only idle, closed breakers are evicted, and one that is still held comes back", async () => {
+test("busy and open breakers are not evicted, and one that is still held comes back", async () => {
   const registry = new Registry({ maxBreakers: 3 });
   registry.get("open").trip("1h");
   registry.get("busy").execute(hang);
@@ -107,6 +107,27 @@ test("only idle, closed breakers are evicted, and one that is still held comes b
   assert.equal(registry.get("held"), held);
   assertHas(registry.snapshot().breakers.held, { failures: 1 });
   assert.equal(optionsOf(held).retries, 7);
+});
+
+test("the listing stays within maxBreakers, whether or not the evicted have been collected", () => {
+  const registry = new Registry({ maxBreakers: 3 });
+  const held = [..."abcdefghij"].map((name) => {
+    registry.get(name).executeSync(() => 1);
+    return registry.get(name);
+  });
+  const names = Object.keys(registry.snapshot().breakers);
+  assert.deepEqual([names.length, names.includes("j")], [3, true]);
+  assertCounts(held[0], { successes: 1 });
+});
+
+test("breakers whose open period is over make room, and one whose period runs is kept", () => {
+  const clock = new ManualClock();
+  const registry = new Registry({ maxBreakers: 4 }, { clock });
+  registry.get("running").trip("2h");
+  for (let i = 0; i < 10; i++) registry.get(`stale ${i}`).trip("1min");
+  clock.advance("1h");
+  for (const name of "abc") registry.get(name);
+  assert.deepEqual(Object.keys(registry.snapshot().breakers).sort(), ["a", "b", "c", "running"]);
 });
 
 test("clear forgets the breakers, and ready and close need no store", async () => {

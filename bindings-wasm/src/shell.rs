@@ -21,6 +21,7 @@ pub struct SharedBreaker(Rc<Entry>);
 
 pub struct Entry {
     id: u32,
+    manual_clock: bool,
     breaker: RefCell<Breaker>,
     bulkheads: Option<Rc<RefCell<Bulkheads>>>,
 }
@@ -52,7 +53,7 @@ impl Shell for Wasm {
         setup: Setup,
         registry: Option<&Registry>,
     ) -> Result<Created<SharedBreaker>, ConfigError> {
-        let Setup { id, options, now, seed, .. } = setup;
+        let Setup { id, options, manual_clock, now, seed, .. } = setup;
         let mut breaker = match registry {
             None => Breaker::new(name, options, seed, &mut Turn::new(now, None)),
             Some(Registry { config, bulkheads, .. }) => {
@@ -68,7 +69,8 @@ impl Shell for Wasm {
             breaker.use_storage()?;
         }
         let bulkheads = registry.map(|registry| registry.bulkheads.clone());
-        let handle = SharedBreaker(Rc::new(Entry { id, breaker: breaker.into(), bulkheads }));
+        let handle =
+            SharedBreaker(Rc::new(Entry { id, manual_clock, breaker: breaker.into(), bulkheads }));
         let released = registry.map(|registry| registry.keep(handle.clone()));
         Ok(Created { breaker: handle, released: released.unwrap_or_default() })
     }
@@ -166,6 +168,13 @@ impl Handle for SharedBreaker {
 
     fn activity(&self) -> Option<u64> {
         self.0.breaker.borrow().activity()
+    }
+
+    fn note_time(&self, Self(newest): &Self) {
+        if self.0.manual_clock == newest.manual_clock {
+            let now = newest.breaker.borrow().last_visit();
+            self.0.breaker.borrow_mut().note_time(now);
+        }
     }
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Open {
     /// Whether a probe has been admitted.
     pub probed: bool,
     reopenings: u32,
+    /// A registry has found that the period is over.
+    pub over: bool,
     /// The ticket of each running probe, and when it loses its place.
     leases: Vec<(u64, Nanos)>,
     /// Probes that may run beyond the `probes` option: see [`Circuit::add_place`].
@@ -92,6 +94,12 @@ impl Circuit {
         match &self.phase {
             Phase::Closed { .. } => None,
             Phase::Open(open) => Some(open),
+        }
+    }
+
+    pub fn note_time(&mut self, now: Nanos) {
+        if let Phase::Open(open) = &mut self.phase {
+            open.over = now >= open.until;
         }
     }
 
@@ -266,6 +274,7 @@ impl Circuit {
             evidence: self.evidence(now),
             probed: false,
             reopenings: self.opened().map_or(0, |open| open.reopenings),
+            over: false,
             leases: Vec::new(),
             extra_places: 0,
             successes: 0,

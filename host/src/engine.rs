@@ -28,6 +28,15 @@ pub trait Host: Send + Sync + Sized + 'static {
         Audience::NOBODY
     }
 
+    /// The time on the custom clock of `engine`, as far as `newest` tells it, or else 0. It is asked
+    /// under a hub's lock, where that clock may not be read.
+    fn time_by(engine: &Engine<Self>, newest: &Engine<Self>) -> Nanos {
+        match (&engine.time, &newest.time) {
+            (Time::Custom(a), Time::Custom(b)) if Arc::ptr_eq(a, b) => newest.last_visit(),
+            _ => 0,
+        }
+    }
+
     /// An exchange with the store has ended, and may have left events ([`Engine::has_events`]) for
     /// [`Input::Deliver`]. It is called on the fleet's thread, under no lock, and should not block.
     /// A host with its own lane must soon hand in its tally and read the lane again.
@@ -184,6 +193,11 @@ impl<H: Host> Engine<H> {
     pub fn update_audience(&self) {
         // Asked inside the visit, so that an older answer cannot overwrite a newer one.
         self.visit_at(0, |breaker, _| breaker.set_audience(self.host.audience()));
+    }
+
+    /// The time of its latest visit.
+    pub fn last_visit(&self) -> Nanos {
+        self.peek(Breaker::last_visit)
     }
 
     /// Whether events wait for [`Input::Deliver`].

@@ -258,4 +258,12 @@ impl<H: Host> Handle for EngineHandle<H> {
     fn activity(&self) -> Option<u64> {
         self.0.peek(Breaker::activity)
     }
+
+    fn note_time(&self, Self(newest): &Self) {
+        let now = match self.0.time() {
+            Time::Custom(_) => H::time_by(&self.0, newest),
+            time => time.now(),
+        };
+        self.0.visit_at(0, |breaker, _| breaker.note_time(now));
+    }
 }

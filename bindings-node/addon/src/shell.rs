@@ -35,7 +35,7 @@ impl Shell for Native {
             _ => STILL.clone(),
         }));
         let setup = host::Setup { options, time, custom_state, storage };
-        let address = Address { id: NO_ID.into(), inbox: self.0.clone() };
+        let address = Address { id: NO_ID.into(), manual_clock, made: now, inbox: self.0.clone() };
         let Obtained { engine, released } = match hub {
             Some(hub) => hub.add(name, setup, address)?,
             None => Obtained { engine: Engine::new(name, setup, address)?, released: Vec::new() },
@@ -116,6 +116,9 @@ const NO_ID: u32 = u32::MAX;
 /// Where JavaScript finds a breaker.
 pub struct Address {
     id: AtomicU32,
+    manual_clock: bool,
+    /// JavaScript's time when it was made.
+    made: Nanos,
     inbox: Arc<Inbox>,
 }
 
@@ -127,6 +130,12 @@ impl Address {
 
 impl Host for Address {
     const OWN_LANE: bool = true;
+
+    fn time_by(engine: &Engine<Self>, newest: &Engine<Self>) -> Nanos {
+        let same_clock = engine.host.manual_clock == newest.host.manual_clock;
+        if same_clock { newest.host.made.max(newest.last_visit()) } else { 0 }
+    }
+
     fn changed(engine: &Arc<Engine<Self>>) {
         if let Some(id) = engine.host.id() {
             engine.host.inbox.add_changed(id);

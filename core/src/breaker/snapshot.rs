@@ -117,13 +117,24 @@ impl Breaker {
         self.ask_circuit(self.settings.mode())?.1
     }
 
-    /// A number that changes with use, if the breaker is idle and closed and so may be forgotten.
+    /// The time of its latest visit.
+    pub fn last_visit(&self) -> Nanos {
+        self.now
+    }
+
+    /// Lets [`Self::activity`] know whether an open period is over, and changes nothing else.
+    pub fn note_time(&mut self, now: Nanos) {
+        self.circuit.note_time(now.max(self.now));
+    }
+
+    /// A number that changes with use, if the breaker may be forgotten: it is idle, and is closed or
+    /// has been told that its open period is over.
     pub fn activity(&self) -> Option<u64> {
         let busy = self.in_flight + self.bulkhead.used + self.bulkhead.queued() > 0;
         let held_open = self.own.number(Key::Mode) == Some(Mode::ForceOpen as u64)
             || matches!(self.backing, Backing::Custom { opened: true, .. });
         let totals = &self.totals;
-        (!busy && !held_open && self.circuit.opened().is_none())
+        (!busy && !held_open && self.circuit.opened().is_none_or(|open| open.over))
             .then(|| totals.successes + totals.failures + totals.ignored + totals.rejected())
     }
 }

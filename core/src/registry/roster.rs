@@ -1,7 +1,8 @@
 //! Which breakers a registry keeps.
 //!
-//! Past its size it lets go of the least recently used idle, closed ones, but remembers them weakly:
-//! a breaker that someone still holds stays the only one of its name, and is listed again once used.
+//! Past its size it lets go of the least recently used idle ones, unless an open period is running.
+//! It remembers them weakly: a breaker that someone still holds stays the only one of its name, and
+//! is listed again once used.
 
 use alloc::{sync::Arc, vec::Vec};
 
@@ -9,8 +10,12 @@ use lru::LruCache;
 
 use crate::hash::NameHasher;
 
-/// How many breakers that must stay one insertion may pass over, so that it stays quick when all do.
-const MOST_PASSED: usize = 128;
+/// How many breakers that must still stay one insertion looks at, so that it is quick when all do.
+const MOST_PASSED: usize = 16;
+
+/// However many breakers must stay, the others get the size divided by this. With no room, a failing
+/// one would be forgotten before it could open.
+const LEAST_SHARE: usize = 10;
 
 /// A host's shared handle to a breaker.
 pub trait Handle: Clone {
@@ -25,11 +30,16 @@ pub trait Handle: Clone {
     fn is_alive(weak: &Self::Weak) -> bool;
     /// [`Breaker::activity`](crate::Breaker::activity).
     fn activity(&self) -> Option<u64>;
+    /// Gives [`Breaker::note_time`](crate::Breaker::note_time) the time. A host that may not read
+    /// the clock here can take it from `newest`, the breaker being inserted, if they share one.
+    fn note_time(&self, _newest: &Self) {}
 }
 
 /// Breakers by name.
 pub struct Roster<M: Handle> {
     kept: LruCache<Arc<str>, Entry<M>, NameHasher>,
+    /// Those that were next to go, but were busy or open.
+    staying: LruCache<Arc<str>, Entry<M>, NameHasher>,
     released: LruCache<Arc<str>, Entry<M>, NameHasher>,
 }
 
@@ -42,19 +52,34 @@ struct Entry<M: Handle> {
     seen: Option<u64>,
 }
 
+impl<M: Handle> Entry<M> {
+    /// Brings `seen` up to date, and says whether it has changed.
+    fn look(&mut self, newest: &M) -> bool {
+        let activity = self.held.as_ref().and_then(|held| {
+            held.note_time(newest);
+            held.activity()
+        });
+        core::mem::replace(&mut self.seen, activity) != activity
+    }
+}
+
 impl<M: Handle> Default for Roster<M> {
     fn default() -> Self {
-        Self {
-            kept: LruCache::unbounded_with_hasher(NameHasher::default()),
-            released: LruCache::unbounded_with_hasher(NameHasher::default()),
-        }
+        let empty = || LruCache::unbounded_with_hasher(NameHasher::default());
+        Self { kept: empty(), staying: empty(), released: empty() }
     }
 }
 
 impl<M: Handle> Roster<M> {
     /// The breaker called `name`, if it is kept. It becomes the most recently used.
     pub fn get(&mut self, name: &str) -> Option<M> {
-        self.kept.get(name)?.held.clone()
+        if let Some(entry) = self.kept.get(name) {
+            return entry.held.clone();
+        }
+        let (name, entry) = self.staying.pop_entry(name)?;
+        let held = entry.held.clone();
+        self.kept.put(name, entry);
+        held
     }
 
     /// The breaker called `name`, if it was released and is still alive. Insert it again.
@@ -64,30 +89,45 @@ impl<M: Handle> Roster<M> {
 
     /// Keeps `member`, and gives those released to stay within `size`.
     pub fn insert(&mut self, name: Arc<str>, member: M, size: usize) -> Vec<M> {
-        let released = self.trim(size.saturating_sub(1));
+        let released = self.make_room(&member, size);
         let (weak, seen) = (member.downgrade(), member.activity());
         self.kept.put(name, Entry { held: Some(member), weak, seen });
         released
     }
 
-    /// Releases breakers until `size` are left, as far as that is possible, and gives them.
-    fn trim(&mut self, size: usize) -> Vec<M> {
-        let (mut released, mut passed, mut chances) = (Vec::new(), 0, self.kept.len());
-        while self.kept.len() > size && passed < MOST_PASSED {
+    /// Releases breakers so that `newest` fits in `size`, as far as that is possible, and gives them.
+    fn make_room(&mut self, newest: &M, size: usize) -> Vec<M> {
+        let mut released = Vec::new();
+        // Those that had to stay have gone longest unused, so they are the first to go.
+        let mut passes = self.staying.len().min(MOST_PASSED);
+        while passes > 0 && self.kept.len() + self.staying.len() >= size {
+            let Some((name, mut entry)) = self.staying.pop_lru() else { break };
+            entry.look(newest);
+            passes -= usize::from(entry.seen.is_none());
+            self.release(name, entry, &mut released);
+        }
+        let mut chances = self.kept.len();
+        while self.kept.len() >= size.saturating_sub(self.staying.len()).max(size / LEAST_SHARE) {
             let Some((name, mut entry)) = self.kept.pop_lru() else { break };
-            let activity = entry.held.as_ref().and_then(M::activity);
-            let used = core::mem::replace(&mut entry.seen, activity) != activity && chances > 0;
-            if activity.is_none() || used {
-                passed += usize::from(activity.is_none());
-                chances = chances.saturating_sub(1);
+            if entry.look(newest) && entry.seen.is_some() && chances > 0 {
+                chances -= 1;
                 self.kept.put(name, entry);
             } else {
-                self.sweep();
-                released.extend(entry.held.take());
-                self.released.put(name, entry);
+                self.release(name, entry, &mut released);
             }
         }
         released
+    }
+
+    /// Releases a breaker that has just been looked at, unless it must stay.
+    fn release(&mut self, name: Arc<str>, mut entry: Entry<M>, released: &mut Vec<M>) {
+        if entry.seen.is_none() {
+            self.staying.put(name, entry);
+        } else {
+            self.sweep();
+            released.extend(entry.held.take());
+            self.released.put(name, entry);
+        }
     }
 
     /// Looks at two released breakers for each new one, so that the dead do not pile up.
@@ -103,7 +143,8 @@ impl<M: Handle> Roster<M> {
     /// Every breaker that is alive, and whether to list it: it is kept, or has been used since it
     /// was released.
     pub fn members(&self) -> Vec<(M, bool)> {
-        let entries = self.kept.iter().rev().chain(self.released.iter());
+        let entries =
+            [&self.staying, &self.kept, &self.released].into_iter().flat_map(|it| it.iter().rev());
         let read = |(_, entry): (_, &Entry<M>)| {
             let member = M::upgrade(&entry.weak)?;
             let listed = entry.held.is_some() || member.activity() != entry.seen;

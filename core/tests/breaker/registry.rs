@@ -5,7 +5,8 @@ use std::rc::{Rc, Weak};
 
 use libbreaker_core::options::Value;
 use libbreaker_core::registry::{Draft, Member, Roster};
-use libbreaker_core::{Breaker, Plan};
+use libbreaker_core::time::SECOND;
+use libbreaker_core::{Breaker, Plan, State};
 
 use crate::harness::*;
 
@@ -197,7 +198,7 @@ fn a_reload_keeps_the_state_or_changes_nothing() {
 }
 
 #[test]
-fn only_an_idle_closed_breaker_may_be_forgotten() {
+fn a_busy_or_open_breaker_may_not_be_forgotten() {
     let rig = &mut Rig::registry("defaults.rate_limit=3/h", &["a"]);
     let mut seen = vec![rig.breaker().activity()];
     for report in [OK, FAIL, CANCEL, OK] {
@@ -212,6 +213,18 @@ fn only_an_idle_closed_breaker_may_be_forgotten() {
     rig.visit(Breaker::reset);
     rig.configure("mode=force_open").unwrap();
     assert_eq!(rig.breaker().activity(), None);
+}
+
+#[test]
+fn an_open_breaker_may_be_forgotten_once_its_period_is_over() {
+    let rig = &mut Rig::registry("defaults.open_for=1s", &["a"]);
+    rig.trip(None);
+    for (now, may_go) in [(SECOND - 1, false), (SECOND, true)] {
+        rig.visit(|breaker, _| breaker.note_time(now));
+        assert_eq!(rig.breaker().activity().is_some(), may_go);
+    }
+    assert_eq!(rig.state(), State::Open, "the breaker's own time has not moved");
+    assert_eq!(rig.trip(None).breaker().activity(), None);
 }
 
 /// Stands for a breaker: its name and its activity. The second `Rc` counts the roster's entries.
@@ -247,8 +260,12 @@ struct Keeper {
 impl Keeper {
     /// Adds a breaker to a roster of three, and gives it and the names of those released.
     fn add(&mut self, name: &str) -> (Fake, String) {
+        self.add_within(name, 3)
+    }
+
+    fn add_within(&mut self, name: &str, size: usize) -> (Fake, String) {
         let fake = Fake(Rc::new((name.into(), Cell::new(Some(0)))), self.handles.clone());
-        let released = self.roster.insert(name.into(), fake.clone(), 3);
+        let released = self.roster.insert(name.into(), fake.clone(), size);
         (fake, released.iter().map(|fake| &*fake.0.0).collect())
     }
 
@@ -289,6 +306,24 @@ fn a_roster_grows_while_all_must_stay_and_shrinks_afterwards() {
     assert_eq!(keeper.listed(), "abcde");
     busy.iter().for_each(|fake| fake.0.1.set(Some(1)));
     assert_eq!((keeper.add("f").1.len(), keeper.listed().len()), (3, 3));
+}
+
+#[test]
+fn those_that_must_stay_leave_room_for_others_and_go_first_when_they_may() {
+    let keeper = &mut Keeper::default();
+    let mut add = |name: String| keeper.add_within(&name, 100);
+    let open: Vec<_> =
+        (0..300).map(|n| add(format!("open{n}")).0).inspect(|it| it.0.1.set(None)).collect();
+    let released: Vec<_> = (0..12).map(|n| add(format!("live{n}")).1).collect();
+    assert_eq!((released[..10].concat(), &*released[10]), ("".into(), "live0"));
+
+    open.iter().for_each(|fake| fake.0.1.set(Some(1)));
+    assert!(keeper.roster.get("open0").is_some());
+    for n in 12..101 {
+        assert!(!keeper.add_within(&format!("live{n}"), 100).1.contains("live"));
+        assert_eq!(keeper.roster.members().iter().filter(|member| member.1).count(), 100);
+    }
+    assert!(keeper.roster.get("open0").is_some());
 }
 
 #[test]
