@@ -14,7 +14,7 @@ public final class Permit implements AutoCloseable {
 
     private Permit(Grant grant) {
         this.grant = grant;
-        cleanable = Native.CLEANER.register(this, grant::ignore);
+        cleanable = Native.CLEANER.register(this, grant::dropped);
     }
 
     static Permit start(Breaker breaker) {
@@ -59,6 +59,12 @@ public final class Permit implements AutoCloseable {
         ignore();
     }
 
+    /** Leaves the settling to the holder alone: nothing happens when this permit is collected. */
+    void keep() {
+        grant.kept = true;
+        cleanable.clean();
+    }
+
     private void settle(int outcome, Exception error, Duration retryAfter) {
         grant.settle(outcome, error, retryAfter);
         cleanable.clean();
@@ -93,14 +99,18 @@ public final class Permit implements AutoCloseable {
         private final Object token;
         /** Null once it is settled. */
         private volatile long[] words;
+        private volatile boolean kept;
 
         Grant(Breaker breaker, Object token) {
             this.breaker = breaker;
             this.token = token;
         }
 
-        void ignore() {
-            settle(Header.OUTCOME_IGNORED, null, null);
+        /** Settling runs the user's code, which must not hold up the thread that frees all native memory. */
+        void dropped() {
+            if (words != null && !kept) {
+                Time.SYSTEM.work(() -> settle(Header.OUTCOME_IGNORED, null, null));
+            }
         }
 
         void settle(int outcome, Exception error, Duration retryAfter) {

@@ -14,7 +14,8 @@ final class TaskHandle {
     private TaskHandle() {
         long made = Native.made(out -> Native.abi().breaker_task_create(id, out));
         address = made;
-        Native.CLEANER.register(this, () -> Native.abi().breaker_task_free(made));
+        // Freeing a task that is under way abandons it, which can run listeners. The cleaner's thread must not.
+        Native.CLEANER.register(this, () -> Time.SYSTEM.work(() -> Native.abi().breaker_task_free(made)));
     }
 
     static TaskHandle take() {

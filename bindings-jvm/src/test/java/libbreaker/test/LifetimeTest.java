@@ -122,6 +122,25 @@ class LifetimeTest {
     }
 
     @Test
+    void whatADroppedPermitSetsOffRunsOnAWorker() throws Exception {
+        Breaker breaker = Breaker.builder("a").maxConcurrent(1).openAtCapacity(true).build();
+        CompletableFuture<String> thread = new CompletableFuture<>();
+        breaker.on(Event.Kind.CLOSED, event -> thread.complete(Thread.currentThread().getName()));
+        breaker.start();
+        Threads.collectUntil(thread::isDone);
+        assertEquals("libbreaker-worker", thread.get());
+        assertEquals(0, breaker.snapshot().inFlight());
+    }
+
+    @Test
+    void aDroppedCallGivesBackItsSlot() throws Exception {
+        Breaker breaker = Breaker.builder("a").maxConcurrent(1).build();
+        breaker.executeAsync(CompletableFuture::new);
+        Threads.collectUntil(() -> breaker.snapshot().inFlight() == 0);
+        assertEquals(1, breaker.execute(() -> 1));
+    }
+
+    @Test
     void aDroppedPermitCountsAsIgnored() throws Exception {
         Breaker breaker = Breaker.builder("a").maxConcurrent(1).build();
         breaker.start();
