@@ -56,6 +56,7 @@ impl Plan {
         let Some(client) = &self.client else { return Ok(()) };
         visit.call(&client.judge)?;
         visit.call(&client.blame)?;
+        visit.call(&client.fault)?;
         visit.call(&client.watch)
     }
 }

@@ -31,6 +31,17 @@ pub struct Client {
     /// Is given the response that counted as a success, and its [`Body`](crate::body::Body).
     #[pyo3(default)]
     pub watch: Option<Py<PyAny>>,
+    /// Its `waited` is `None`, or the seconds that the running attempt waited for a connection.
+    #[pyo3(default)]
+    pub fault: Option<Py<PyAny>>,
+}
+
+impl Client {
+    /// The wait for the pool, which explains a timeout as a pause does.
+    pub fn waited(&self, py: Python<'_>) -> Option<Nanos> {
+        let seconds = self.fault.as_ref()?.bind(py).getattr(pyo3::intern!(py, "waited")).ok()?;
+        Some((seconds.extract::<f64>().ok()? * 1e9) as Nanos)
+    }
 }
 
 impl Plan {

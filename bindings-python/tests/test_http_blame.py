@@ -2,17 +2,29 @@
 
 import asyncio
 import io
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 import requests
 import urllib3
 
-from http_clients import CLIENTS, HTTPX_CLIENTS, async_guard, session_with, sync_guard, sync_httpx, sync_requests
+from http_clients import (
+    CLIENTS,
+    HTTPX_CLIENTS,
+    READERS,
+    async_guard,
+    session_with,
+    sync_guard,
+    sync_httpx,
+    sync_requests,
+)
 from libbreaker import CallTimeoutError
 from libbreaker.httpx import BreakerTransport
 from libbreaker.requests import BreakerAdapter
-from support import assert_counts, hang, raising, spawn
+from support import assert_counts, hang, raising, spawn, until
 
 STRICT = {"consecutive_failures": 1, "retries": 1, "retry_delay": 0}
 
@@ -172,6 +184,63 @@ def test_of_those_that_time_out_together_only_the_one_with_a_connection_counts(s
     with async_guard(timeout="1min", clock=clock) as (registry, send):
         assert all(isinstance(error, CallTimeoutError) for error in send.run(crowd(send.client)))
     assert_counts(registry.get(server.url), timeouts=1, ignored=9)
+
+
+@pytest.mark.parametrize("turns", range(5))
+def test_a_crowd_that_times_out_as_a_connection_comes_free_is_neutral(server, clock, turns):
+    async def crowd(holder):
+        tasks = [await spawn(send.client.get(f"{server.url}/hang", timeout=None)) for _ in range(10)]
+        clock.advance("59s")
+        await holder.aread()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        clock.advance("1s")
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    with async_guard(timeout="1min", clock=clock) as (registry, send):
+        errors = send.run(crowd(send.open(f"{server.url}/status/200")))
+    assert all(isinstance(error, CallTimeoutError) for error in errors)
+    assert_neutral(registry, ignored=10)
+
+
+def waits_for_a_pool():
+    frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+    return any(frame.f_code.co_name in ("wait_for_connection", "_get_conn") for frame in frames)
+
+
+@pytest.mark.parametrize("client", READERS)
+@pytest.mark.parametrize(("waited", "timeouts"), [("9min", 1), ("10min", 0)])
+def test_a_timeout_that_the_wait_for_a_connection_explains_is_neutral(origin, clock, client, waited, timeouts):
+    async def follow(holder):
+        request = await spawn(send.client.get(f"{origin.url}/trickle", timeout=None))
+        clock.advance(waited)
+        await holder.aclose()
+        await request
+
+    def follow_on_a_thread(holder):
+        with ThreadPoolExecutor() as threads:
+            request = threads.submit(send, "GET", f"{origin.url}/trickle", timeout=None)
+            until(waits_for_a_pool)
+            clock.advance(waited)
+            holder.close()
+            request.result()
+
+    with client(timeout="20min", clock=clock) as (registry, send), pytest.raises(CallTimeoutError):
+        holder = send.open(origin.url)
+        send.run(follow(holder)) if client is async_guard else follow_on_a_thread(holder)
+    assert_counts(registry.get(origin.url), successes=1, timeouts=timeouts, ignored=1 - timeouts)
+
+
+@pytest.mark.parametrize("client", [sync_guard, async_guard])
+def test_the_callers_own_trace_still_hears_everything(origin, client):
+    async def trace_async(event, _):
+        events.append(event)
+
+    events = []
+    trace = trace_async if client is async_guard else lambda event, _: events.append(event)
+    with client(timeout="1min") as (_, send):
+        assert send("GET", origin.url, extensions={"trace": trace}).request.extensions["trace"] is trace
+    assert (events[0], events[-1]) == ("connection.connect_tcp.started", "http11.response_closed.complete")
 
 
 def test_urllib3s_own_pool_timeout_is_neutral(server):

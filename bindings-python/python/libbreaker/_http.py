@@ -18,21 +18,28 @@ Blame: TypeAlias = Literal["refused", "ignored"] | None
 """A full pool is "refused", which is retried. A request that cannot be sent is "ignored". None is the dependency's."""
 
 
+class Fault:
+    """Whose fault it is if the latest attempt has failed."""
+
+    blame: Blame = None
+    waited: float | None = None
+    """The seconds that it waited for a connection from the pool, once that is over. They may explain a timeout."""
+
+    def clear(self) -> None:
+        self.blame, self.waited = None, None
+
+    def end_wait(self, left_before: float) -> None:
+        if self.waited is None:
+            self.waited = left_before - (remaining() or 0)
+
+
 class Client(NamedTuple):
     judge: Callable[[Any], FailedResultError | None]
     may_retry: bool
     timeout_error: type[CallTimeoutError]
     blame: Callable[[BaseException], Blame]
     watch: Callable[[Any, Body], None]
-
-
-class Fault:
-    """Whose fault it is if the latest attempt has failed."""
-
-    blame: Blame = None
-
-    def __call__(self, error: BaseException) -> Blame:
-        return self.blame
+    fault: Fault
 
 
 class Router(Generic[Request]):
@@ -60,7 +67,7 @@ class Router(Generic[Request]):
     ) -> Plan:
         name = self.key(request) if self.key else _native.http_breaker_name(str(request.url))
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
-        client = Client(judge, retry, self.timeout_error, fault, watch)
+        client = Client(judge, retry, self.timeout_error, lambda _: fault.blame, watch, fault)
         return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, False, awaits, client)
 
 

@@ -14,8 +14,9 @@ import httpx
 
 from ._errors import CallTimeoutError, ConfigError
 from ._forms import coroutine
-from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, shortened
+from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through
 from ._httpx_bodies import AsyncUpload, Timed, Upload, watch, watch_async
+from ._httpx_limits import limited, limited_async, shorten
 from ._native import remaining
 from ._options import Options
 from ._registry import Registry
@@ -134,21 +135,19 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
         held: list[httpx.Response] = []
 
         def send() -> httpx.Response:
-            fault.blame = None
+            fault.clear()
             if held:
                 held.pop().close()
-            if limited := remaining() is not None:
-                given = extensions.get("timeout", {})
-                timeouts = {phase: shortened(given.get(phase)) for phase in ("connect", "read", "write", "pool")}
-                request.extensions = {**extensions, "timeout": timeouts}
+            if (left := remaining()) is not None:
+                request.extensions = limited(extensions, left, fault)
             try:
                 held.append(response := self._transport.handle_request(request))
             except Exception as error:
                 fault.blame = fault.blame or _blame(error)
                 raise
             if reads_body and not response.is_closed:
-                if limited:
-                    timeouts["read"] = shortened(timeouts["read"])
+                if left is not None:
+                    shorten(request.extensions["timeout"])
                     response.stream = Timed(response.stream)
                 try:
                     response.read()
@@ -191,19 +190,24 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
         self._use(transport or httpx.AsyncHTTPTransport(), router)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        stream, started = request.stream, time.perf_counter()
+        extensions, stream, started = request.extensions, request.stream, time.perf_counter()
         can_resend, reads_body = isinstance(stream, httpx.ByteStream), _reads_body.get() is self._router
         fault = Fault()
         held: list[httpx.Response] = []
 
         async def send() -> httpx.Response:
-            fault.blame = None
+            fault.clear()
             if held:
                 await held.pop().aclose()
+            if (left := remaining()) is not None:
+                request.extensions = limited_async(extensions, left, fault)
             try:
                 held.append(response := await self._transport.handle_async_request(request))
             except BaseException as error:
                 fault.blame = fault.blame or _blame(error)
+                # The pool offers a free connection to all who wait, and those who lose wait again for its locks.
+                if left is not None and passed_through(error, "httpcore"):
+                    fault.end_wait(left)
                 raise
             if reads_body:
                 try:
@@ -222,6 +226,7 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
             _set_elapsed(delivered, started)
             return cast(httpx.Response, delivered)
         finally:
+            request.extensions = extensions
             if isinstance(request.stream, AsyncUpload):
                 request.stream = stream
             if held and held[0] is not delivered:

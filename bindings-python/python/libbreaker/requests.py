@@ -3,8 +3,11 @@
 session.mount("https://", BreakerAdapter(timeout="2s", retries=2))
 """
 
+import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, Unpack, cast
 
 import requests
@@ -20,6 +23,8 @@ from ._registry import Registry
 from ._requests_bodies import Upload, read_in_time, watch
 
 __all__ = ["BreakerAdapter"]
+
+_waiting: ContextVar[Fault | None] = ContextVar("libbreaker.waiting", default=None)
 
 
 class _TimeoutError(requests.Timeout, CallTimeoutError):
@@ -44,15 +49,26 @@ def _blame(error: Exception) -> Blame:
     return "ignored" if unsendable and passed_through(error, "requests") else None
 
 
-def _limit_wait(pool: Any) -> None:
+@contextlib.contextmanager
+def _limited_wait(pool: Any, fault: Fault) -> Iterator[None]:
     """Makes the wait for a full pool end with the attempt's time. requests gives it no timeout."""
-    if "urlopen" not in vars(pool):
-        kind, weak = type(pool), weakref.ref(pool)  # A pool closes its connections when it is freed.
+    if "_get_conn" not in vars(pool):
+        # Weak, as a pool closes its connections when it is freed.
+        pool._get_conn = functools.partial(_get_connection, weakref.ref(pool))
+    token = _waiting.set(fault)
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
 
-        def urlopen(*args: Any, pool_timeout: float | None = None, **kwargs: Any) -> Any:
-            return kind.urlopen(weak(), *args, pool_timeout=shortened(pool_timeout), **kwargs)
 
-        pool.urlopen = urlopen
+def _get_connection(weak: Callable[[], Any], timeout: float | None = None) -> Any:
+    pool, fault, left = weak(), _waiting.get(), remaining()
+    if fault is None or left is None:
+        return type(pool)._get_conn(pool, timeout)
+    connection = type(pool)._get_conn(pool, shortened(timeout))
+    fault.end_wait(left)
+    return connection
 
 
 def _read(response: requests.Response) -> None:
@@ -99,14 +115,16 @@ class BreakerAdapter(BaseAdapter):
         held: list[requests.Response] = []
 
         def send() -> requests.Response:
-            fault.blame = None
+            fault.clear()
             if held:
                 held.pop().close()
             options = {"stream": stream, "verify": verify, "cert": cert, "proxies": proxies}
             try:
+                wait: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
                 if getattr(adapter, "_pool_block", False) and remaining() is not None:
-                    _limit_wait(adapter.get_connection_with_tls_context(request, verify, proxies, cert))
-                response = adapter.send(request, timeout=_shortened(timeout), **options)
+                    wait = _limited_wait(adapter.get_connection_with_tls_context(request, verify, proxies, cert), fault)
+                with wait:
+                    response = adapter.send(request, timeout=_shortened(timeout), **options)
             except Exception as error:
                 fault.blame = fault.blame or _blame(error)
                 raise

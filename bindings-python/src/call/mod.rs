@@ -165,6 +165,9 @@ impl Call {
             Report::Cancelled { timed_out } => Input::Cancel { timed_out },
             _ => Input::Ended { attempt, report },
         };
+        if let Some(waited) = plan.client.as_ref().and_then(|client| client.waited(py)) {
+            driven.task.set_pause(waited);
+        }
         driven.objects.reported = error.map(Bound::unbind);
         driven.drive(py, plan, input).and(exited)
     }
