@@ -148,9 +148,11 @@ impl<'a> Task<'a> {
     /// Says, before `Ended` or `Cancel`, the longest stretch of the running attempt for which the
     /// host could not run: see [`PAUSE_CHECK`](crate::PAUSE_CHECK). Leave out the time that the
     /// target itself took, as far as that is known, and say nothing on a clock that is not real.
+    /// Of several, the longest counts.
     pub fn set_pause(&mut self, pause: Nanos) {
         if pause > 0 {
-            self.extras().pause = pause;
+            let extras = self.extras();
+            extras.pause = extras.pause.max(pause);
         }
     }
 

@@ -107,6 +107,7 @@ fn paused_calls(rig: &mut Rig, count: usize, pause: u64, report: Report) {
     rig.pass(2_000);
     for mut task in tasks {
         task.set_pause(pause * MS);
+        task.set_pause(MS);
         list(rig, &mut task, ended(1, report));
     }
 }
