@@ -1,17 +1,20 @@
 """The ways in which a client could send a request round its breaker."""
 
 import contextlib
+import copy
 import os
+import pickle
 from unittest import mock
 
 import httpx
 import pytest
 import requests
 
-from http_clients import Sender, async_guard, sending_async, sync_guard, sync_requests
-from libbreaker import CircuitOpenError, ConfigError, Registry
+from http_clients import Sender, async_guard, sending_async, session_with, sync_guard, sync_requests
+from libbreaker import CircuitOpenError, ConfigError, ManualClock, Registry, default_registry
 from libbreaker.httpx import BreakerTransport, guard
-from support import assert_counts
+from libbreaker.requests import BreakerAdapter
+from support import assert_counts, run_script
 
 
 @pytest.fixture(autouse=True)
@@ -110,3 +113,50 @@ def test_the_second_request_of_digest_authentication_is_protected(origin, client
         response = send("GET", f"{origin.url}/digest", auth=auth("user", "secret"))
     assert [each.status_code for each in (*response.history, response)] == [401, 503]
     assert_counts(registry.get(origin.url), state="open", successes=1, failures=1)
+
+
+@pytest.mark.parametrize("source", ["options", "config", "configure", "file", "reload"])
+def test_a_pickled_session_arrives_protected_and_its_copies_share_their_breakers(server, tmp_path, source):
+    config, path = {"defaults": {"consecutive_failures": 2}}, tmp_path / "breakers.toml"
+    path.write_text("defaults.consecutive_failures = 2")
+    registry = Registry.load(path) if source in ("file", "reload") else Registry(config if source == "config" else None)
+    if source in ("configure", "reload"):
+        registry.configure(config if source == "configure" else {})
+    if source == "reload":
+        registry.reload()
+    config["defaults"].clear()
+    adapter = BreakerAdapter(consecutive_failures=2) if source == "options" else BreakerAdapter(registry=registry)
+    with session_with(adapter) as session:
+        session.get(f"{server.url}/status/503")
+        pickled = pickle.dumps(session)
+    script = f"""
+        import pickle
+        from libbreaker import CircuitOpenError
+
+        for _ in range(3):
+            with pickle.loads({pickled!r}) as session:
+                try:
+                    print(session.get("{server.url}/status/503").status_code)
+                except CircuitOpenError:
+                    print(session.get_adapter("{server.url}").registry.get("{server.url}").state)
+    """
+    assert run_script(script).split() == ["503", "503", "open"]
+
+
+def test_a_copy_keeps_the_inner_adapter_and_the_registries_apart(server):
+    with sync_requests(timeout="1min") as (_, send):
+        send("GET", f"{server.url}/status/200")
+        with copy.deepcopy(send.client) as session:
+            adapter = session.get_adapter(server.url)
+            assert adapter._adapter.poolmanager.connection_pool_kw == {"maxsize": 1, "block": True}
+    assert copy.deepcopy(adapter).registry is adapter.registry
+    assert copy.deepcopy(BreakerAdapter()).registry is not adapter.registry
+    assert copy.deepcopy(BreakerAdapter(registry=default_registry)).registry is default_registry
+    adapter.registry.configure({"defaults": {"mode": "force_open"}})
+    assert copy.deepcopy(adapter).registry.get("any").snapshot().mode == "force_open"
+
+
+@pytest.mark.parametrize("options", [{"key": lambda request: "one"}, {"registry": Registry(clock=ManualClock())}])
+def test_pickling_fails_rather_than_drop_an_option(options):
+    with pytest.raises((pickle.PicklingError, TypeError), match=r"lambda|ManualClock"):
+        pickle.dumps(BreakerAdapter(**options))

@@ -1,5 +1,6 @@
 """What the httpx transports and the requests adapter share."""
 
+import functools
 import traceback
 from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
@@ -10,7 +11,8 @@ from ._errors import CallTimeoutError, ConfigError, FailedResultError
 from ._fallback import NO_FALLBACK
 from ._native import Body, Plan, remaining
 from ._options import Options, split
-from ._registry import Registry
+from ._recipe import Recipe
+from ._registry import Registry, StorageFor, default_registry
 
 Request = TypeVar("Request")
 
@@ -62,6 +64,16 @@ class Router(Generic[Request]):
             _native.check_options(split(options)[0])
         self.key, self.options, self.timeout_error = key, options, timeout_error
 
+    def __getstate__(self) -> dict[str, Any]:
+        registry = self.registry
+        return vars(self) | {
+            "registry": None if registry is default_registry else (registry._recipe, registry.storage_for)
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.registry = default_registry if state["registry"] is None else arrived(*state["registry"])
+
     def plan(
         self, request: Any, fault: Fault, watch: Callable[[Any, Body], None], *, can_resend: bool, awaits: bool = False
     ) -> Plan:
@@ -69,6 +81,23 @@ class Router(Generic[Request]):
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
         client = Client(judge, retry, self.timeout_error, lambda _: fault.blame, watch, fault)
         return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, False, awaits, client)
+
+
+@functools.lru_cache
+def arrivals(identity: bytes) -> list[Registry]:
+    return []
+
+
+def arrived(recipe: Recipe, storage_for: StorageFor | None) -> Registry:
+    """One for all the copies of a registry. A worker gets a copy with each task, and new breakers would never open."""
+    if not (made := arrivals(recipe.identity)):
+        registry = Registry.__new__(Registry)
+        registry._open(None, recipe.path, storage_for, recipe.clock)
+        if recipe.config is not None:
+            registry.configure(recipe.config)
+        registry._recipe = recipe
+        made.append(registry)
+    return made[0]
 
 
 def judge(response: Any) -> FailedResultError | None:

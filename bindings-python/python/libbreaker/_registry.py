@@ -10,6 +10,7 @@ from ._lock import changing
 from ._native import Hub, ManualClock, rejoin, stop_callbacks
 from ._options import Options, check_clock, check_predicate, split
 from ._protocols import FailureStorage
+from ._recipe import Recipe
 from ._values import Kind, RegistrySnapshot
 
 StorageFor = Callable[[str], FailureStorage | None]
@@ -52,6 +53,7 @@ class Registry:
         self._alive: WeakValueDictionary[str, Breaker] = WeakValueDictionary()
         self._kept: dict[str, Breaker] = {}
         self._hub = Hub(config, path, check_clock("clock", clock), self._alive, self._kept)
+        self._recipe = Recipe(path and os.path.abspath(path), clock).with_config(config)
 
     def get(self, name: str, **options: Unpack[Options]) -> Breaker:
         """The breaker of this name. `options` apply only if this is the call that creates it."""
@@ -78,10 +80,12 @@ class Registry:
     def configure(self, config: Mapping[str, Any]) -> None:
         """Replaces the configuration. The breakers keep their state, and on an error nothing changes."""
         self._hub.configure(config)
+        self._recipe = self._recipe.with_config(config)
 
     def reload(self) -> None:
         """Reads the file and the environment again. The breakers keep their state, and on an error nothing changes."""
         self._hub.reload()
+        self._recipe = self._recipe.with_config(None)
 
     def snapshot(self) -> RegistrySnapshot:
         breakers = {breaker.name: breaker.snapshot() for breaker in self._listed()}

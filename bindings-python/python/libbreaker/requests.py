@@ -102,6 +102,14 @@ class BreakerAdapter(BaseAdapter):
         self._adapter = adapter or HTTPAdapter()
         self.registry = self._router.registry
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The router brings the registry.
+        return {name: value for name, value in vars(self).items() if name != "registry"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.registry = self._router.registry
+
     def send(
         self,
         request: requests.PreparedRequest,
