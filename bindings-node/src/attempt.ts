@@ -40,6 +40,10 @@ export class Attempt implements Context {
     attempt.#until = Infinity;
   }
 
+  static timeline(attempt: Attempt): Timeline {
+    return attempt.#timeline;
+  }
+
   static abort(attempt: Attempt, reason: unknown): void {
     attempt.#controller ??= new AbortController();
     attempt.#controller.abort(reason);

@@ -1,10 +1,16 @@
+import { nodeClients } from "#node-clients";
 import { core } from "#platform";
 import { Attempt, unwatch, watch } from "./attempt.js";
 import { Breaker } from "./breaker.js";
+import { Input as Report } from "./bridge.js";
+import { madeBy, TimeoutError } from "./errors.js";
+import { followWebBody } from "./fetch-body.js";
 import { finalizer, weak } from "./memory.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
+import { ignore } from "./overflow.js";
 import { Registry } from "./registry.js";
 import { type CallRules, RETRIES, RULES } from "./rules.js";
+import type { Timeline } from "./timeline.js";
 import type { Anything, Context } from "./types.js";
 
 type Input = string | URL | Request;
@@ -24,11 +30,17 @@ export interface FetchOptions extends Omit<BreakerOptions, "fallback" | "state" 
 const RESPONSE_RULES: Omit<CallRules<Response>, "retry"> = {
   failIf: (response) => core.httpIsFailure(response.status),
   askedWait: (response) => core.httpRetryAfter(response.headers.get("retry-after") ?? "", Date.now()) || undefined,
-  // An unread body holds its connection until it is collected.
-  dropped: (response) => void response.body?.cancel?.().catch(() => {}),
+  // An unread body holds its connection until it is collected, and node-fetch's for ever.
+  dropped(response) {
+    response.body?.cancel?.().catch(ignore);
+    nodeClients?.release(response);
+  },
 };
 
 const CREDENTIALS = /^([^/]*\/\/)[^/?#]*@/;
+
+/** How Chromium begins the message for a request that it will not make. */
+const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
@@ -39,29 +51,62 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
   if (!ownRegistry) new Breaker("fetch", settings);
 
   return async function guardedFetch(input: Input, init?: RequestInit): Promise<Response> {
-    if (init instanceof Request) return guardedFetch(new Request(input, init));
-    const request = input instanceof Request ? input : undefined;
+    if (isRequest(init)) return guardedFetch(new (init.constructor as typeof Request)(input, init));
+    const request = isRequest(input) ? input : undefined;
     const url = request?.url ?? String(input);
     const { signal = request?.signal, body, ...rest } = init ?? {};
-    const sent = { ...(request && inherited(request)), ...defined(rest) };
+    const sent = { ...(request && defined(inherited(request))), ...defined(rest) };
 
     // A malformed request throws here, where it cannot count against the server. Another fetch may allow credentials.
     const head = new Request(ownFetch ? url.replace(CREDENTIALS, "$1") : url, {
       ...sent,
       body: body == null ? null : new Uint8Array(),
     });
-    const breaker = registry.get(key ? key(head) : core.httpBreakerName(head.url), settings);
-    const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(body));
-    // A copy keeps the whole body in memory, so none is made unless it may be needed.
-    const copy = retry && request?.body && breaker[RETRIES];
+    const carried = body == null && request?.body;
+    if (carried && (request.bodyUsed || carried.locked)) throw new TypeError("the request's body was already used");
 
-    const target = async (attempt: Context): Promise<Response> => {
+    const name = key ? key(head) : core.httpBreakerName(head.url);
+    const breaker = registry.get(name, settings);
+    const upload = body ?? (carried && nodeClients?.givenBody(request));
+    const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(upload));
+    // A copy keeps the whole body in memory, so none is made unless it may be needed.
+    const copy = retry && carried && breaker[RETRIES];
+    let timeline: Timeline;
+    let allowed: number;
+    let latest: Response | undefined;
+
+    const target = async (context: Context): Promise<Response> => {
+      const attempt = context as Attempt;
       const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };
+      timeline = Attempt.timeline(attempt);
+      allowed = attempt.remaining;
+      if (copy) nodeClients?.keepDispatcher(request, init);
       const response = await send(copy ? request.clone() : (request ?? url), init);
-      if (signal && response.body) abortWithCaller(response.body, { signal, attempt: attempt as Attempt });
+      if (signal && response.body) abortWithCaller(response.body, { signal, attempt });
+      nodeClients?.received(response, attempt);
+      latest = response;
       return response;
     };
-    return breaker.execute(target, { signal, [RULES]: { ...RESPONSE_RULES, retry } } as CallOptions<Response>);
+    const rules: CallRules<Response> = {
+      ...RESPONSE_RULES,
+      retry,
+      neutral(error: Anything) {
+        if (error?.name === "TypeError" && CHROMIUM_REFUSAL.test(error.message)) return Report.Ignored;
+        if (nodeClients) return nodeClients.neutral(error, head.url, upload || request?.body);
+        // A browser gives no reason.
+        return head.url.startsWith("http") ? undefined : Report.Ignored;
+      },
+      succeeded(response, broke) {
+        const timeoutError = () =>
+          madeBy(name, new TimeoutError(`a body from breaker ${JSON.stringify(name)} stalled`));
+        const origin = { broke, signal, timeline, allowed, timeoutError };
+        if (response.body?.getReader) followWebBody(response, origin);
+        else nodeClients?.follow(response, origin);
+      },
+    };
+    const answer = await breaker.execute(target, { signal, [RULES]: rules } as CallOptions<Response>);
+    if (latest && latest !== answer) nodeClients?.replaced(latest, answer);
+    return answer;
   };
 }
 
@@ -94,6 +139,11 @@ function abortWithCaller(body: object, transfer: Transfer): void {
   });
 }
 
+/** undici and node-fetch each have a class of their own. */
+function isRequest(value: Anything): value is Request {
+  return value?.[Symbol.toStringTag] === "Request" || value instanceof Request;
+}
+
 /** What a `Request` says of itself. Given any `init`, `fetch` would forget the last two. */
 function inherited({ method, headers, referrer, referrerPolicy }: Request): RequestInit {
   return { method, headers, referrer, referrerPolicy };
@@ -103,7 +153,7 @@ function defined(init: RequestInit): RequestInit {
   return Object.fromEntries(Object.entries(init).filter(([, value]) => value !== undefined));
 }
 
-/** Node also sends async iterables, its own streams among them. */
-function isStream(body: unknown): boolean {
-  return body instanceof ReadableStream || Symbol.asyncIterator in Object(body);
+/** Node also sends async iterables, and node-fetch whatever can be piped. */
+function isStream(body: Anything): boolean {
+  return body instanceof ReadableStream || Symbol.asyncIterator in Object(body) || !!body?.pipe;
 }

@@ -1,45 +1,24 @@
 import assert from "node:assert/strict";
-import { getEventListeners, once } from "node:events";
-import { createServer } from "node:http";
+import { getEventListeners } from "node:events";
 import { Readable } from "node:stream";
 import { after, beforeEach, test } from "node:test";
 import { setImmediate as turn } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import * as lib from "libbreaker";
 import { startServer } from "../../examples/demo/server.mjs";
+import { endlessBodies, gc, guardedAt } from "./fetch-helpers.js";
 import { expectHttpCase, httpCases } from "./http-expect.js";
 import { hangsClosed, observe, stats } from "./http-replay.js";
 
-const { CircuitOpenError, ConfigError, FailedResultError, ManualClock, Registry, wrapFetch } = lib;
+const { CircuitOpenError, ConfigError, FailedResultError, ManualClock, wrapFetch } = lib;
 const { url, close } = await startServer();
 after(close);
 beforeEach(() => fetch(`${url}/control/clear`));
 
-setFlagsFromString("--expose-gc");
-const gc = runInNewContext("gc");
-
 const RETRYING = { retries: 2, retryDelay: 0 };
 
-function guarded(options) {
-  const registry = new Registry();
-  const breakers = () => registry.snapshot().breakers;
-  return { send: wrapFetch({ ...options, registry }), breakers, snapshot: () => breakers()[url] };
-}
+const guarded = (options) => guardedAt(url, options);
 
 const bodiesSeen = async () => (await stats(url)).log.map(({ body }) => body);
-
-/** A server that sends a status and the start of a body, and never the rest. */
-async function endlessBodies(t, status) {
-  const closings = [];
-  const server = createServer((_, response) => {
-    closings.push(once(response, "close"));
-    response.writeHead(status).write("start");
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return { address: `http://127.0.0.1:${server.address().port}`, closings };
-}
 
 for (const httpCase of httpCases) {
   test(httpCase.name, async () => expectHttpCase(httpCase, url, await observe(lib, url, httpCase)));

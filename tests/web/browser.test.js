@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { after, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { CHECKS } from "../../bindings-node/test/fetch-checks.js";
 import { expectHttpCase, httpCases } from "../../bindings-node/test/http-expect.js";
 import { startServer } from "../../examples/demo/server.mjs";
 import { launch, open } from "./chromium.js";
@@ -99,6 +100,19 @@ describe("HTTP", () => {
       const observed = await page.evaluate(([server, each]) => observe(lib, server, each), [api.url, httpCase]);
       expectHttpCase(httpCase, api.url, observed);
     });
+  }
+
+  for (const title of Object.keys(CHECKS)) {
+    test(title, () =>
+      page.evaluate(
+        async ([server, name]) => {
+          const { CHECKS, rigFor } = await import("/static/test/fetch-checks.js");
+          await fetch(`${server}/control/clear`);
+          await CHECKS[name](rigFor(lib, { fetch: fetch.bind(globalThis), Request, Response }, server));
+        },
+        [api.url, title],
+      ),
+    );
   }
 
   test("with the default rules, 503s open the circuit, the server is spared, and one probe closes it", async () => {

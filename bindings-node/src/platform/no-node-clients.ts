@@ -1,0 +1,3 @@
+import type { NodeClients } from "../fetch-node.js";
+
+export const nodeClients: NodeClients | undefined = undefined;
