@@ -3,6 +3,7 @@ import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "
 import { createRequire } from "node:module";
 import { deflateAsync } from "@gfx/zopfli";
 import { build } from "esbuild";
+import { split } from "./split.js";
 
 const LIB = "bindings-node/lib";
 const GLUE = "target/wasm/glue";
@@ -13,7 +14,8 @@ const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase(
 
 const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
 // Zopfli writes the same format as zlib, in 5% fewer bytes.
-const deflated = Buffer.from(await deflateAsync(wasm, {}));
+const pack = async (bytes) => Buffer.from(await deflateAsync(bytes, {})).toString("base64");
+const packed = await Promise.all(split(wasm).map(pack));
 
 const generated = {
   glue() {
@@ -25,9 +27,11 @@ const generated = {
       .map(([, name, head, body]) => `${camel(name)}${head} wasm.check_stack(); ${body}`);
     // The default export is a loader that fetches.
     const rest = source.replace(functions, "").replace(", __wbg_init as default", "");
-    return `${rest}\nexport const exported = { ${methods.join(",\n")} };`;
+    return `${rest}
+      export const exported = { ${methods.join(",\n")} };
+      export { __wbg_get_imports as imports, __wbg_finalize_init as use };`;
   },
-  packed: () => `export const length = ${wasm.length}, packed = "${deflated.toString("base64")}";`,
+  packed: () => `export const length = ${wasm.length}, essential = "${packed[0]}", rest = "${packed[1]}";`,
 };
 
 const wasmPlugin = {

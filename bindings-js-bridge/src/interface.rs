@@ -302,6 +302,7 @@ macro_rules! exports {
             take_text(task: u32, position: u32, which: u32, has_last: bool) -> String;
             give_time(at: f64);
             list_woken() -> u32;
+            create_empty_registry();
             create_registry(given: u32) -> String;
             configure_registry(registry: u32, given: u32) -> String;
             drop_registry(registry: u32);

@@ -7,10 +7,16 @@ use libbreaker_core::{ConfigError, Quoted, prometheus};
 use crate::{Bridge, Shell, Slot, json, refusal};
 
 impl<S: Shell> Bridge<S> {
+    /// Makes a registry with no config, which needs none of the code that reads one.
+    pub fn create_empty_registry(&mut self) {
+        self.add_registry(Ok(self.shell.empty_registry()));
+    }
+
     /// Makes a registry with the given config.
     pub fn create_registry(&mut self, given: u32) -> String {
-        let registry = self.take_draft(given).and_then(|draft| self.shell.create_registry(draft));
-        self.add_registry(registry)
+        let registry = self.shell.empty_registry();
+        let configured = self.take_draft(given).and_then(|draft| S::configure(&registry, draft));
+        self.add_registry(configured.map(|()| registry))
     }
 
     /// Leaves the number of a new registry in `Value`.

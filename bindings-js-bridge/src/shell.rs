@@ -52,7 +52,7 @@ pub trait Shell {
     fn has_woken(&self) -> bool;
     fn take_woken(&self) -> Vec<u32>;
 
-    fn create_registry(&self, draft: Draft) -> Result<Self::Registry, ConfigError>;
+    fn empty_registry(&self) -> Self::Registry;
     fn configure(registry: &Self::Registry, draft: Draft) -> Result<(), ConfigError>;
     /// Gives the breakers that made room for it.
     fn touch(registry: &Self::Registry, name: &str) -> Option<Vec<u32>>;

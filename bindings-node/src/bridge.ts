@@ -224,6 +224,7 @@ export interface Core {
   takeText(task: number, position: number, which: number, hasLast: boolean): string;
   giveTime(at: number): void;
   listWoken(): number;
+  createEmptyRegistry(): void;
   createRegistry(given: number): string;
   configureRegistry(registry: number, given: number): string;
   dropRegistry(registry: number): void;

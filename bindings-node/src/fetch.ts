@@ -8,7 +8,8 @@ import { followWebBody } from "./fetch-body.js";
 import { finalizer, weak } from "./memory.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
-import { Registry } from "./registry.js";
+import type { Registry } from "./registry.js";
+import { privateRegistry } from "./registry-handle.js";
 import { type CallRules, RETRIES, RULES } from "./rules.js";
 import type { Timeline } from "./timeline.js";
 import type { Anything, Context } from "./types.js";
@@ -46,7 +47,7 @@ const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 export function wrapFetch(options: FetchOptions = {}): Fetch {
   const { fetch: ownFetch, registry: ownRegistry, key, ...settings } = options;
   const send = ownFetch ?? fetch;
-  const registry = ownRegistry ?? new Registry();
+  const registry = ownRegistry ?? privateRegistry();
   // Breakers are made on first use, which is too late to hear of a bad option. A registry's defaults may complete them.
   if (!ownRegistry) new Breaker("fetch", settings);
 

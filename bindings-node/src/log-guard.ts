@@ -1,4 +1,4 @@
-import { core } from "#platform";
+import { completeEngine, core } from "#platform";
 import { Given, Slot } from "./bridge.js";
 import { type ManualClock, timelineOf } from "./clock.js";
 import { NONE } from "./core.js";
@@ -52,6 +52,7 @@ export class LogGuard {
     }
     this.#timeline = timelineOf(clock);
     const names: string[] = types.map((type) => (isFunction(type) ? type.name : type));
+    completeEngine();
     give([...settings, ...names.map((name): Encoded[number] => [Given.Text, `${name}`])]);
     check(core.createGuard(settings.length, errorTypes ? names.length : NONE));
     this.#id = read(Slot.Value);

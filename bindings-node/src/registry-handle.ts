@@ -6,7 +6,7 @@ import { Listeners } from "./listeners.js";
 import { finalizer, weak, weigh } from "./memory.js";
 import { listed, read } from "./numbers.js";
 import { open, perform } from "./task.js";
-import type { Timeline } from "./timeline.js";
+import { systemTimeline, type Timeline } from "./timeline.js";
 import type { FailureStorage } from "./types.js";
 
 const dropped = finalizer<number>((id) => core.dropRegistry(id));
@@ -108,4 +108,10 @@ export class RegistryHandle implements Parent {
       }
     }
   }
+}
+
+/** A registry that only makes and finds breakers, and so needs none of `Registry`'s code. */
+export function privateRegistry(): RegistryHandle {
+  core.createEmptyRegistry();
+  return new RegistryHandle(systemTimeline, () => undefined);
 }

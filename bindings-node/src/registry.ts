@@ -1,4 +1,4 @@
-import { core, native } from "#platform";
+import { completeEngine, core, native } from "#platform";
 import type { Breaker } from "./breaker.js";
 import { type ManualClock, timelineOf } from "./clock.js";
 import { ConfigError } from "./errors.js";
@@ -65,6 +65,7 @@ export class Registry {
     if (storageFor != null && !isFunction(storageFor)) throw new ConfigError("storageFor must be a function");
     this.storageFor = storageFor as RegistryOptions["storageFor"];
     const timeline = timelineOf(clock);
+    completeEngine();
     if (config instanceof ConfigFile) {
       check(requireNative("Registry.load").load(config.path));
     } else {

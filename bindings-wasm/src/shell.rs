@@ -101,9 +101,8 @@ impl Shell for Wasm {
         WOKEN.0.take()
     }
 
-    fn create_registry(&self, draft: Draft) -> Result<Registry, ConfigError> {
-        let registry = Registry::default();
-        Self::configure(&registry, draft).map(|()| registry)
+    fn empty_registry(&self) -> Registry {
+        Registry::default()
     }
 
     fn configure(registry: &Registry, draft: Draft) -> Result<(), ConfigError> {

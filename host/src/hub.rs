@@ -56,9 +56,14 @@ pub struct Obtained<H> {
 type Changes<H> = Vec<Arc<Engine<H>>>;
 
 impl<H: Host> Hub<H> {
+    /// A hub with no configuration.
+    pub fn with_clock(time: Time) -> Self {
+        Self::empty(None, time)
+    }
+
     /// A hub with this configuration.
     pub fn new(draft: Draft, time: Time) -> Result<Self, ConfigError> {
-        let hub = Self::empty(None, time);
+        let hub = Self::with_clock(time);
         hub.configure(draft)?;
         Ok(hub)
     }

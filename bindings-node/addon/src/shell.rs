@@ -72,8 +72,8 @@ impl Shell for Native {
         self.0.take_woken()
     }
 
-    fn create_registry(&self, draft: Draft) -> Result<Self::Registry, ConfigError> {
-        Hub::new(draft, Time::System).map(Arc::new)
+    fn empty_registry(&self) -> Self::Registry {
+        Arc::new(Hub::with_clock(Time::System))
     }
 
     fn configure(hub: &Self::Registry, draft: Draft) -> Result<(), ConfigError> {

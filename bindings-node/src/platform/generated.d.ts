@@ -2,13 +2,17 @@
 
 /** wasm-bindgen's glue. */
 declare module "wasm:glue" {
-  export function initSync(given: { module: WebAssembly.Module | Uint8Array }): { memory: WebAssembly.Memory };
+  /** What the module needs from JavaScript. */
+  export function imports(): WebAssembly.Imports;
+  /** Sends the calls of `exported` to this instance from now on. */
+  export function use(instance: WebAssembly.Instance): void;
   export const exported: { bufferAddress(): number };
 }
 
-/** The module, deflated and in base64. */
+/** The two parts of the module that split.js makes, deflated and in base64. */
 declare module "wasm:packed" {
-  export const packed: string;
+  export const essential: string;
+  export const rest: string;
   export const length: number;
 }
 
@@ -18,5 +22,5 @@ declare module "*.wasm" {
 }
 
 declare module "tiny-inflate" {
-  export default function inflate(deflated: Uint8Array, into: Uint8Array): Uint8Array;
+  export default function inflate(deflated: Uint8Array, into: Uint8Array<ArrayBuffer>): Uint8Array<ArrayBuffer>;
 }

@@ -13,11 +13,8 @@ function loadAddon(): Engine & { native: Native } {
   return { core: addon.exports, native: { ...addon.exports, pathOf }, buffer: () => numbers };
 }
 
-function loadWasm(): Engine {
-  const { instantiate }: typeof import("./wasm.js") = require("./wasm.js");
-  const { embedded }: typeof import("./embedded.js") = require("./embedded.js");
-  return instantiate(embedded());
-}
+const embedded = (): typeof import("./embedded.js") => require("./embedded.js");
+const loadWasm = (): Engine => embedded().startEmbedded();
 
 function wanted(): string | undefined {
   try {
@@ -41,6 +38,7 @@ function load(engine: string | undefined): Engine & { native?: Native } {
 
 export const { core, buffer, native } = load(wanted());
 export const carrier: Carrier = new AsyncLocalStorage();
+export const completeEngine = (): void => (native ? undefined : embedded().completeEngine());
 export const SHARES_TIMER = true;
 
 export function warn(error: unknown): void {

@@ -1,9 +1,16 @@
-import { exported, initSync } from "wasm:glue";
+import { exported, imports, use } from "wasm:glue";
 import type { Core } from "../bridge.js";
 import { BUFFER_LENGTH, type Engine } from "../core.js";
 
-export function instantiate(module: WebAssembly.Module | Uint8Array): Engine {
-  const { memory } = initSync({ module });
+const PAGE = 65536;
+let memory: WebAssembly.Memory;
+
+const memoryOf = (instance: WebAssembly.Instance): WebAssembly.Memory => instance.exports.memory as WebAssembly.Memory;
+
+export function instantiate(module: WebAssembly.Module): Engine {
+  const instance = new WebAssembly.Instance(module, imports());
+  use(instance);
+  memory = memoryOf(instance);
   const address = exported.bufferAddress();
   let numbers = new Float64Array();
   const buffer = (): Float64Array => {
@@ -12,4 +19,16 @@ export function instantiate(module: WebAssembly.Module | Uint8Array): Engine {
     return numbers;
   };
   return { core: exported as unknown as Core, buffer };
+}
+
+/** Goes on with a module that has the same layout. Between calls, all of a module's state is in its memory. */
+export function replace(module: WebAssembly.Module): void {
+  const instance = new WebAssembly.Instance(module, imports());
+  const [old, next] = [memory, memoryOf(instance)];
+  next.grow((old.buffer.byteLength - next.buffer.byteLength) / PAGE);
+  new Uint8Array(next.buffer).set(new Uint8Array(old.buffer));
+  use(instance);
+  memory = next;
+  // This empties the views of it.
+  old.grow(0);
 }

@@ -6,6 +6,7 @@ export { carrier } from "./stack-carrier.js";
 
 // workerd compiles no bytes at run time.
 export const { core, buffer } = instantiate(compiled);
+export const completeEngine = (): void => {};
 export const native: Native | undefined = undefined;
 /** A timer ends with the request that set it. */
 export const SHARES_TIMER = false;

@@ -1,0 +1,57 @@
+// Splits the wasm module, so that a page which imports neither Registry nor LogGuard does not load their code.
+import binaryen from "binaryen";
+
+/** The exports that only those two classes call. */
+const OPTIONAL = /guard|^(create_registry|configure_registry|clear|list_breakers|bulkheads|prometheus)$/;
+const CODE_SECTION = 10;
+
+/** The positions, among the module's own functions, of those that the other exports can reach. */
+function essentialFunctions(wasm) {
+  const module = binaryen.readBinary(wasm);
+  module.setFeatures(binaryen.Features.All);
+  for (const { name } of WebAssembly.Module.exports(new WebAssembly.Module(wasm))) {
+    if (OPTIONAL.test(name)) module.removeExport(name);
+  }
+  const names = () =>
+    Array.from({ length: module.getNumFunctions() }, (_, at) => binaryen.getFunctionInfo(module.getFunctionByIndex(at)))
+      .filter((info) => !info.module)
+      .map((info) => info.name);
+  const all = names();
+  module.runPasses(["remove-unused-module-elements"]);
+  return new Set(names().map((name) => all.indexOf(name)));
+}
+
+/** Where each function's body starts and ends. */
+function bodies(wasm) {
+  let at = 8;
+  function number() {
+    let value = 0;
+    for (let shift = 0; ; shift += 7) {
+      value |= (wasm[at] & 127) << shift;
+      if (wasm[at++] < 128) return value;
+    }
+  }
+  function skip() {
+    const length = number();
+    at += length;
+    return [at - length, at];
+  }
+  while (wasm[at++] !== CODE_SECTION) skip();
+  number();
+  return Array.from({ length: number() }, skip);
+}
+
+/**
+ * Two arrays of the module's length, whose bitwise or is the module. The first is a module by itself: the optional
+ * functions are zeros there, which is the instruction to trap, and which takes almost no room once compressed.
+ */
+export function split(wasm) {
+  const [essential, rest] = [Uint8Array.from(wasm), new Uint8Array(wasm.length)];
+  const needed = essentialFunctions(wasm);
+  for (const [position, [start, end]] of bodies(wasm).entries()) {
+    if (needed.has(position)) continue;
+    rest.set(wasm.subarray(start, end - 1), start);
+    essential.fill(0, start, end - 1);
+  }
+  return [essential, rest];
+}
