@@ -47,7 +47,7 @@ bench-python: build-python
 define python_suite
 	$2 -m venv --clear $(python_out)/$1
 	$(python_out)/$1/bin/pip install --quiet --constraint bindings-python/requirements.txt $3 \
-	  pytest httpx requests opentelemetry-sdk prometheus-client structlog
+	  pytest httpx requests opentelemetry-sdk prometheus-client structlog cloudpickle
 	$(python_tools) $(python_out)/$1/bin/python -m pytest --quiet
 endef
 

@@ -1,15 +1,16 @@
 //! The ways to begin a call, and the native sync form. The other forms are in `_forms.py`.
 
 use libbreaker_core::options::{Unit, parse};
-use pyo3::types::{PyDict, PyString, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
+use pyo3::exceptions::PyTypeError;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 use crate::call::{Call, DONE, RUN, RUN_LIMITED};
 use crate::circuit::Circuit;
 use crate::convert;
 use crate::interpreter::{Object, call, call_with, imported};
 use crate::limit::Limit;
-use crate::plan::{Client, Plan};
+use crate::plan::{Client, Gives, Plan};
 
 #[pymethods]
 impl Plan {
@@ -34,6 +35,7 @@ impl Plan {
             returning,
             awaits,
             client,
+            gives: Gives::default(),
         })
     }
 
@@ -50,6 +52,17 @@ impl Plan {
         run(this, target, &PyTuple::empty(this.py()), None)
     }
 
+    /// Only a decorated function that is pickled by value comes to this. A copy of its breaker
+    /// for each task would never see enough failures to open.
+    fn __reduce__(&self) -> PyResult<()> {
+        Err(PyTypeError::new_err(format!(
+            "cannot pickle a function that breaker {:?} protects by value, since the breaker stays \
+             in this process; define the function at the top level of a module that the other \
+             process imports, or use `circuit_for` inside it",
+            self.circuit.get().engine.name()
+        )))
+    }
+
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.circuit)?;
         visit.call(&self.fallback)?;
@@ -64,7 +77,7 @@ impl Plan {
 /// Makes the first attempt here, since healthy, failing and rejected calls must all be quick.
 /// The loop in `_forms.py` takes over at a wait, a retry or a probe.
 #[inline]
-fn run<'py>(
+pub fn run<'py>(
     plan: &Bound<'py, Plan>,
     target: &Object<'py>,
     args: &Bound<'py, PyTuple>,
@@ -81,6 +94,10 @@ fn run<'py>(
         }
         match call_with(target, args, kwargs) {
             Ok(value) if running.returned(&value)? => return Ok(value),
+            Ok(coroutine) if running.awaits() => {
+                let take_over = imported!(py, "libbreaker._forms", "take_over")?;
+                return call(take_over, (running, target, args, kwargs, coroutine));
+            }
             Ok(_) => {}
             Err(error) => running.raised(error.into_value(py).bind(py))?,
         }
@@ -88,65 +105,5 @@ fn run<'py>(
     match running.step() {
         DONE => running.finish(args, kwargs).and_then(|value| running.answered(py).map(|()| value)),
         _ => call(imported!(py, "libbreaker._forms", "drive")?, (running, target, args, kwargs)),
-    }
-}
-
-/// A decorated sync function. A closure in Python would add half again to a healthy call.
-#[pyclass(frozen, dict, weakref, module = "libbreaker._native")]
-pub struct Function {
-    plan: Py<Plan>,
-    target: Py<PyAny>,
-}
-
-#[pymethods]
-impl Function {
-    #[new]
-    fn new(plan: Py<Plan>, target: Py<PyAny>) -> Self {
-        Self { plan, target }
-    }
-
-    #[pyo3(signature = (*args, **kwargs))]
-    fn __call__<'py>(
-        &self,
-        args: &Bound<'py, PyTuple>,
-        kwargs: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Object<'py>> {
-        run(self.plan.bind(args.py()), self.target.bind(args.py()), args, kwargs)
-    }
-
-    fn __get__<'py>(
-        this: &Bound<'py, Self>,
-        instance: &Object<'py>,
-        _owner: &Object<'py>,
-    ) -> PyResult<Object<'py>> {
-        if instance.is_none() {
-            return Ok(this.clone().into_any());
-        }
-        call(imported!(this.py(), "types", "MethodType")?, (this, instance))
-    }
-
-    /// Frameworks tell handlers and methods from other objects by `inspect.isfunction`. This makes
-    /// it true, and `__getattr__` supplies the `__code__` and the rest that they then read.
-    #[getter(__class__)]
-    fn class<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        self.target.bind(py).getattr(intern!(py, "__class__"))
-    }
-
-    fn __getattr__<'py>(&self, name: &Bound<'py, PyString>) -> PyResult<Object<'py>> {
-        self.target.bind(name.py()).getattr(name)
-    }
-
-    /// Pickled and copied by name, as functions are.
-    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {
-        this.getattr(intern!(this.py(), "__qualname__"))
-    }
-
-    fn __repr__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
-        self.target.bind(py).repr()
-    }
-
-    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.plan)?;
-        visit.call(&self.target)
     }
 }

@@ -86,6 +86,13 @@ pub fn is_awaitable(value: &Object<'_>) -> bool {
     unsafe { !ffi::PyType_GetSlot(value.get_type_ptr(), ffi::Py_am_await).is_null() }
 }
 
+#[cold]
+pub fn is_coroutine(value: &Object<'_>) -> PyResult<bool> {
+    let py = value.py();
+    let class = imported!(py, "collections.abc", "Coroutine")?;
+    call(imported!(py, "builtins", "isinstance")?, (value, class))?.is_truthy()
+}
+
 /// Runs `action` from a destructor, where an exception may be on its way and none can be raised.
 pub fn while_dropping(action: impl FnOnce(Python<'_>) -> PyResult<()>) {
     Python::try_attach(|py| {

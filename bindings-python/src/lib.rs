@@ -13,11 +13,13 @@ mod driver;
 mod errors;
 mod events;
 mod forms;
+mod function;
 mod http;
 mod hub;
 mod interpreter;
 mod limit;
 mod log_guard;
+mod pause;
 mod permit;
 mod plan;
 mod probe;
@@ -33,12 +35,13 @@ mod _native {
         circuit::Circuit,
         clock::ManualClock,
         controls::check_options,
-        forms::Function,
+        function::Function,
         http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
         hub::{Hub, rejoin},
         interpreter::stop_callbacks,
         limit::{Limit, remaining},
         log_guard::Guard,
+        pause::{Checks, stop_checks},
         permit::Permit,
         plan::Plan,
         probe::Probe,

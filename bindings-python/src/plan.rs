@@ -1,5 +1,7 @@
 //! What a caller asks of its calls. The methods that Python sees are in `forms.rs`.
 
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
 use libbreaker_core::time::Nanos;
 use pyo3::prelude::*;
 
@@ -16,6 +18,39 @@ pub struct Plan {
     /// The form awaits what its target and its fallback give.
     pub awaits: bool,
     pub client: Option<Client>,
+    pub gives: Gives,
+}
+
+/// What is known of the target of a [`Function`](crate::function::Function), which may give a
+/// coroutine without being an `async def`.
+#[derive(Default)]
+pub struct Gives(AtomicU8);
+
+impl Gives {
+    /// The plan is not a function's, and its caller expects no coroutine.
+    const ONLY_VALUES: u8 = 0;
+    pub const VALUES: u8 = 1;
+    /// It wraps an `async def`, and has not run yet.
+    pub const LIKELY_COROUTINES: u8 = 2;
+    pub const COROUTINES: u8 = 3;
+
+    #[inline]
+    pub fn get(&self) -> u8 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, known: u8) {
+        self.0.store(known, Relaxed);
+    }
+
+    pub fn may_be_coroutines(&self) -> bool {
+        self.get() != Self::ONLY_VALUES
+    }
+
+    /// Leaves it alone if another thread has just seen a coroutine.
+    pub fn settle_on_values(&self) {
+        _ = self.0.compare_exchange(Self::LIKELY_COROUTINES, Self::VALUES, Relaxed, Relaxed);
+    }
 }
 
 /// The rules of an HTTP adapter, whose client keeps to the time limit even when it is sync.

@@ -1,7 +1,7 @@
 """What a type checker makes of the public API. mypy reads this file, and nothing runs it."""
 
-from collections.abc import Iterator
-from typing import assert_type
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, NoReturn, assert_type
 
 from libbreaker import Breaker, Executor, FailureStorage, MemoryStorage, Result
 
@@ -32,6 +32,82 @@ async def later(error: Exception) -> str:
     return ""
 
 
+def gives_up(error: Exception) -> NoReturn:
+    raise error
+
+
+@breaker.wrap(timeout=1)
+def plain(text: str) -> int:
+    return 1
+
+
+@breaker.wrap(fallback=None)
+def optional(text: str) -> int:
+    return 1
+
+
+@breaker.wrap(fallback=[])
+def names() -> list[str]:
+    return []
+
+
+@breaker.wrap(fallback=list)
+def made_names() -> list[str]:
+    return []
+
+
+@breaker.wrap(fallback=lambda error, text: "")
+def by_lambda(text: str) -> int:
+    return 1
+
+
+@breaker.wrap(fallback=[])
+async def async_lines() -> AsyncIterator[str]:
+    yield ""
+
+
+class Client:
+    @breaker.wrap(fallback=None)
+    async def get(self, key: str) -> int:
+        return 1
+
+    @classmethod
+    @breaker.wrap(fallback=instead)
+    def make(cls) -> int:
+        return 1
+
+
+async def fallbacks_widen() -> None:
+    assert_type(plain(text=""), int)
+    assert_type(optional(text=""), int | None)
+    assert_type(names(), list[str])
+    assert_type(made_names(), list[str])
+    assert_type(by_lambda(""), int | Any)  # mypy infers no more from a lambda that several overloads take.
+    assert_type(async_lines(), AsyncIterator[str])
+    assert_type(await Client().get(key=""), int | None)
+    assert_type(Client.make(), int | bytes)
+    assert_type(breaker.wrap(fallback=0)(count)(""), int)
+    assert_type(breaker.wrap(fallback=gives_up)(count)(""), int)
+    assert_type(await breaker.wrap(fallback=later)(fetch)(), int | str)
+    optional(1)  # type: ignore[arg-type]
+
+
+async def ok_narrows() -> Result[int]:
+    result = breaker.try_execute(lambda: count(""))
+    assert_type(result.value, int | None)
+    if result.ok:
+        assert_type(result.value, int)
+    else:
+        assert_type(result.error, Exception)
+    if (awaited := await breaker.try_execute_async(fetch)).ok:
+        assert_type(awaited.value, int)
+    return awaited
+
+
+def errors_as_people_write_them() -> None:
+    Breaker("b", ignore=KeyError | OSError, retry_if=[KeyError | OSError, TimeoutError, lambda error: error.retry])
+
+
 async def use() -> None:
     assert_type(count(""), int)
     assert_type(lines(), Iterator[str])
@@ -40,6 +116,6 @@ async def use() -> None:
     assert_type(breaker.execute(lambda: count(""), instead), int | bytes)
     assert_type(await breaker.execute_async(fetch), int)
     assert_type(await breaker.execute_async(fetch, later), int | str)
-    assert_type(await breaker.try_execute_async(fetch), Result[int])
+    assert_type(await executor.try_execute_async(fetch), Result[int])
     count(1)  # type: ignore[arg-type]
     Breaker("b", open_fro=1)  # type: ignore[call-arg]

@@ -5,14 +5,16 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar, Unpack, final, overload
 
+from ._decorator import is_kind, protect, wraps_async
 from ._errors import ConfigError
 from ._events import Listener, Listeners, kinds_heard, subscribe
 from ._fallback import NO_FALLBACK
-from ._forms import protect, require_callable, run_async
+from ._forms import require_callable, run_async
 from ._lock import changing
-from ._native import Circuit, Hub, Permit, Plan
+from ._native import Circuit, Function, Hub, Permit, Plan
 from ._options import Options, split
-from ._values import Duration, Kind, Result, Snapshot, State
+from ._typing import Failed, FallingBack, Succeeded
+from ._values import Duration, Kind, Snapshot, State
 
 T = TypeVar("T")
 F = TypeVar("F")
@@ -84,9 +86,21 @@ class Breaker(Circuit):
         """Decorates a function, method, coroutine function, generator or async generator."""
         return self.wrap()(target)
 
+    @overload
+    def wrap(self, *, timeout: Duration | None = None, command: str | None = None) -> Callable[[Target], Target]: ...
+    @overload
+    def wrap(
+        self, *, fallback: Callable[..., Awaitable[F]], timeout: Duration | None = None, command: str | None = None
+    ) -> FallingBack[F]: ...
+    @overload
+    def wrap(
+        self, *, fallback: Callable[..., F], timeout: Duration | None = None, command: str | None = None
+    ) -> FallingBack[F]: ...
+    @overload
+    def wrap(self, *, fallback: F, timeout: Duration | None = None, command: str | None = None) -> FallingBack[F]: ...
     def wrap(
         self, *, fallback: object = NO_FALLBACK, timeout: Duration | None = None, command: str | None = None
-    ) -> Callable[[Target], Target]:
+    ) -> Callable[[Any], Any]:
         """A decorator with call options. A fallback function gets the error, then the call's arguments."""
         plan = functools.partial(Plan, self, fallback, timeout, command)
         plan()  # Refuses bad options where they are written.
@@ -156,13 +170,13 @@ class Breaker(Circuit):
 
     def try_execute(
         self, target: Callable[[], T], *, timeout: Duration | None = None, command: str | None = None
-    ) -> Result[T]:
+    ) -> Succeeded[T] | Failed[T]:
         """Calls `target()`, and returns how that ended. It uses no fallback."""
         return Plan(self, None, timeout, command, True).run(require_callable(target))  # type: ignore[no-any-return]
 
     async def try_execute_async(
         self, target: Callable[[], Awaitable[T]], *, timeout: Duration | None = None, command: str | None = None
-    ) -> Result[T]:
+    ) -> Succeeded[T] | Failed[T]:
         """Awaits `target()`, and returns how that ended. It uses no fallback, and a cancellation still propagates."""
         return await run_async(Plan(self, None, timeout, command, True, True), target)  # type: ignore[no-any-return]
 
@@ -181,8 +195,11 @@ class Breaker(Circuit):
         if isinstance(args, str | bytes) or not isinstance(args, Sequence | Mapping):
             raise TypeError(f"args must be a sequence or a mapping, but its type is {type(args).__name__}")
         target = functools.partial(method, **args) if isinstance(args, Mapping) else functools.partial(method, *args)
-        execute = self.execute_async if inspect.iscoroutinefunction(method) else self.execute
-        return execute(target, fallback, timeout=timeout, command=command)
+        if is_kind(inspect.iscoroutinefunction, method):
+            return self.execute_async(target, fallback, timeout=timeout, command=command)
+        if hasattr(method, "__wrapped__") and wraps_async(method):
+            return Function(Plan(self, fallback, timeout, command), target, True)()
+        return self.execute(target, fallback, timeout=timeout, command=command)
 
     def start(self) -> Permit:
         """Admits a call that you run yourself, or raises `RejectedError`. It never waits.

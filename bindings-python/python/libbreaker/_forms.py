@@ -3,32 +3,13 @@
 import contextlib
 import functools
 import inspect
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator, Iterator
 from typing import Any
 
-from ._native import PROBE, RUN, WAIT, Call, Function, Plan
+from ._native import PROBE, RUN, WAIT, Call, Plan
 from ._probes import ProbingAsyncGenerator, ProbingGenerator, probing, probing_async
 from ._timing import TIMED_OUT, block, limited, wait
-
-
-def protect(plan: Callable[..., Plan], target: Any) -> Any:
-    """Wraps `target` in a callable of its own kind."""
-    if isinstance(target, staticmethod | classmethod):
-        return type(target)(protect(plan, target.__func__))
-    require_callable(target)
-    wrapper: Callable[..., Any]
-    if is_kind(inspect.iscoroutinefunction, target):
-        wrapper = coroutine(plan(awaits=True), target)
-    elif is_kind(inspect.isgeneratorfunction, target):
-        wrapper = generator(plan(), target)
-    elif is_kind(inspect.isasyncgenfunction, target):
-        wrapper = async_generator(plan(awaits=True), target)
-    elif inspect.isfunction(target):
-        wrapper = Function(plan(), target)
-    else:
-        # A Function shows its target's attributes, and a method's `__func__` would be a way around the breaker.
-        wrapper = Function(plan(), lambda *args, **kwargs: target(*args, **kwargs))
-    return functools.update_wrapper(wrapper, target)
 
 
 def require_callable(target: Any) -> Callable[..., Any]:
@@ -37,10 +18,6 @@ def require_callable(target: Any) -> Callable[..., Any]:
             target.close()
         raise TypeError(f"the target must be callable, but its type is {type(target).__name__}; pass `lambda: ...`")
     return target  # type: ignore[no-any-return]
-
-
-def is_kind(test: Callable[[Any], bool], target: Callable[..., Any]) -> bool:
-    return test(target) or test(type(target).__call__)
 
 
 def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
@@ -58,9 +35,38 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
         else:
             if call.returned(value):
                 return value
+            if call.awaits():
+                return take_over(call, target, args, kwargs, value)
     value = call.finish(args, kwargs)
     call.answered()
     return value
+
+
+def take_over(
+    call: Call,
+    target: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None,
+    given: Coroutine[Any, Any, Any] | None = None,
+) -> Coroutine[Any, Any, Any]:
+    """The rest of a call that began as a sync one. `given` is what its running attempt gave."""
+
+    def attempt(*args: Any, **kwargs: Any) -> Any:
+        return given if closer and closer.detach() else resolved(target(*args, **kwargs))
+
+    rest = drive_async(call, attempt, args, kwargs or {})
+    # If the rest is cancelled before it starts, the target's coroutine must not warn that it was never awaited.
+    closer = None if given is None else weakref.finalize(rest, given.close)
+    return rest
+
+
+async def run_later(
+    plan: Plan, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None
+) -> Any:
+    """A call of a function that is known to give coroutines. As with an `async def`, it begins when it is awaited."""
+    call = plan.admit() or plan.begin()
+    call.make_async()
+    return await take_over(call, target, args, kwargs)
 
 
 async def drive_async(

@@ -4,12 +4,19 @@ asyncio is imported where it is needed, because that takes longer than importing
 """
 
 import contextlib
+import functools
+import os
+import sys
 import threading
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
-from typing import Any
+from contextvars import Context, ContextVar
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
-from ._native import Call, Limit
+from ._native import Call, Checks, Limit, stop_checks
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 TIMED_OUT = object()
 """What `limited` gives once it has reported a timeout."""
@@ -17,6 +24,11 @@ TIMED_OUT = object()
 innermost: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
 # For the native module.
 get_innermost, set_innermost = innermost.get, innermost.set
+
+checks_by_loop: WeakKeyDictionary["AbstractEventLoop", Checks] = WeakKeyDictionary()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=stop_checks)
 
 
 def block(call: Call) -> None:
@@ -28,24 +40,28 @@ def block(call: Call) -> None:
     call.resume()
 
 
-def on_this_loop(callback: Callable[[], None]) -> Callable[[], None]:
+def loop_is_running() -> bool:
+    return "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
+
+
+def call_soon(loop: "AbstractEventLoop", callback: Callable[[], None]) -> None:
+    with contextlib.suppress(RuntimeError):  # The loop has closed.
+        loop.call_soon_threadsafe(callback)
+
+
+def check_later(checks: Checks, delay: float) -> None:
     import asyncio
 
-    loop = asyncio.get_running_loop()
-
-    def schedule() -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(callback)
-
-    return schedule
+    # The checks outlive the call that began them, and must not keep its context.
+    asyncio.get_running_loop().call_later(delay, checks.on_timer, context=Context())
 
 
 async def wait(call: Call) -> None:
     import asyncio
 
-    woken = asyncio.Event()
-    delay = call.watch(on_this_loop(woken.set), blocking=False)
-    timer = None if delay is None else asyncio.get_running_loop().call_later(delay, woken.set)
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    delay = call.watch(functools.partial(call_soon, loop, woken.set), blocking=False)
+    timer = None if delay is None else loop.call_later(delay, woken.set)
     try:
         await woken.wait()
     finally:
@@ -62,12 +78,16 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
         if limit.active and not scope.expired():
             scope.reschedule(0)
 
-    limit = call.limit()
-    scope = asyncio.timeout(call.watch(on_this_loop(expire), blocking=False))
+    async def attempt() -> Any:
+        with limit:
+            return await target(*args, **kwargs)
+
+    loop, limit = asyncio.get_running_loop(), call.limit()
+    checks = checks_by_loop.get(loop) or checks_by_loop.setdefault(loop, Checks())
+    scope = asyncio.timeout(call.watch(functools.partial(call_soon, loop, expire), blocking=False))
     try:
         async with scope:
-            with limit:
-                value = await target(*args, **kwargs)
+            value = await call.watched(attempt(), checks)
     except Exception:
         if not scope.expired():
             raise

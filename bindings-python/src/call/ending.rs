@@ -41,7 +41,7 @@ impl Call {
                 if value.is_callable() {
                     let call_fallback = imported!(py, "libbreaker._fallback", "call_fallback")?;
                     value = call(call_fallback, (fallback, &error, args, kwargs))?;
-                    if !plan.awaits && is_awaitable(&value) {
+                    if !self.awaits && is_awaitable(&value) {
                         return Err(misuse("fallback", &value, plan.returning));
                     }
                 }

@@ -2,6 +2,7 @@
 
 mod ending;
 mod outcome;
+mod pauses;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::convert::seconds;
 use crate::driver::{self, Objects};
 use crate::interpreter::{Object, while_dropping};
 use crate::limit::Limit;
+use crate::pause::{Checks, Watch};
 use crate::plan::Plan;
 use crate::probe::{self, Probe};
 
@@ -34,6 +36,8 @@ pub struct Call {
     stage: Stage,
     /// The last attempt's. One that `fail_if` matched has both a value and an error.
     value: Option<Py<PyAny>>,
+    /// As its plan says, until a sync target gives a coroutine.
+    awaits: bool,
 }
 
 enum Stage {
@@ -54,6 +58,7 @@ struct Driven {
     /// The error that the fallback has answered, if the monitor is to hear of it.
     hidden_error: Option<Py<PyAny>>,
     limit: Option<Py<Limit>>,
+    watch: Option<Watch>,
     signal: Option<Arc<Signal>>,
     alarm: Option<Alarm>,
 }
@@ -84,6 +89,7 @@ impl Driven {
             fallback,
             hidden_error: None,
             limit: None,
+            watch: None,
             signal: None,
             alarm: None,
         });
@@ -121,12 +127,17 @@ impl Driven {
 }
 
 impl Call {
+    #[inline]
+    fn new(plan: &Bound<'_, Plan>, stage: Stage) -> Self {
+        Self { plan: plan.clone().unbind(), stage, value: None, awaits: plan.get().awaits }
+    }
+
     /// A call on the fast lane, if that is open to it.
     #[inline]
     pub fn admit(plan: &Bound<'_, Plan>) -> Option<Self> {
         let Plan { circuit, timeout: None, command: None, .. } = plan.get() else { return None };
         let permit = circuit.get().admit()?;
-        Some(Self { plan: plan.clone().unbind(), stage: Stage::Lane(permit), value: None })
+        Some(Self::new(plan, Stage::Lane(permit)))
     }
 
     /// A call that the core sees from its start.
@@ -138,7 +149,7 @@ impl Call {
         if let Instruction::Wait { .. } = driven.task.next_instruction() {
             driven.resume(plan.py(), plan.get())?;
         }
-        Ok(Self { plan: plan.clone().unbind(), stage: Stage::Driven(driven), value: None })
+        Ok(Self::new(plan, Stage::Driven(driven)))
     }
 
     /// Brings the call off the lane, if it is there. `None` if it has already succeeded there.
@@ -160,6 +171,7 @@ impl Call {
     ) -> PyResult<()> {
         let Some((driven, plan)) = self.driven(py) else { return Ok(()) };
         let exited = driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)));
+        driven.end_watch(matches!(report, Report::Cancelled { .. }));
         let attempt = driven.task.call().map_or(1, core::Call::attempts);
         let input = match report {
             Report::Cancelled { timed_out } => Input::Cancel { timed_out },
@@ -220,7 +232,32 @@ impl Call {
         if let Stage::Driven(driven) = &mut self.stage {
             driven.limit = Some(limit.clone().unbind());
         }
+        if !self.awaits {
+            self.watch_thread();
+        }
         Ok(limit)
+    }
+
+    /// What to await in place of the attempt's coroutine, so that its loop's pauses are known.
+    fn watched<'py>(
+        &mut self,
+        coroutine: Object<'py>,
+        checks: &Bound<'py, Checks>,
+    ) -> PyResult<Object<'py>> {
+        self.watch_loop(coroutine, checks)
+    }
+
+    #[inline]
+    pub fn awaits(&self) -> bool {
+        self.awaits
+    }
+
+    /// Turns a sync call into an async one. An attempt that is running goes on.
+    pub fn make_async(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.awaits = true;
+        let Stage::Driven(driven) = &mut self.stage else { return Ok(()) };
+        driven.watch = None;
+        driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))
     }
 
     fn is_limited(&mut self) -> bool {
@@ -266,7 +303,8 @@ impl Call {
         self.driven(py).map_or(Ok(()), |(driven, plan)| driven.resume(py, plan))
     }
 
-    /// The target gave `value`. True if that is all, and the caller gets it as it is.
+    /// The target gave `value`. True if that is all, and the caller gets it as it is. If it is a
+    /// coroutine that a decorated function gave, the call now `awaits` it.
     #[pyo3(signature = (value, /))]
     #[inline]
     pub fn returned(&mut self, value: &Object<'_>) -> PyResult<bool> {
@@ -287,6 +325,7 @@ impl Call {
     fn streaming(&mut self) {
         let now = self.time().now();
         if let Stage::Driven(driven) = &mut self.stage {
+            driven.end_watch(false);
             driven.task.first_item(now);
             driven.alarm = None;
         }
@@ -317,6 +356,7 @@ impl Call {
         let Stage::Driven(driven) = &self.stage else { return Ok(()) };
         visit.call(&driven.fallback)?;
         visit.call(&driven.hidden_error)?;
+        driven.watch.as_ref().map_or(Ok(()), |watch| watch.traverse(&visit))?;
         driven.objects.traverse(&visit)
     }
 }

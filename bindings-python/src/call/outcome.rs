@@ -10,7 +10,8 @@ use super::{Call, DONE, Stage, WAIT};
 use crate::body::Body;
 use crate::circuit::Circuit;
 use crate::errors::{self, is_interruption};
-use crate::interpreter::{Object, call, is_awaitable};
+use crate::interpreter::{Object, call, is_awaitable, is_coroutine};
+use crate::plan::Gives;
 
 const CANCELLED: Report = Report::Cancelled { timed_out: false };
 const TIMED_OUT: Report = Report::TimedOut { retry: true, runs_on: false };
@@ -19,7 +20,11 @@ impl Call {
     #[inline]
     pub(super) fn take_value(&mut self, value: &Object<'_>) -> PyResult<bool> {
         let plan = self.plan.get();
-        let misused = !plan.awaits && is_awaitable(value);
+        let misused = !self.awaits && is_awaitable(value);
+        if misused && plan.gives.may_be_coroutines() && is_coroutine(value)? {
+            plan.gives.set(Gives::COROUTINES);
+            return self.make_async(value.py()).map(|()| false);
+        }
         if misused || plan.client.is_some() || plan.circuit.get().has_fail_if.load(Relaxed) {
             match self.judge(value, misused) {
                 Ok(None) => {}
