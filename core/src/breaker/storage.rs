@@ -12,6 +12,9 @@ use crate::words::Rule;
 /// Failures that may wait for a storage that hangs. Older ones are dropped.
 const BACKLOG: usize = 100_000;
 
+/// The largest `failure_count` with a storage. Each host's storage in memory keeps this many.
+const MOST_COUNTED: u64 = 100_000;
+
 /// What to ask of the user's storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StorageJob {
@@ -54,6 +57,9 @@ impl Storage {
     pub fn check(settings: &Settings) -> Result<(), ConfigError> {
         if settings[Key::FailureCount] == OFF || settings[Key::Window] == OFF {
             return Err(ConfigError::new("storage needs failure_count, and a window of time"));
+        }
+        if settings[Key::FailureCount] > MOST_COUNTED {
+            return Err(ConfigError::new("with storage, failure_count must be 100000 or less"));
         }
         Ok(())
     }

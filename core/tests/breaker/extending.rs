@@ -115,7 +115,7 @@ fn sync(rig: &mut Rig, stored: &mut Vec<u64>) -> String {
 
 #[test]
 fn storage_needs_a_failure_count_over_time() {
-    for options in ["", "failure_count=2 window_calls=5"] {
+    for options in ["", "failure_count=2 window_calls=5", "failure_count=100001"] {
         assert!(Rig::new(options).breaker().use_storage().is_err(), "{options}");
     }
     let refused = with_storage().configure("failure_count=off").unwrap_err();
