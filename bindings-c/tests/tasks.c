@@ -350,7 +350,7 @@ static void a_permit_names_its_probe_to_what_begins_inside(void) {
     reaches(&worker, PLAIN(START), BREAKER_INSTRUCTION_DONE);
     reaches(&worker, INPUT(START, .probe = probe + 1), BREAKER_INSTRUCTION_DONE);
 
-    /* The first release's input ended before `probe`, so what lies there is not read. */
+    /* An older program's input ends before `probe`, so what lies there is not read. */
     breaker_input_t old = INPUT(START, .probe = probe);
     old.size = offsetof(breaker_input_t, probe);
     reaches(&worker, old, BREAKER_INSTRUCTION_DONE);

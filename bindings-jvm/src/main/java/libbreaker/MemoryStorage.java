@@ -6,7 +6,7 @@ import java.util.OptionalLong;
 
 /** A {@link Storage} for breakers of one process, and a model for your own. */
 public final class MemoryStorage implements Storage {
-    /** The largest {@code failure_count}. */
+    /** The largest {@code failure_count} that a storage allows. */
     private static final int KEPT = 100_000;
 
     private final Deque<Long> failures = new ArrayDeque<>();

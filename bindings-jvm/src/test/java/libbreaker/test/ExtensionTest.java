@@ -167,8 +167,8 @@ class ExtensionTest {
         IntStream.rangeClosed(0, 100_000).forEach(storage::fail);
         long[] kept = storage.allSince(0);
         assertEquals(List.of(100_000L, 1L), List.of((long) kept.length, kept[0]));
-        counting(kept.length).build();
-        assertThrows(ConfigException.class, () -> counting(kept.length + 1).build());
+        counting(kept.length).storage(new MemoryStorage()).build();
+        assertThrows(ConfigException.class, () -> counting(kept.length + 1).storage(new MemoryStorage()).build());
     }
 
     @Test

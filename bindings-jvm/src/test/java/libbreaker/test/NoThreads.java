@@ -18,6 +18,9 @@ public final class NoThreads {
                 .retryDelay(Duration.ofMillis(1)).maxConcurrent(50).maxQueue(1000).fallback(error -> "cached").build();
 
         CountDownLatch release = useUpThreads();
+        if (!"answer".equals(breaker.execute(() -> "answer"))) {
+            throw new AssertionError("a synchronous call needed the timer");
+        }
         Throwable refusal = breaker.executeAsync(CompletableFuture::new).handle((value, error) -> error).get();
         if (!(refusal instanceof BreakerException && refusal.getMessage().contains("timer"))) {
             throw new AssertionError("with no timer: " + refusal);
