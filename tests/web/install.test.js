@@ -61,6 +61,6 @@ test("workerd, bundled with the conditions that Wrangler uses", async () => {
     assetNames: "libbreaker",
     outdir: "out",
   });
-  const lines = (await run("npx", "workerd", "test", "workerd.capnp")).split("\n");
-  assert.deepEqual(lines, [EXPECTED, "timed_out timed_out timed_out timed_out", "ok ok ok ok"]);
+  const lines = (await run("npx", "workerd", "test", "workerd.capnp", "main")).split("\n");
+  assert.deepEqual(lines, [EXPECTED, "timed_out timed_out timed_out timed_out", "ok ok ok ok", "2 2", "1 1"]);
 });

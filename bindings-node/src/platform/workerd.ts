@@ -1,8 +1,15 @@
-import type { Native } from "../core.js";
+import type { Carrier, Native } from "../core.js";
 import compiled from "./libbreaker.wasm";
+import { carrier as stackCarrier } from "./stack-carrier.js";
 import { instantiate } from "./wasm.js";
 
-export { carrier } from "./stack-carrier.js";
+// Only with `nodejs_compat`. An import would fail without it.
+const hooks = globalThis.process?.getBuiltinModule?.("node:async_hooks");
+const storage = hooks && new hooks.AsyncLocalStorage();
+/** workerd's `disable` throws. */
+export const carrier: Carrier = storage
+  ? { run: storage.run.bind(storage), getStore: () => storage.getStore() }
+  : stackCarrier;
 
 // workerd compiles no bytes at run time.
 export const { core, buffer } = instantiate(compiled);

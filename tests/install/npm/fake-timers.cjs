@@ -6,13 +6,16 @@ module.exports = ({ Breaker, TimeoutError }, { test, expect, beforeEach, afterEa
 
   test("a timeout passes with fake time, and no sooner", async () => {
     let ended;
-    new Breaker("timeout", { timeout: "1h" }).execute(never).catch((error) => {
+    const breaker = new Breaker("timeout", { timeout: "1h" });
+    breaker.execute(never).catch((error) => {
       ended = error;
     });
     await timers.advanceTimersByTimeAsync(3_599_000);
     expect(ended).toBeUndefined();
     await timers.advanceTimersByTimeAsync(2000);
     expect(ended).toBeInstanceOf(TimeoutError);
+    // The leap of fake time is no pause.
+    expect(breaker.snapshot().timeouts).toBe(1);
   });
 
   test("so does the open period", () => {

@@ -16,3 +16,21 @@ export async function use({ CircuitOpenError, wrapFetch }, api) {
   seen.push(await guardedFetch(`${api}/status/200`).catch((error) => error instanceof CircuitOpenError && "open"));
   return seen.join(", ");
 }
+
+/** How many probes close a circuit whose target calls it again after an `await`, in each of two outages. */
+export async function probesNeeded({ Breaker, ManualClock }) {
+  const clock = new ManualClock();
+  const breaker = new Breaker("nested", { clock });
+  const inner = breaker.wrap(() => {});
+  const needed = [0, 0];
+  for (const outage of needed.keys()) {
+    breaker.trip("1s");
+    clock.advance("1s");
+    for (; needed[outage] < 10 && breaker.state !== "closed"; needed[outage]++) {
+      const probe = breaker.tryExecute(() => Promise.resolve().then(inner));
+      if (breaker.tryExecuteSync(() => {}).ok && needed[outage] === 0) throw new Error("a call beside a probe got in");
+      await probe;
+    }
+  }
+  return needed.join(" ");
+}
