@@ -231,6 +231,22 @@ def test_a_timeout_that_the_wait_for_a_connection_explains_is_neutral(origin, cl
     assert_counts(registry.get(origin.url), successes=1, timeouts=timeouts, ignored=1 - timeouts)
 
 
+def test_the_wait_for_a_connection_does_not_shorten_a_streams_reads(origin, clock):
+    def trace(event, info):
+        if event == "http11.receive_response_body.started":
+            timeouts.append(info["request"].extensions["timeout"]["read"])
+
+    timeouts = []
+    with sync_guard(timeout="1min", clock=clock) as (_, send), ThreadPoolExecutor() as threads:
+        holder = send.open(origin.url)
+        request = threads.submit(send.open, origin.url, timeout=None, extensions={"trace": trace})
+        until(waits_for_a_pool)
+        clock.advance("50s")
+        holder.close()
+        assert request.result().read() == b"whole"
+    assert timeouts == [60]
+
+
 @pytest.mark.parametrize("client", [sync_guard, async_guard])
 def test_the_callers_own_trace_still_hears_everything(origin, client):
     async def trace_async(event, _):

@@ -140,14 +140,19 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
                 held.pop().close()
             if (left := remaining()) is not None:
                 request.extensions = limited(extensions, left, fault)
+                timeouts = request.extensions["timeout"]
+                first_timeouts = dict(timeouts)
             try:
                 held.append(response := self._transport.handle_request(request))
             except Exception as error:
                 fault.blame = fault.blame or _blame(error)
                 raise
+            if left is not None and not reads_body:
+                # The wait for the pool must not shorten the reads that come after the attempt.
+                timeouts.update(first_timeouts)
             if reads_body and not response.is_closed:
                 if left is not None:
-                    shorten(request.extensions["timeout"])
+                    shorten(timeouts)
                     response.stream = Timed(response.stream)
                 try:
                     response.read()
