@@ -27,7 +27,7 @@ export type BreakerOptions<F = unknown> = Settings & Hooks<F>;
 
 export interface TryOptions {
   /** Time for one attempt of this call. 0 has already expired. */
-  timeout?: Duration | false | null | undefined;
+  timeout?: Duration | null | undefined;
   /** Labels this kind of call in events and metrics, and picks its configured timeout. */
   command?: string | null | undefined;
   /** Cancels the call. */

@@ -23,7 +23,7 @@ export type RegistryConfig = Optional<{
   /** At this many, the least recently used breaker goes, unless it is busy or its open period is running. */
   maxBreakers: number;
   defaults: Settings;
-  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string | false }> }>;
+  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string }> }>;
   bulkheads: Record<string, Pick<Settings, BulkheadKey>>;
 }>;
 

@@ -11,26 +11,26 @@ export type Count = number | "off" | "default";
 /** Every key may be left out, or be null or undefined, which mean the same. */
 export type Optional<T> = { [Key in keyof T]?: T[Key] | null | undefined };
 
-/** The options that are plain values. `"off"` or `false` switches one off, and `"default"` takes one back. */
+/** The options that are plain values. `"off"` switches one off, and `"default"` takes back what was given. */
 export type Settings = Optional<{
   /** Opens once calls have only failed for this long. */
-  failingFor: Duration | false;
+  failingFor: Duration;
   /** Opens at this share of failures in the window. */
-  failureRate: Share | false;
+  failureRate: Share;
   /** Opens at this many failures in a row. */
-  consecutiveFailures: Count | false;
+  consecutiveFailures: Count;
   /** Opens at this many failures in the window. */
-  failureCount: Count | false;
+  failureCount: Count;
   /** Opens at this share of slow calls in the window. Needs `slowCall`. */
-  slowCallRate: Share | false;
+  slowCallRate: Share;
   /** A call that lasts this long is slow. */
-  slowCall: Duration | false;
+  slowCall: Duration;
   /** The calls that the window needs before a rate applies. */
   minCalls: Count;
   /** How far back the rules look, as time. */
   window: Duration;
   /** How far back the rules look, as a number of calls. */
-  windowCalls: Count | false;
+  windowCalls: Count;
   /** How long the circuit stays open. */
   openFor: Duration;
   /** The open period doubles whenever probes fail, up to this. */
@@ -48,29 +48,29 @@ export type Settings = Optional<{
   /** Failed probes that open the circuit again. */
   reopenAfter: Count;
   /** The time over which traffic returns after probes close the circuit. */
-  rampUp: Duration | false;
+  rampUp: Duration;
   /** Calls that may run at once: the bulkhead's slots. */
-  maxConcurrent: Count | false;
+  maxConcurrent: Count;
   /** Shows a full bulkhead as an open circuit. */
   openAtCapacity: boolean | "default";
   /** Calls per period, such as `100/s` or `10/250ms`. */
-  rateLimit: string | false;
+  rateLimit: string;
   /** Calls that the rate limit lets through at once. */
   burst: Count;
   /** Calls that may wait for a slot or for the rate limit. */
   maxQueue: Count;
   /** How long a call may wait in the queue. Unless `maxQueue` is given, the queue then holds 1,000. */
-  maxWait: Duration | false;
+  maxWait: Duration;
   /** Past this queue length, newcomers are dropped at random. */
-  shedAbove: Count | false;
+  shedAbove: Count;
   /** A registry's shared bulkhead, to use in place of the breaker's own. */
-  bulkhead: string | false;
+  bulkhead: string;
   /** The time for one attempt. */
-  timeout: Duration | false;
+  timeout: Duration;
   /** The time for the whole call, with its waits and retries. */
-  deadline: Duration | false;
+  deadline: Duration;
   /** An attempt that its caller cancels after this long may count as a timeout. */
-  abandonedAfter: Duration | false;
+  abandonedAfter: Duration;
   /** Attempts after the first. */
   retries: Count;
   /** The delay before the first retry. It doubles for each later one. */
@@ -80,7 +80,7 @@ export type Settings = Optional<{
   /** The share of a retry's delay that chance may take off. */
   retryJitter: Share;
   /** The share of a retry that each call earns. */
-  retryBudget: Share | false;
+  retryBudget: Share;
   /** How far the breaker acts on its circuit. */
   mode: Mode | "default";
   /** The share of a fleet's processes that must be failing for all to open. */
@@ -92,5 +92,5 @@ export type Settings = Optional<{
   /** Makes all randomness repeatable. */
   seed: number | bigint | "default";
   /** A bundle of options: `coldfusion`, `breaker_box` or `mjolnir`. */
-  preset: "coldfusion" | "breaker_box" | "mjolnir" | "default" | false;
+  preset: "coldfusion" | "breaker_box" | "mjolnir" | "default";
 }>;

@@ -45,9 +45,6 @@ is<string | null>()(new TimeoutError("late").breaker);
 new Registry({ defaults: { openFor: "30s" } }).on("completed", (event) => is<number>()(event.targetDuration));
 export const executor: Executor = breaker;
 
-new Breaker("types", { failingFor: false, failureRate: false, maxConcurrent: false, rateLimit: false });
-// @ts-expect-error: it cannot be off
-new Breaker("types", { openFor: false });
 // @ts-expect-error: an unknown option
 new Breaker("types", { failureRat: 0.5 });
 // @ts-expect-error: an unknown event

@@ -74,8 +74,7 @@ def words() -> str:
 
 
 def settings() -> str:
-    types = (OPTION_TYPES.get(o.kind, "string") + (" | false" if o.off else "") for o in OPTIONS)
-    members = (documented(o.doc, f"{camel(o.name)}: {type};") for o, type in zip(OPTIONS, types, strict=True))
+    members = (documented(o.doc, f"{camel(o.name)}: {OPTION_TYPES.get(o.kind, 'string')};") for o in OPTIONS)
     return f"""\
 import type {{ Mode }} from "./words.js";
 
@@ -89,7 +88,7 @@ export type Count = number | "off" | "default";
 /** Every key may be left out, or be null or undefined, which mean the same. */
 export type Optional<T> = {{ [Key in keyof T]?: T[Key] | null | undefined }};
 
-/** The options that are plain values. `"off"` or `false` switches one off, and `"default"` takes one back. */
+/** The options that are plain values. `"off"` switches one off, and `"default"` takes back what was given. */
 export type Settings = Optional<{{
 {lines(members, 2)}
 }}>;
