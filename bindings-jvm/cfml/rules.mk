@@ -16,6 +16,9 @@ build-cfml: build-jvm
 	cp -r $(CFML)/lib LICENSE* $(CFML_OUT)/archive
 	cp docs/cfml.md $(CFML_OUT)/archive/README.md
 	cp $(JVM_JAR) $(CFML_OUT)/archive/lib/state/jvm/libbreaker.jar
+	rm -rf $(CFML_OUT)/bridge
+	javac --release 11 -Xlint:all -Werror -cp $(JVM_JAR) -d $(CFML_OUT)/bridge $(CFML)/java/libbreaker/*.java
+	jar --update --file $(CFML_OUT)/archive/lib/state/jvm/libbreaker.jar -C $(CFML_OUT)/bridge .
 	jar --create --no-manifest --file $(CFML_ZIP) -C $(CFML_OUT)/archive .
 
 dist-cfml: build-cfml
@@ -33,7 +36,7 @@ lint-cfml: $(CFML_OUT)/lucee-$(LUCEE)
 # $(call lucee,JAVA,VERSION,MORE_PAGES) runs the tests and the manual's examples on the unpacked archive, outside the checkout.
 # With an empty hosts file no name resolves, so Lucee cannot go looking for updates.
 lucee = site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
-	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/{presets,order}.json $$site/www/tests; \
+	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/{presets,order,calls}.json $$site/www/tests; \
 	(cd $$site/www && jar --extract --file $(abspath $(CFML_ZIP))); \
 	scripts/doc-examples cfml cfm $$site/www docs/cfml.md >/dev/null; \
 	REDIS_SERVER=$(REDIS_SERVER) $1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \

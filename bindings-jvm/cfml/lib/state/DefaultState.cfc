@@ -2,7 +2,7 @@
 component implements="ICircuitBreakerState" {
 
 	/**
-	 * @failedRequestThreshold Failures within the timer's length that open the circuit (10).
+	 * @failedRequestThreshold Failures in a row, or within the timer's length, that open the circuit (10).
 	 * @activeRequestThreshold Calls that may run at once (10).
 	 * @timerDurationInMilliseconds How long a failure counts, and how long the circuit stays open (60000).
 	 * @monitor An ICircuitBreakerMonitor.
@@ -16,22 +16,27 @@ component implements="ICircuitBreakerState" {
 		struct options = {}
 	) {
 		variables.bridge = new jvm.Bridge();
+		variables.errors = new jvm.Errors();
+		variables.openCalls = bridge.make( "libbreaker.CfmlOpenCalls" );
 		variables.id = createUUID();
 		if ( structKeyExists( options, "store" ) && !structKeyExists( options, "name" ) ) {
 			throw( type="CircuitBreakerConfig", message="store needs a name too, since breakers of the same name act together." );
 		}
 		var given = arguments;
+		// Internal, and public only so that States.cfc can read it.
+		this._hasNoTimer = ( arguments.timerDurationInMilliseconds ?: 1 ) == 0;
 		try {
 			variables.breaker = bridge.build(
 				( builder ) => setArguments( builder, given ),
 				options.name ?: "default",
-				matcherOf( options.ignore ?: [] ),
 				options.store ?: javaCast( "null", "" )
 			);
 			breaker.configure( bridge.consumer( ( builder ) => setOptions( builder, options ) ) );
+			openOnFailuresInARow( options );
 		} catch ( any error ) {
-			throw( object=bridge.translate( error ) );
+			throw( object=errors.translate( error ) );
 		}
+		variables.zeroTimer = bridge.make( "libbreaker.CfmlZeroTimer", [ breaker ] );
 		return this;
 	}
 
@@ -49,6 +54,7 @@ component implements="ICircuitBreakerState" {
 	}
 
 	public boolean function canPerformHealthCheck() {
+		awaitTimerOfZero();
 		var snapshot = breaker.snapshot();
 		return snapshot.state().toString() == "half_open" && !snapshot.retryAfter().isPresent();
 	}
@@ -57,17 +63,15 @@ component implements="ICircuitBreakerState" {
 		return breaker.summary();
 	}
 
+	/** Also ends the calls that trackRequestStart() began. */
 	public void function reset() {
 		breaker.reset();
+		openCalls.ignoreAll();
 	}
 
 	/** Throws CircuitBreakerOpen if the call may not run. */
 	public any function trackRequestStart() {
-		try {
-			return { issuer: id, permit: breaker.start() };
-		} catch ( any error ) {
-			throw( object=bridge.translate( error ) );
-		}
+		return { issuer: id, number: openCalls.add( start() ) };
 	}
 
 	public void function trackRequestSuccess( required any requestToken ) {
@@ -75,7 +79,8 @@ component implements="ICircuitBreakerState" {
 	}
 
 	public void function trackRequestFailure( required any requestToken, required any error ) {
-		settle( requestToken, ( permit ) => permit.failure( bridge.toJava( error ) ) );
+		var exception = errors.toJava( error );
+		settle( requestToken, ( permit ) => permit.failure( exception ) );
 	}
 
 	public void function trackRequestIgnored( required any requestToken ) {
@@ -83,31 +88,61 @@ component implements="ICircuitBreakerState" {
 	}
 
 	public void function trackRequestFallback( required any error ) {
-		breaker.recordFallback( bridge.toJava( error ) );
+		breaker.recordFallback( errors.toJava( error ) );
+	}
+
+	private any function start() {
+		awaitTimerOfZero();
+		try {
+			return breaker.start();
+		} catch ( any error ) {
+			throw( object=errors.translate( error ) );
+		}
 	}
 
 	private void function settle( required any token, required any outcome ) {
 		var isOurs = isStruct( token ) && structKeyExists( token, "issuer" ) && id.equals( token.issuer );
+		var permit = isOurs ? openCalls.take( token.number ) : permitForForeignToken();
+		if ( !isNull( local.permit ) ) {
+			outcome( permit );
+		}
+	}
+
+	/** That of the oldest open call, or else of a call that starts now. There is none if that call is refused. */
+	private any function permitForForeignToken() {
+		var oldest = openCalls.takeOldest();
 		try {
-			outcome( isOurs ? token.permit : trackRequestStart().permit );
+			return isNull( local.oldest ) ? start() : oldest;
 		} catch ( CircuitBreakerOpen rejection ) {
-			// A foreign token stands for a call that starts now, and that call was refused: it has no outcome.
+			return;
+		}
+	}
+
+	private void function awaitTimerOfZero() {
+		if ( this._hasNoTimer ) {
+			zeroTimer.await();
 		}
 	}
 
 	private void function setArguments( required any builder, required struct given ) {
 		var options = given.options;
 		builder.option( "preset", "coldfusion" );
-		var keys = {
-			failure_count: "failedRequestThreshold",
-			max_concurrent: "activeRequestThreshold",
-			window: "timerDurationInMilliseconds",
-			open_for: "timerDurationInMilliseconds"
-		};
-		for ( var key in keys ) {
-			if ( structKeyExists( given, keys[ key ] ) ) {
-				builder.number( lCase( key ), javaCast( "double", given[ keys[ key ] ] ) );
+		var thresholds = { failure_count: "failedRequestThreshold", max_concurrent: "activeRequestThreshold" };
+		for ( var key in thresholds ) {
+			if ( structKeyExists( given, thresholds[ key ] ) ) {
+				// People write "never" as any large number, and a billion is one that every count accepts.
+				builder.number( lCase( key ), javaCast( "double", min( given[ thresholds[ key ] ], 1000000000 ) ) );
 			}
+		}
+		if ( this._hasNoTimer ) {
+			// The nearest that the options come to a circuit in which every call is a health check.
+			builder.option( "window", "1ms" ).option( "open_for", "1ms" ).option( "probes", "100" );
+		} else if ( structKeyExists( given, "timerDurationInMilliseconds" ) ) {
+			var timer = javaCast( "double", given.timerDurationInMilliseconds );
+			builder.number( "window", timer ).number( "open_for", timer );
+		}
+		if ( structKeyExists( options, "ignore" ) ) {
+			builder.ignore( bridge.errorPredicate( matcherOf( options.ignore ) ) );
 		}
 		if ( structKeyExists( given, "monitor" ) ) {
 			builder.monitor( bridge.implement( "libbreaker.Monitor", given.monitor ) );
@@ -136,6 +171,15 @@ component implements="ICircuitBreakerState" {
 			} else {
 				builder.option( key, toString( value ) );
 			}
+		}
+	}
+
+	/** On thin traffic the window never holds enough failures. This comes last, since the options may set failure_count. */
+	private void function openOnFailuresInARow( required struct options ) {
+		var isGiven = ( key ) => reReplace( key, "[_-]", "", "all" ) == "consecutiveFailures" && structKeyExists( options, key );
+		var count = breaker.snapshot().options().get( "failureCount" );
+		if ( isNumeric( local.count ?: "" ) && !arraySome( structKeyArray( options ), isGiven ) ) {
+			breaker.configure( bridge.consumer( ( builder ) => builder.number( "consecutive_failures", javaCast( "double", count ) ) ) );
 		}
 	}
 

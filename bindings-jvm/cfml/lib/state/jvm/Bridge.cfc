@@ -1,108 +1,78 @@
-/** Internal. Loads the jar beside this file, and carries calls and errors between CFML and it. */
+/** Internal. Loads the jar beside this file, and lets it call CFML. */
 component {
 
 	variables.loader = loaderOf( getDirectoryFromPath( getCurrentTemplatePath() ) & "libbreaker.jar" );
-	variables.proxies = createObject( "java", "java.lang.reflect.Proxy" );
+	variables.errors = new Errors();
+	// createDynamicProxy sees only the server's classes, so it supplies one function and the jar makes the other proxies.
+	variables.proxies = make( "libbreaker.CfmlProxies", [ createDynamicProxy( new Caller(), [ "java.util.function.BiFunction" ] ) ] );
 
 	public any function load( required string className ) {
 		return loader.loadClass( className );
+	}
+
+	/** Calls the only public constructor of one of the jar's classes. */
+	public any function make( required string className, array values = [] ) {
+		return load( className ).getConstructors()[ 1 ].newInstance( values );
 	}
 
 	/**
 	 * Makes a Java breaker.
 	 *
 	 * @prepare A function that is given its builder.
-	 * @isIgnored A function that says whether an error is no fault of the dependency.
 	 */
-	public any function build( required any prepare, string name = "default", any isIgnored = ( error ) => false, string store ) {
+	public any function build( required any prepare, string name = "default", string store ) {
 		var config = structKeyExists( arguments, "store" ) ? { "store": arguments.store } : {};
 		var registry = load( "libbreaker.Registry" ).getConstructor( [ load( "java.util.Map" ) ] ).newInstance( [ config ] );
-		// Abort and location() end a request with an exception that fromJava cannot catch. It therefore escapes
-		// from this predicate, which leaves the call uncounted, with no retry and no fallback.
-		var predicate = implement( "java.util.function.Predicate", { test: isIgnored } );
-		return registry.get( name, consumer( ( builder ) => prepare( builder.ignore( predicate ) ) ) );
+		return registry.get( name, consumer( prepare ) );
 	}
 
 	public any function consumer( required any accept ) {
 		return implement( "java.util.function.Consumer", { accept: accept } );
 	}
 
+	/** A java.util.function.Predicate of exceptions, from a function of an error. */
+	public any function errorPredicate( required any matches ) {
+		return implement( "java.util.function.Predicate", { test: ( exception ) => matches( errors.toCaught( exception ) ) } );
+	}
+
 	/** Implements a Java interface with a component or a struct of functions. A method that it lacks does nothing. */
 	public any function implement( required string interfaceName, required any methods ) {
-		var handler = new Handler( function( method, parameters ) {
-			var name = method.getName();
-			if ( method.getDeclaringClass().getName() == "java.lang.Object" ) {
-				return method.invoke( loader, parameters );
+		var type = load( interfaceName );
+		var names = [];
+		var functions = [];
+		for ( var method in type.getMethods() ) {
+			if ( structKeyExists( methods, method.getName() ) ) {
+				arrayAppend( names, method.getName() );
+				arrayAppend( functions, forward( methods, method ) );
 			}
-			if ( structKeyExists( methods, name ) ) {
-				var answer = invoke( methods, name, fromJava( parameters ) );
-				if ( !isNull( answer ) ) {
-					return method.getReturnType().getName() == "boolean" ? javaCast( "boolean", answer ) : answer;
-				}
-			}
-		} );
-		// createDynamicProxy sees only the server's classes, so it supplies the handler and Java makes the proxy.
-		return proxies.newProxyInstance(
-			loader,
-			[ load( interfaceName ) ],
-			createDynamicProxy( handler, [ "java.lang.reflect.InvocationHandler" ] )
-		);
-	}
-
-	/** A caught error, with the jar's own exceptions given their CFML types. Any other comes back as it is. */
-	public any function translate( required any error ) {
-		try {
-			switch ( error.type ) {
-				case "libbreaker.CircuitOpenException":
-				case "libbreaker.RejectedException":
-					var rejection = toJava( error ).getCause();
-					throw(
-						type="CircuitBreakerOpen",
-						message=error.message,
-						errorCode=rejection.reason().toString(),
-						extendedInfo=rejection.summary()
-					);
-				case "libbreaker.CallTimeoutException":
-					throw( type="CircuitBreakerTimeout", message=error.message );
-				case "libbreaker.ConfigException":
-					throw( type="CircuitBreakerConfig", message=error.message );
-			}
-		} catch ( any translated ) {
-			return translated;
 		}
-		return error;
-	}
-
-	/** The Java exception behind a caught error, or one made from a struct that looks like an error. */
-	public any function toJava( required any error ) {
-		if ( isInstanceOf( error, "lucee.runtime.exp.CatchBlock" ) ) {
-			return error.getPageException();
-		}
-		try {
-			throw( type=error.type ?: "Application", message=error.message ?: "", detail=error.detail ?: "" );
-		} catch ( any made ) {
-			return made.getPageException();
-		}
+		return proxies.implement( type, javaCast( "string[]", names ), functions );
 	}
 
 	public boolean function isFunction( required any value ) {
-		return isClosure( value ) || isCustomFunction( value );
+		return isClosure( arguments.value ) || isCustomFunction( arguments.value );
 	}
 
-	private array function fromJava( required array parameters ) {
-		return arrayMap( parameters, function( value ) {
-			if ( isNull( value ) || !isInstanceOf( value, "java.lang.Throwable" ) ) {
-				return arguments.value ?: javaCast( "null", "" );
+	/** A function of a Java method's parameters, which calls the CFML method of that name. */
+	private any function forward( required any methods, required any method ) {
+		var name = method.getName();
+		var types = method.getParameterTypes();
+		var count = arrayLen( types );
+		var endsInError = count > 0 && types[ count ].getName() == "java.lang.Exception";
+		var givesBoolean = method.getReturnType().getName() == "boolean";
+		return function( parameters ) {
+			var values = [];
+			for ( var i = 1; i <= count; i++ ) {
+				values[ i ] = arguments.parameters[ i ] ?: javaCast( "null", "" );
 			}
-			try {
-				// Thrown from Java, an exception is unwrapped to the CFML error inside it. Lucee 5's throw() does not do that.
-				createObject( "java", "java.lang.invoke.MethodHandles" )
-					.throwException( load( "java.lang.Object" ), load( "java.lang.Throwable" ) )
-					.invokeWithArguments( [ value ] );
-			} catch ( any error ) {
-				return translate( error );
+			if ( endsInError && arrayIsDefined( values, count ) ) {
+				values[ count ] = errors.toCaught( values[ count ] );
 			}
-		} );
+			var answer = invoke( methods, name, values );
+			if ( !isNull( local.answer ) ) {
+				return givesBoolean ? javaCast( "boolean", answer ) : answer;
+			}
+		};
 	}
 
 	/** One loader for each copy of the jar, kept for the server's life because a native library cannot be unloaded. */

@@ -1,4 +1,4 @@
-/** Internal. Finds or makes the Java breaker that runs a state's calls. */
+/** Internal. Makes the Runner of a state's calls, on its own Java breaker or on a new one. */
 component {
 
 	variables.REQUIRED = [
@@ -6,13 +6,16 @@ component {
 		"trackRequestStart", "trackRequestSuccess", "trackRequestFailure", "trackRequestFallback"
 	];
 
-	public any function breakerFor( required any state ) {
+	public any function runnerFor( required any state ) {
 		for ( var name in variables.REQUIRED ) {
 			if ( !isStruct( state ) || !structKeyExists( state, name ) ) {
 				throw( type="CircuitBreakerConfig", message="state has no #name#(). Pass a DefaultState or another ICircuitBreakerState." );
 			}
 		}
-		return isPlainDefault( state ) ? state.getJavaBreaker() : around( state );
+		if ( isPlainDefault( state ) ) {
+			return new Runner( state.getJavaBreaker(), state._hasNoTimer ?: false );
+		}
+		return new Runner( around( state ) );
 	}
 
 	/** True of a DefaultState, and of a subclass that overrides none of the interface. */

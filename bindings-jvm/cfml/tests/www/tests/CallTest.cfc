@@ -1,5 +1,13 @@
 component extends="Suite" {
 
+	function testTheStateHasTwoNames() {
+		var state = new lib.state.DefaultState( 1 );
+		new lib.CircuitBreaker( circuitBreakerState=state ).execute( failing, "" );
+		same( new lib.CircuitBreaker( state=state ).isOpened(), true );
+		same( errorOf( () => new lib.CircuitBreaker() ).type, "CircuitBreakerConfig" );
+		same( errorOf( () => new lib.CircuitBreaker( state=state, circuitBreakerState=state ) ).type, "CircuitBreakerConfig" );
+	}
+
 	function testTheTargetsValueComesBackAsItIs() {
 		var order = { lines: [ 1 ] };
 		breakerWith().execute( () => order ).lines.append( 2 );
@@ -38,6 +46,13 @@ component extends="Suite" {
 		var breaker = breakerWith( 2 );
 		same( errorOf( () => breaker.execute( failing, new Greeter().refuse ) ).type, "Greeter.Refused" );
 		same( breaker.isClosed(), true );
+	}
+
+	function testAFallbackMayMeetAnotherBreakersRejection() {
+		var other = breakerWith( options={ name: "other", mode: "force_open" } );
+		var error = errorOf( () => breakerWith().execute( failing, () => other.execute( () => 1 ) ) );
+		same( error.type, "CircuitBreakerOpen" );
+		holds( error.message, "other" );
 	}
 
 	function testExecuteMethod() {
@@ -82,13 +97,6 @@ component extends="Suite" {
 		holds( error.extendedInfo, "open" );
 		same( error.extendedInfo, state.getSummary() );
 		same( breaker.execute( () => "live", "spare" ), "spare" );
-	}
-
-	function testANestedRejectionIsTheOuterTargetsFailure() {
-		var inner = breakerWith( options={ mode: "force_open" } );
-		var outer = breakerWith( 1 );
-		same( errorOf( () => outer.execute( () => inner.execute( () => 1 ) ) ).type, "CircuitBreakerOpen" );
-		same( outer.isOpened(), true );
 	}
 
 	function testAbortIsNoFailureAndFreesItsSlot() {

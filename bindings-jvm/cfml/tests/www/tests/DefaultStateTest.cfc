@@ -6,6 +6,7 @@ component extends="Suite" {
 		var breaker = new lib.CircuitBreaker( state );
 		breaker.execute( failing, "" );
 		clock.advance( 500 );
+		breaker.execute( () => "ends the run of failures" );
 		breaker.execute( failing, "" );
 		same( breaker.isClosed(), true );
 		breaker.execute( failing, "" );
@@ -17,28 +18,86 @@ component extends="Suite" {
 		same( breaker.isClosed(), true );
 	}
 
-	function testAForeignTokenIsACallThatEndedAtOnce() {
-		var state = new lib.state.DefaultState( 3 );
-		var other = new lib.state.DefaultState( 1, 1 );
-		var error = errorOf( failing );
-		state.trackRequestSuccess( 0 );
-		state.trackRequestFailure( 0, error );
-		state.trackRequestFailure( other.trackRequestStart(), error );
-		same( state.isClosed(), true );
-		state.trackRequestFailure( {}, error );
-		same( state.isOpened(), true );
-		state.trackRequestSuccess( "late" );
-		same( state.isOpened(), true );
-		state.reset();
-		same( state.isClosed(), true );
+	function testFailuresInARowOpenHoweverFarApartTheyAre() {
+		var clock = new lib.ManualClock();
+		var breakers = [
+			breakerWith( failedRequestThreshold=3, timerDurationInMilliseconds=200, options={ clock: clock } ),
+			breakerWith( timerDurationInMilliseconds=200, options={ failureCount: 3, clock: clock } ),
+			breakerWith( timerDurationInMilliseconds=200, options={ clock: clock } ),
+			breakerWith( failedRequestThreshold=3, timerDurationInMilliseconds=200, options={ consecutiveFailures: 5, clock: clock } ),
+			breakerWith( failedRequestThreshold=3, timerDurationInMilliseconds=200, options={ "consecutive_failures": "off", clock: clock } )
+		];
+		var openedAt = breakers.map( () => 0 );
+		for ( var failures = 1; failures <= 12; failures++ ) {
+			for ( var i = 1; i <= breakers.len(); i++ ) {
+				breakers[ i ].execute( failing, "" );
+				if ( !openedAt[ i ] && breakers[ i ].isOpened() ) {
+					openedAt[ i ] = failures;
+				}
+			}
+			clock.advance( 150 );
+		}
+		same( openedAt, [ 3, 3, 10, 5, 0 ] );
 	}
 
-	function testATokenSettlesOnce() {
-		var state = new lib.state.DefaultState( 2 );
-		var token = state.trackRequestStart();
-		state.trackRequestFailure( token, errorOf( failing ) );
-		state.trackRequestFailure( token, errorOf( failing ) );
-		same( state.isClosed(), true );
+	function testRareErrorsOfABusyServiceDoNotAddUp() {
+		var clock = new lib.ManualClock();
+		var breaker = breakerWith( failedRequestThreshold=3, timerDurationInMilliseconds=200, options={ clock: clock } );
+		for ( var i = 1; i <= 20; i++ ) {
+			breaker.execute( failing, "" );
+			same( breaker.execute( () => "fine" ), "fine" );
+			clock.advance( 150 );
+		}
+	}
+
+	function testWithATimerOfZeroTheNextCallIsAHealthCheck() {
+		for ( var options in [ {}, { clock: new lib.ManualClock() } ] ) {
+			for ( var type in [ "lib.state.DefaultState", "LenientState" ] ) {
+				var state = new "#type#"( failedRequestThreshold=1, timerDurationInMilliseconds=0, options=options );
+				var breaker = new lib.CircuitBreaker( state );
+				for ( var i = 1; i <= 20; i++ ) {
+					same( errorOf( () => breaker.execute( failing ) ).type, "Gateway.Down" );
+					same( breaker.isOpened(), true );
+				}
+				same( state.canPerformHealthCheck(), true );
+				state.trackRequestFailure( state.trackRequestStart(), errorOf( failing ) );
+				state.trackRequestSuccess( state.trackRequestStart() );
+				same( breaker.isClosed(), true );
+			}
+		}
+	}
+
+	function testAHealthCheckThatOutlastsTheTimerStillCloses() {
+		for ( var timer in [ 0, 20 ] ) {
+			var clock = new lib.ManualClock();
+			var breaker = breakerWith( failedRequestThreshold=1, timerDurationInMilliseconds=timer, options={ clock: clock } );
+			breaker.execute( failing, "" );
+			clock.advance( timer );
+			breaker.execute( function() {
+				clock.advance( 500 );
+				same( breaker.isOpened(), true );
+			} );
+			same( breaker.isClosed(), true );
+		}
+	}
+
+	function testATimerOfZeroLeavesALongerPeriodAlone() {
+		var options = { openFor: "5s", clock: new lib.ManualClock() };
+		var breaker = breakerWith( failedRequestThreshold=1, timerDurationInMilliseconds=0, options=options );
+		breaker.execute( failing, "" );
+		same( errorOf( () => breaker.execute( () => 1 ) ).type, "CircuitBreakerOpen" );
+	}
+
+	function testLargeThresholds() {
+		for ( var threshold in [ 100001, 2147483647, 999999999999 ] ) {
+			var state = new lib.state.DefaultState( threshold, threshold );
+			same( new lib.CircuitBreaker( state ).execute( failing, "spare" ), "spare" );
+			same( state.isClosed(), true );
+			var options = state.getJavaBreaker().snapshot().options();
+			for ( var key in [ "failureCount", "consecutiveFailures", "maxConcurrent" ] ) {
+				same( options.get( key ) == min( threshold, 1000000000 ), true );
+			}
+		}
 	}
 
 	function testOptionsOverrideTheArguments() {
@@ -78,6 +137,7 @@ component extends="Suite" {
 		same( error.type, "CircuitBreakerConfig" );
 		holds( error.message, "open_for" );
 		holds( errorOf( () => breakerWith( 0 ) ).message, "failure_count" );
+		same( errorOf( () => breakerWith( 1, 1, -1 ) ).type, "CircuitBreakerConfig" );
 		holds( errorOf( () => breakerWith( 1.5 ) ).message, "1.5" );
 		same( errorOf( () => breakerWith( options={ window: [] } ) ).type, "CircuitBreakerConfig" );
 		same( errorOf( () => breakerWith( options={ ignore: "Gateway" } ) ).type, "CircuitBreakerConfig" );

@@ -29,6 +29,11 @@ component {
 		return new lib.CircuitBreaker( new lib.state.DefaultState( argumentCollection=arguments ) );
 	}
 
+	function totalsOf( state, names ) {
+		var snapshot = state.getJavaBreaker().snapshot();
+		return listToArray( names ).map( ( name ) => val( invoke( snapshot, name, [] ) ) );
+	}
+
 	function latch( count ) {
 		return createObject( "java", "java.util.concurrent.CountDownLatch" ).init( count );
 	}
