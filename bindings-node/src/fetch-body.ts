@@ -63,9 +63,22 @@ export class Waiter {
 }
 
 /** Hides a method of one object behind another, which is not enumerable either. A frozen object stays as it is. */
-export function shadow(object: object, name: string, value: unknown): void {
+export function shadow(object: object, name: string | symbol, value: unknown): void {
   Reflect.defineProperty(object, name, { value, configurable: true, writable: true });
 }
+
+/** Made when first needed, as jsdom has none. */
+let decoder: TextDecoder | undefined;
+
+const GET_BODY = Symbol();
+
+/** All responses share it, since a getter of its own would make the engine slow at every use of the object. */
+const BODY = {
+  configurable: true,
+  get(this: Anything): ReadableStream {
+    return this[GET_BODY]();
+  },
+};
 
 /**
  * A web stream cannot be watched without being read, and a copy of a response is not quite a response.
@@ -75,7 +88,7 @@ export function followWebBody(response: Anything, origin: Origin): void {
   let base = response;
   while (base && !Object.hasOwn(base, "bodyUsed")) base = Object.getPrototypeOf(base);
   // Another `wrapFetch` may be following it already.
-  const followed = Object.getOwnPropertyDescriptor(response, "body")?.get;
+  const followed = response[GET_BODY];
   const getBody = followed ?? (base && Object.getOwnPropertyDescriptor(base, "body")?.get);
   if (!getBody) return;
 
@@ -141,15 +154,10 @@ export function followWebBody(response: Anything, origin: Origin): void {
     // A second stream and response would cost more than all the rest of a call.
     const pieces: Uint8Array[] = [];
     for (let piece = await next(true); piece; piece = await next(true)) pieces.push(piece);
-    const bytes = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
-    let at = 0;
-    for (const piece of pieces) {
-      bytes.set(piece, at);
-      at += piece.length;
-    }
-    if (name === "bytes") return bytes;
-    if (name === "arrayBuffer") return bytes.buffer;
-    const text = new TextDecoder().decode(bytes);
+    if (name === "bytes") return join(pieces);
+    if (name === "arrayBuffer") return join(pieces).buffer;
+    decoder ??= new TextDecoder();
+    const text = decoder.decode(pieces.length > 1 ? join(pieces) : pieces[0]);
     return name === "json" ? JSON.parse(text) : text;
   }
 
@@ -167,13 +175,11 @@ export function followWebBody(response: Anything, origin: Origin): void {
     followWebBody(copy, origin);
     return copy;
   });
-  Reflect.defineProperty(response, "body", {
-    configurable: true,
-    get(): ReadableStream {
-      if (!taken()) shown ??= relay(typeOf(real()));
-      return shown ?? real();
-    },
+  shadow(response, GET_BODY, (): ReadableStream => {
+    if (!taken()) shown ??= relay(typeOf(real()));
+    return shown ?? real();
   });
+  Reflect.defineProperty(response, "body", BODY);
 }
 
 function typeOf(stream: ReadableStream): "bytes" | undefined {
@@ -183,4 +189,14 @@ function typeOf(stream: ReadableStream): "bytes" | undefined {
   } catch {
     return undefined;
   }
+}
+
+function join(pieces: Uint8Array[]): Uint8Array {
+  const bytes = new Uint8Array(pieces.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    bytes.set(piece, at);
+    at += piece.length;
+  }
+  return bytes;
 }

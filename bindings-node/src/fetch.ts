@@ -64,7 +64,10 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       body: body == null ? null : new Uint8Array(),
     });
     const carried = body == null && request?.body;
-    if (carried && (request.bodyUsed || carried.locked)) throw new TypeError("the request's body was already used");
+    const stream = carried || body;
+    if ((carried && request.bodyUsed) || (stream instanceof ReadableStream && stream.locked)) {
+      throw new TypeError("the request's body was already used");
+    }
 
     const name = key ? key(head) : core.httpBreakerName(head.url);
     const breaker = registry.get(name, settings);
