@@ -34,8 +34,9 @@ export class Waiter {
     if (signal?.aborted) return;
     this.#since = timeline.now();
     if (!whole || allowed === Infinity) return;
-    // If this process was paused, the piece is already here. It arrives before another timer does.
-    const ring = () => setTimeout(() => this.#alarm === alarm && broke(Input.BodyTimedOut, timeoutError()));
+    // If this process was paused, the piece is already here, and Node reads it before it runs an immediate.
+    const soon: (check: () => void) => void = globalThis.setImmediate ?? setTimeout;
+    const ring = () => soon(() => this.#alarm === alarm && broke(Input.BodyTimedOut, timeoutError()));
     const alarm = timeline.set(this.#since + allowed, ring, false);
     this.#alarm = alarm;
   }
