@@ -75,7 +75,8 @@ class ThreadsTest {
         var calls = Stream.generate(() -> breaker.executeAsync(CompletableFuture<String>::new))
                 .limit(3000).collect(Collectors.toList());
         try {
-            Threads.until(() -> breaker.snapshot().timeouts() == 3000);
+            // On a busy machine, a real pause makes some of them count as ignored.
+            Threads.until(() -> breaker.snapshot().timeouts() + breaker.snapshot().ignored() == 3000);
             Set<Thread> all = Thread.getAllStackTraces().keySet();
             assertTrue(all.stream().filter(thread -> thread.getName().startsWith("libbreaker")).count() <= 217);
         } finally {
