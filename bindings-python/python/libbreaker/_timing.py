@@ -4,7 +4,6 @@ asyncio is imported where it is needed, because that takes longer than importing
 """
 
 import contextlib
-import functools
 import os
 import sys
 import threading
@@ -60,7 +59,7 @@ async def wait(call: Call) -> None:
     import asyncio
 
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
-    delay = call.watch(functools.partial(call_soon, loop, woken.set), blocking=False)
+    delay = call.watch(lambda: call_soon(loop, woken.set), blocking=False)
     timer = None if delay is None else loop.call_later(delay, woken.set)
     try:
         await woken.wait()
@@ -84,7 +83,9 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
 
     loop, limit = asyncio.get_running_loop(), call.limit()
     checks = checks_by_loop.get(loop) or checks_by_loop.setdefault(loop, Checks())
-    scope = asyncio.timeout(call.watch(functools.partial(call_soon, loop, expire), blocking=False))
+    delay = call.watch(lambda: call_soon(loop, expire), False)
+    # `asyncio.timeout` would look the loop up again, which costs a system call.
+    scope = asyncio.Timeout(None if delay is None else loop.time() + delay)
     try:
         async with scope:
             value = await call.watched(attempt(), checks)
