@@ -36,6 +36,8 @@ component implements="ICircuitBreakerState" {
 		} catch ( any error ) {
 			throw( object=errors.translate( error ) );
 		}
+		// The engine takes milliseconds over its first call of a Java method, which would come out of a short open period.
+		breaker.state().toString();
 		variables.zeroTimer = bridge.make( "libbreaker.CfmlZeroTimer", [ breaker ] );
 		return this;
 	}
