@@ -57,7 +57,7 @@ pub(crate) fn perform(storage: &dyn Storage, method: StorageMethod, at: u64) -> 
 pub struct MemoryStorage(Arc<Guarded<VecDeque<u64>>>);
 
 impl MemoryStorage {
-    /// The largest `failure_count`.
+    /// The largest `failure_count` that a breaker with a storage takes.
     const KEPT: usize = 100_000;
 
     /// An empty storage.

@@ -45,7 +45,7 @@ def read_storage(storage: FailureStorage, since: int) -> tuple[list[int], int | 
 
 
 class MemoryStorage:
-    """A `FailureStorage` in this process's memory. It keeps as many failures as the largest `failure_count` needs."""
+    """A `FailureStorage` in this process's memory. It keeps enough failures for any breaker with a storage."""
 
     def __init__(self) -> None:
         self._failures: list[int] = []
