@@ -27,9 +27,12 @@ pub(crate) struct Circuit {
 
 #[derive(Debug)]
 enum Phase {
-    /// `ramp_since` is [`NEVER`] with no ramp.
     Closed {
+        /// [`NEVER`] with no ramp.
         ramp_since: Nanos,
+        /// How many probes came just before, if they closed it, and the reopenings until then.
+        probes: u16,
+        reopenings: u32,
     },
     Open(Box<Open>),
 }
@@ -50,6 +53,7 @@ pub(crate) struct Open {
     leases: Vec<(u64, Nanos)>,
     /// Probes that may run beyond the `probes` option: see [`Circuit::add_place`].
     extra_places: u64,
+    failed_inside: bool,
     successes: u64,
     failures: u64,
 }
@@ -72,7 +76,7 @@ impl Verdict {
 impl Circuit {
     pub fn new(settings: &Settings, now: Nanos) -> Self {
         Self {
-            phase: Phase::Closed { ramp_since: NEVER },
+            phase: Phase::Closed { ramp_since: NEVER, probes: 0, reopenings: 0 },
             generation: 0,
             first_ticket: 0,
             next_ticket: 0,
@@ -85,8 +89,8 @@ impl Circuit {
     pub fn reconfigure(&mut self, old: &Settings, new: &Settings, now: Nanos) {
         self.window.reconfigure(new, now);
         // A longer ramp must not revive one that is over.
-        if self.opened().is_none() && self.ramp(old, now).is_none() {
-            self.phase = Phase::Closed { ramp_since: NEVER };
+        if let (None, Phase::Closed { ramp_since, .. }) = (self.ramp(old, now), &mut self.phase) {
+            *ramp_since = NEVER;
         }
     }
 
@@ -145,7 +149,7 @@ impl Circuit {
 
     /// How far the ramp has come, while there is one.
     pub fn ramp(&self, settings: &Settings, now: Nanos) -> Option<Nanos> {
-        let Phase::Closed { ramp_since } = self.phase else { return None };
+        let Phase::Closed { ramp_since, .. } = self.phase else { return None };
         let length = settings.get(Key::RampUp)?;
         now.checked_sub(ramp_since).filter(|elapsed| *elapsed < length)
     }
@@ -205,6 +209,34 @@ impl Circuit {
             self.run.take_back_success();
             self.window.take_back_success();
         }
+    }
+
+    /// Goes back to half-open if this is the ticket of a probe that helped to close the circuit, and
+    /// says whether it is. That probe is about to be recorded as a failure.
+    pub fn take_back_closing(&mut self, ticket: u64, now: Nanos) -> bool {
+        let Phase::Closed { probes, reopenings, .. } = self.phase else { return false };
+        if !(self.first_ticket.saturating_sub(probes.into())..self.first_ticket).contains(&ticket) {
+            return false;
+        }
+        self.open(now, Rule::ReopenAfter, now);
+        if let Phase::Open(open) = &mut self.phase {
+            open.reopenings = reopenings;
+        }
+        true
+    }
+
+    /// Notes the failure of a call inside a probe. Its ticket is the one after the latest probe's.
+    pub fn note_failure_inside(&mut self, ticket: u64) {
+        if let (Phase::Open(open), true) = (&mut self.phase, ticket > self.first_ticket) {
+            open.failed_inside = true;
+        }
+    }
+
+    /// Whether such a call has failed since a probe was last judged.
+    #[inline]
+    pub fn take_failure_inside(&mut self) -> bool {
+        let Phase::Open(open) = &mut self.phase else { return false };
+        core::mem::take(&mut open.failed_inside)
     }
 
     /// Judges a call that has just left.
@@ -277,6 +309,7 @@ impl Circuit {
             over: false,
             leases: Vec::new(),
             extra_places: 0,
+            failed_inside: false,
             successes: 0,
             failures: 0,
         }));
@@ -285,7 +318,12 @@ impl Circuit {
 
     pub fn close(&mut self, settings: &Settings, now: Nanos, by_probes: bool) {
         let ramps = by_probes && settings[Key::RampUp] != OFF;
-        self.phase = Phase::Closed { ramp_since: if ramps { now } else { NEVER } };
+        let probes = if by_probes { self.next_ticket - self.first_ticket } else { 0 };
+        self.phase = Phase::Closed {
+            ramp_since: if ramps { now } else { NEVER },
+            probes: probes.try_into().unwrap_or(u16::MAX),
+            reopenings: self.opened().map_or(0, |open| open.reopenings),
+        };
         self.window = Window::new(settings, now);
         self.run = Run::default();
         self.next_generation();

@@ -29,7 +29,7 @@ impl Entry {
 }
 
 /// The mode that an attempt enters under. The circuit has admitted a probe and will judge it, so it
-/// neither refuses nor judges the calls that are part of that probe.
+/// does not refuse the calls that are part of that probe, and judges them only through it.
 pub(super) fn entry_mode(mode: Mode, in_probe: bool) -> Mode {
     if in_probe && matches!(mode, Mode::Enforce | Mode::DryRun) { Mode::ForceClosed } else { mode }
 }
@@ -59,7 +59,7 @@ impl Breaker {
             }
             admission = Admission::DryRunOnly;
         }
-        Ok(self.admit(admission, 0, false, turn))
+        Ok(Permit { in_probe: entry_mode != mode, ..self.admit(admission, 0, false, turn) })
     }
 
     /// Whether the probe with this ticket is still running, and within its `probe_lease`.
@@ -186,6 +186,7 @@ impl Breaker {
             watched: self.settings[Key::SlowCall] != OFF,
             series,
             probe: false,
+            in_probe: false,
         };
         if admission == Admission::Uncounted {
             return permit;

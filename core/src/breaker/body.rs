@@ -1,7 +1,7 @@
 //! A response whose body breaks after its attempt has ended as a success.
 
 use super::permit::{Admission, Permit};
-use super::{Breaker, Turn};
+use super::{Breaker, Turn, pause};
 use crate::circuit::Verdict;
 use crate::event::Event;
 use crate::options::Key;
@@ -25,21 +25,38 @@ pub enum Broken {
 
 impl Breaker {
     /// Counts a failure, which for the circuit's rules replaces the success that `permit` had.
-    pub(crate) fn break_body(&mut self, permit: Permit, how: Broken, turn: &mut Turn) {
+    pub(crate) fn break_body(
+        &mut self,
+        permit: Permit,
+        how: Broken,
+        pause: Nanos,
+        turn: &mut Turn,
+    ) {
         let now = self.tick(turn);
         let stall = self.settings[Key::Timeout].min(self.settings[Key::AbandonedAfter]);
         let given_up_early = matches!(how, Broken::Cancelled { waited } if waited < stall);
         if given_up_early || !self.counts(permit) {
             return;
         }
-        let timed_out = how != Broken::Failed;
+        let (timed_out, age) = (how != Broken::Failed, now.saturating_sub(permit.started));
+        if timed_out && pause::explains(pause, age) && self.excuses_body_pause(permit) {
+            return;
+        }
         self.totals.failures += 1;
         self.totals.timeouts += u64::from(timed_out);
         self.emit(turn, Event::Failure { duration: now.checked_sub(permit.started), timed_out });
+        if permit.in_probe {
+            self.circuit.note_failure_inside(permit.ticket);
+        }
+        // A stream that breaks long after its probe says nothing of that probe.
+        let fails_probe = permit.probe
+            && self.settings[Key::ReopenAfter] == 1
+            && age.saturating_sub(self.settings[Key::ProbeLease]) < stall;
         // A custom state has had this attempt's token back already.
         if permit.admission == Admission::Judged
-            && permit.ticket >= self.circuit.first_ticket
             && !self.has_custom_state()
+            && (permit.ticket >= self.circuit.first_ticket
+                || fails_probe && self.circuit.take_back_closing(permit.ticket, now))
         {
             turn.effects.judged = Some(Outcome::Failure);
             self.circuit.take_back_success();

@@ -384,11 +384,9 @@ impl Breaker {
             self.totals.retries += 1;
             self.emit(turn, Event::Retry { attempt: call.attempts, delay: call.delay });
         }
-        let admission = match call.admission {
-            Admission::Judged if call.in_probe => Admission::Unjudged,
-            admission => admission,
-        };
-        let permit = self.admit(admission, call.series, has_token, turn);
+        let in_probe = call.in_probe && call.admission == Admission::Judged;
+        let admission = if in_probe { Admission::Unjudged } else { call.admission };
+        let permit = Permit { in_probe, ..self.admit(admission, call.series, has_token, turn) };
         let own_limit = self.now.saturating_add(call.timeout);
         let until = own_limit.min(call.deadline);
         call.allowed = if until == NEVER { NEVER } else { until.saturating_sub(self.now) };

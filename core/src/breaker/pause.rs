@@ -2,7 +2,7 @@
 
 use super::Breaker;
 use super::permit::Permit;
-use crate::time::{MILLISECOND, Nanos};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// How often a host with a timer checks that it is still running, while an attempt has a limit. The
 /// time by which a check comes late is a pause.
@@ -18,6 +18,9 @@ const SHORTEST: Nanos = 100 * MILLISECOND;
 
 /// More pauses than this with no success between them are steady lag, which must not hide a hang.
 const MOST_IN_A_ROW: u8 = 2;
+
+/// For bodies, pauses that are closer together than this are in a row.
+const APART: Nanos = 60 * SECOND;
 
 /// The pauses that have made attempts time out since the last success.
 #[derive(Debug, Default)]
@@ -43,5 +46,14 @@ impl Breaker {
             *pauses = Pauses { in_a_row: before.saturating_add(1), successes, noticed: self.now };
         }
         pauses.in_a_row <= MOST_IN_A_ROW
+    }
+
+    /// The same for a body. Its headers counted as a success, so successes cannot tell that pauses
+    /// were apart. A minute between them does.
+    pub(super) fn excuses_body_pause(&mut self, permit: Permit) -> bool {
+        if self.now.saturating_sub(self.pauses.noticed) < APART {
+            self.pauses.successes = self.totals.enforced_successes();
+        }
+        self.excuses_pause(permit)
     }
 }

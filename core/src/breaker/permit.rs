@@ -22,6 +22,8 @@ pub struct Permit {
     pub(super) series: u8,
     /// Whether the circuit admitted it as a probe, or a custom state as a health check.
     pub(super) probe: bool,
+    /// Whether it was made inside a probe.
+    pub(super) in_probe: bool,
 }
 
 /// How a call is treated, as the mode at its start decided.
@@ -59,7 +61,16 @@ impl Permit {
     pub fn on_lane(ticket: u64, successes: u32, started: Option<Nanos>) -> Self {
         let started = started.unwrap_or(NEVER);
         let admission = Admission::Judged;
-        Self { ticket, started, successes, admission, watched: false, series: 0, probe: false }
+        Self {
+            ticket,
+            started,
+            successes,
+            admission,
+            watched: false,
+            series: 0,
+            probe: false,
+            in_probe: false,
+        }
     }
 
     /// The ticket, if the circuit or a custom state judges this attempt. Only then may its success
@@ -79,8 +90,10 @@ impl Permit {
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     #[inline]
     pub fn to_parts(self) -> [u64; 3] {
-        let flags =
-            u64::from(self.probe) << 3 | u64::from(self.watched) << 2 | self.admission as u64;
+        let flags = u64::from(self.in_probe) << 4
+            | u64::from(self.probe) << 3
+            | u64::from(self.watched) << 2
+            | self.admission as u64;
         let tag = u64::from(self.successes) << 16 | u64::from(self.series) << 8 | flags;
         [self.ticket, self.started, tag]
     }
@@ -99,6 +112,7 @@ impl Permit {
             watched: tag & 4 != 0,
             series,
             probe: tag & 8 != 0,
+            in_probe: tag & 16 != 0,
         }
     }
 }
@@ -248,12 +262,18 @@ impl Breaker {
         }
         if permit.admission == Admission::Judged {
             let verdict = (outcome != Outcome::Ignored).then(|| Verdict {
-                failed: outcome == Outcome::Failure,
+                // A fallback or a `catch` may have hidden the inner call's failure from the probe.
+                failed: (permit.probe
+                    && permit.ticket >= self.circuit.first_ticket
+                    && self.circuit.take_failure_inside())
+                    || (outcome == Outcome::Failure),
                 slow: permit.watched && took >= Some(self.settings[Key::SlowCall]),
                 asked: if let Counted::Failure { asked } = counted { asked } else { 0 },
             });
             turn.effects.judged = Some(outcome);
             self.judge(permit.ticket, verdict);
+        } else if permit.in_probe && outcome == Outcome::Failure {
+            self.circuit.note_failure_inside(permit.ticket);
         }
         self.finish(turn);
     }

@@ -360,7 +360,10 @@ impl Driver<'_, '_, '_> {
                 breaker.record_fallback(turn);
                 task.logs_error = task.monitors_errors(breaker.settings().mode());
             }
-            (&Input::BodyBroke { permit, how }, _) => breaker.break_body(permit, how, turn),
+            (&Input::BodyBroke { permit, how }, _) => {
+                let pause = task.extras.as_ref().map_or(0, |extras| extras.pause);
+                breaker.break_body(permit, how, pause, turn);
+            }
             (Input::ReleaseSlot, _) => breaker.end_overrun(turn),
             _ => {}
         }

@@ -140,12 +140,13 @@ impl<'a> Task<'a> {
 
     /// Says, before `Begin` or `Start`, that this task was made inside a probe of the same breaker,
     /// with the ticket that [`Permit::probe`] gave. For as long as that probe runs, the circuit
-    /// neither refuses nor judges this task's attempts. A ticket that is out of date does no harm.
+    /// lets this task's attempts in, and one that fails makes the probe fail. A ticket that is out of
+    /// date does no harm.
     pub fn set_probe(&mut self, ticket: u64) {
         self.extras().probe = Some(ticket);
     }
 
-    /// Says, before `Ended` or `Cancel`, the longest stretch of the running attempt for which the
+    /// Says, before `Ended`, `Cancel` or `BodyBroke`, the longest stretch of the running attempt for which the
     /// host could not run: see [`PAUSE_CHECK`](crate::PAUSE_CHECK). Leave out the time that the
     /// target itself took, as far as that is known, and say nothing on a clock that is not real.
     /// Of several, the longest counts.

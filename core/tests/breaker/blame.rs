@@ -49,7 +49,7 @@ fn a_refusal_touches_no_rule_even_if_it_is_late() {
 fn calls_inside_a_probe_are_part_of_it() {
     for mode in ["enforce", "dry_run"] {
         let (mut rig, mut outer, ticket) = probing(&format!("close_after=1 mode={mode}"));
-        for report in [OK, FAIL] {
+        for report in [OK, REFUSED] {
             let (mut inner, instructions) = begin(&mut rig, ticket);
             assert_eq!((&*instructions, inner.permit().unwrap().probe()), ("run(1)", None));
             list(&mut rig, &mut inner, ended(1, report));
@@ -57,10 +57,22 @@ fn calls_inside_a_probe_are_part_of_it() {
         let permit = &mut Task::default();
         permit.set_probe(ticket.unwrap());
         assert_eq!(list(&mut rig, permit, Input::Start), "permit");
-        rig.shows("state=half_open rejected=0 successes=1 failures=1");
+        rig.shows("state=half_open rejected=0 successes=1 ignored=1");
         list(&mut rig, &mut outer, ended(1, OK));
         assert_eq!(rig.state(), State::Closed);
     }
+}
+
+#[test]
+fn a_failure_inside_a_probe_fails_it_once_even_if_the_probe_succeeds() {
+    let (mut rig, mut outer, ticket) = probing("close_after=1 reopen_after=2");
+    for _ in 0..2 {
+        let (mut inner, _) = begin(&mut rig, ticket);
+        list(&mut rig, &mut inner, ended(1, FAIL));
+    }
+    list(&mut rig, &mut outer, ended(1, OK));
+    assert_eq!(rig.state(), State::HalfOpen);
+    assert_eq!(rig.calls(1, OK).state(), State::Closed);
 }
 
 #[test]
@@ -156,6 +168,40 @@ fn a_broken_body_replaces_its_success_however_calls_overlap() {
             assert_eq!(broke(rig, unread.pop().unwrap(), Broken::Failed), expected);
         }
         rig.shows(&format!("state=open window_failures=3 window_calls={} in_flight=0", 3 + ahead));
+    }
+}
+
+#[test]
+fn a_probe_whose_body_breaks_has_failed_though_it_closed_the_circuit() {
+    let rig = &mut rig("open_for=1s open_for_max=1min close_after=1 timeout=500ms", NOBODY);
+    rig.trip(None);
+    for (period, next) in [(1_000, "2s"), (2_000, "4s")] {
+        let probe = headers(rig.pass(period));
+        broke(rig.calls(5, OK).pass(500), probe, Broken::TimedOut);
+        rig.shows(&format!("state=open retry_after={next}"));
+    }
+    let stream = headers(rig.pass(4_000));
+    broke(rig.pass(1_500), stream, Broken::Failed);
+    assert_eq!(rig.state(), State::Closed);
+
+    let earlier = headers(rig.trip(Some(10)).pass(10));
+    broke(rig.trip(Some(10)).pass(10).calls(1, OK), earlier, Broken::Failed);
+    assert_eq!(rig.state(), State::Closed);
+}
+
+#[test]
+fn bodies_that_time_out_in_a_pause_count_only_if_pauses_are_steady() {
+    let rig = &mut rig("", NOBODY);
+    for (gap, failures) in [(0, 0), (0, 0), (0, 3), (60_000, 3)] {
+        rig.pass(gap);
+        let permits = [(); 3].map(|()| headers(rig));
+        rig.pass(1_000);
+        for permit in permits {
+            let task = &mut Task::default();
+            task.set_pause(900 * MS);
+            list(rig, task, Input::BodyBroke { permit, how: Broken::TimedOut });
+        }
+        rig.shows(&format!("failures={failures}"));
     }
 }
 
