@@ -2,12 +2,13 @@
 //!
 //! A target's error is only `Debug`, so it cannot be downcast, and the rejection may be wrapped in
 //! an enum, a box or an `anyhow::Error`. All of those show what they hold. So the error is formatted
-//! into nothing, and a rejection says when its turn comes. That is done only while this thread has a
-//! rejection alive, so other failures do not pay for it.
+//! into nothing, and a rejection says when its turn comes. That is done only while some rejection
+//! is alive, so other failures do not pay for it.
 
 use std::cell::Cell;
 use std::fmt::{self, Debug, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libbreaker_core::Report;
 use libbreaker_core::time::Nanos;
@@ -25,11 +26,10 @@ enum Search {
     },
 }
 
-thread_local! {
-    /// The rejections made on this thread, less those dropped on it.
-    static ALIVE: Cell<usize> = const { Cell::new(0) };
-    static SEARCH: Cell<Search> = const { Cell::new(Search::Off) };
-}
+/// The rejections that exist. A task may carry one to any thread.
+static ALIVE: AtomicUsize = AtomicUsize::new(0);
+
+thread_local!(static SEARCH: Cell<Search> = const { Cell::new(Search::Off) });
 
 /// Counts the rejection that holds it as alive.
 #[derive(PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub(crate) struct Counted(());
 impl Counted {
     #[inline]
     pub fn new() -> Self {
-        ALIVE.set(ALIVE.get() + 1);
+        ALIVE.fetch_add(1, Relaxed);
         Self(())
     }
 }
@@ -52,7 +52,7 @@ impl Clone for Counted {
 impl Drop for Counted {
     #[inline]
     fn drop(&mut self) {
-        ALIVE.set(ALIVE.get().saturating_sub(1));
+        ALIVE.fetch_sub(1, Relaxed);
     }
 }
 
@@ -73,7 +73,7 @@ impl Breaker {
         retry_after: Option<Nanos>,
         retry: bool,
     ) -> Report {
-        match (ALIVE.get() > 0).then(|| self.search(error)) {
+        match (ALIVE.load(Relaxed) > 0).then(|| self.search(error)) {
             Some(Search::Found { own }) => Report::Refused { retry_after, retry, own },
             _ => Report::Failure { retry_after, retry },
         }
@@ -91,11 +91,6 @@ impl Breaker {
 
         let outer = SEARCH.replace(Search::Running(Arc::as_ptr(self.0.name())));
         contained(|| write!(Nothing, "{error:?}"));
-        let search = SEARCH.replace(outer);
-        if !matches!(search, Search::Found { .. }) {
-            // They are being kept, or went to other threads.
-            ALIVE.set(0);
-        }
-        search
+        SEARCH.replace(outer)
     }
 }

@@ -34,7 +34,7 @@ macro_rules! table {
 
         pub(super) type Values = [u64; KEYS.len()];
 
-        pub(super) const KEYS: &[Key] = &[$(Key::$key,)*];
+        pub(crate) const KEYS: &[Key] = &[$(Key::$key,)*];
         pub(super) const NAMES: &[&str] = &[$($name,)*];
         pub(super) const DEFAULTS: &Values = &[$($default,)*];
         const KINDS: &[Kind] = &[$($kind,)*];

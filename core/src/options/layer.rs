@@ -14,9 +14,9 @@ const HOST_NAMES: &[&str] =
 
 /// What other breakers call some options. Spelling alone would send `resetTimeout` to `timeout`.
 const PEER_NAMES: &[(Key, &str)] = &[
-    (Key::OpenFor, "resetTimeout recoveryTimeout halfOpenAfter waitDurationInOpenState"),
+    (Key::OpenFor, "resetTimeout recoveryTimeout halfOpenAfter waitDurationInOpenState retryAfter"),
     (Key::ConsecutiveFailures, "failMax failureThreshold"),
-    (Key::FailureRate, "errorThresholdPercentage"),
+    (Key::FailureRate, "errorThresholdPercentage failureRateThreshold"),
     (Key::MinCalls, "volumeThreshold"),
     (Key::Window, "rollingCountTimeout"),
     (Key::CloseAfter, "successThreshold"),

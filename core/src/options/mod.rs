@@ -15,6 +15,7 @@ use core::fmt;
 pub use kind::OFF;
 pub use layer::Layer;
 pub use settings::Settings;
+pub(crate) use table::KEYS;
 pub use table::Key;
 
 use crate::field::Quoted;

@@ -4,7 +4,9 @@ use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use super::config::{Config, Secret, Section, loosely};
 use crate::bulkhead::Bulkheads;
-use crate::options::{ConfigError, Layer, Settings, Unit, Value, check_name, parse, same_word};
+use crate::options::{
+    ConfigError, KEYS, Layer, Settings, Unit, Value, check_name, parse, same_word,
+};
 
 const TABLES: &[&str] = &["store", "max_breakers", "defaults", "breakers", "bulkheads"];
 
@@ -30,6 +32,9 @@ impl Draft {
         };
         let config = &mut self.config;
         match (TABLES.iter().position(|name| same_word(name, table)), rest) {
+            (None, _) if KEYS.iter().any(|key| same_word(key.name(), table)) => {
+                Err(ConfigError::new(format!("{table} belongs under defaults, or under a breaker")))
+            }
             (None, _) => Err(ConfigError::unknown_key(table, TABLES)),
             (Some(_), []) if value == Value::Null => Ok(()),
             (Some(0), _) if config.store.is_some() => Err(ConfigError::given_twice(TABLES[0])),
@@ -183,7 +188,7 @@ fn set_named(
 /// A table where an option belongs may be the rest of a name: TOML splits `orders.v2` at the dot.
 fn suggest_quotes(error: ConfigError, name: &str, path: &[&str], value: Value<'_>) -> ConfigError {
     let tables = match path {
-        [_] if value == Value::Null => path,
+        [_] if matches!(value, Value::Null | Value::Unsupported("a table")) => path,
         [tables @ .., _] => tables,
         [] => path,
     };

@@ -140,6 +140,7 @@ fn only_a_typo_gets_a_suggestion() {
         assert!(message.ends_with(&format!("did you mean {key}?")), "{key}: {message}");
     };
     suggests("retry_delay_min", "retry_delay");
+    suggests("retry_after", "open_for");
     suggests("retrys", "retries");
     suggests("failure_ratio", "failure_rate");
     suggests("consequtive_failurs", "consecutive_failures");

@@ -83,6 +83,7 @@ fn the_environment_overrides_the_store_and_the_size() {
 fn an_error_says_where_it_lies() {
     for (entries, expected) in [
         ("default.probes=1", r#"unknown key "default"; did you mean defaults?"#),
+        ("timeout=1s", "timeout belongs under defaults"),
         ("defaults=redis://:secret@a", "defaults must be a table of keys and values"),
         ("defaults.open_for=30", r#"defaults: open_for: "30" has no unit"#),
         ("defaults.open_for.seconds=30", "defaults: open_for: a table is not a duration"),
@@ -112,6 +113,9 @@ fn an_error_says_where_it_lies() {
         let message = config(entries).expect_err(entries).to_string();
         assert!(message.starts_with(expected) && !message.contains("secret"), "{message}");
     }
+    let deepest = ["breakers", "a", "commands", "x", "y"];
+    let error = Draft::default().set(&deepest, Value::Unsupported("a table")).unwrap_err();
+    assert!(error.message().ends_with(r#"quote it: "x.y""#), "{error}");
     assert!(Draft::default().set(&[], Value::Unsupported("a list")).is_err());
 }
 

@@ -53,9 +53,11 @@ fn a_rejection_is_found_in_any_wrapper_and_only_there() {
     assert!(outer.execute(|_| inner.execute(up)).is_err());
     assert!(outer.execute(|_| Err::<(), BoxError>(refusal().into())).is_err());
     assert!(outer.execute(|_| Err::<(), _>(std::io::Error::other(refusal()))).is_err());
+    let from_afar = || thread::scope(|scope| scope.spawn(refusal).join().unwrap());
+    assert!(outer.execute(|_| Err::<(), _>(from_afar())).is_err());
     let kept = refusal();
     assert!(outer.execute(|_| Err::<(), _>(format!("{kept:?}"))).is_err());
-    assert_eq!((outer.snapshot().ignored, outer.snapshot().failures), (3, 1));
+    assert_eq!((outer.snapshot().ignored, outer.snapshot().failures), (4, 1));
 }
 
 /// A pause is by definition real time. A longer one than is asked for gives the same result.
