@@ -35,7 +35,19 @@ type Streamed<G, F> = 0 extends 1 & G
     ? unknown
     : G extends AsyncGenerator<infer T, infer Return, infer Next>
       ? AsyncGenerator<T | ItemOf<Awaited<F>>, Return | (F extends unknown ? undefined : never), Next>
-      : unknown;
+      : G extends Generator<infer T, infer Return, infer Next>
+        ? Generator<T | ItemOf<F>, Return | (F extends unknown ? undefined : never), Next>
+        : unknown;
+
+/**
+ * Keeps an overload to the targets whose `G` is a generator. A constraint on `G`, or `never` here, would change
+ * what is inferred for the inline functions that go on to the next overload.
+ */
+type IfGenerator<G> = unknown extends G
+  ? unknown
+  : [G] extends [Record<"next" | "throw", unknown>]
+    ? unknown
+    : { generator: never };
 
 /** A circuit breaker for one dependency. `D` is the value of its default fallback. */
 export class Breaker<D = never> implements Executor<D> {
@@ -63,8 +75,14 @@ export class Breaker<D = never> implements Executor<D> {
     return core.retries(this.#handle.id);
   }
 
+  /** Protects a generator function as `wrap` does. */
+  execute<G, F = D>(
+    target: ((context: Context) => G) & IfGenerator<G>,
+    options?: CallOptions<F>,
+  ): Promise<Awaited<G> | Awaited<F>> & Streamed<G, F>;
   /** Runs `target`, and gives its value, its own error or the fallback's value. */
-  execute<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): Promise<Awaited<T> | Awaited<F>> {
+  execute<T, F = D>(target: (context: Context) => T, options?: CallOptions<F>): Promise<Awaited<T> | Awaited<F>>;
+  execute(target: Target, options?: CallOptions<unknown>): unknown {
     return promised(this.#handle, target, options, 0);
   }
 
@@ -82,13 +100,21 @@ export class Breaker<D = never> implements Executor<D> {
     return executeSync(this.#handle, target, options, Plan.Returning | Plan.Impatient);
   }
 
+  /** Protects a generator method as `wrap` does. */
+  executeMethod<O extends object, Name extends MethodName<O>, F = D>(
+    object: O,
+    name: Name & IfGenerator<ValueOf<O[Name]>>,
+    args?: ArgsOf<O[Name]>,
+    options?: CallOptions<F>,
+  ): Promise<ValueOf<O[Name]> | Awaited<F>> & Streamed<ValueOf<O[Name]>, F>;
   /** Executes `object[name](...args)`. */
   executeMethod<O extends object, Name extends MethodName<O>, F = D>(
     object: O,
     name: Name,
     args?: ArgsOf<O[Name]>,
     options?: CallOptions<F>,
-  ): Promise<ValueOf<O[Name]> | Awaited<F>> {
+  ): Promise<ValueOf<O[Name]> | Awaited<F>>;
+  executeMethod(object: Anything, name: PropertyKey, args?: unknown, options?: CallOptions<unknown>): unknown {
     const method = object?.[name];
     if (!isFunction(method)) return Promise.reject(new TypeError(`the object has no method ${String(name)}`));
     if (args != null && !Array.isArray(args)) return Promise.reject(new TypeError("args must be an array"));
@@ -96,11 +122,11 @@ export class Breaker<D = never> implements Executor<D> {
   }
 
   /**
-   * Protects an `async function*` as `stream` does. What it gives can be iterated with or without an `await`.
+   * Protects a generator function as `stream` does. What it gives can be iterated with or without an `await`.
    * A plain function that returns a generator is not seen to be one, so give that to `stream`.
    */
-  wrap<This, Args extends unknown[], G extends AsyncGenerator<unknown, unknown, never>, F = D>(
-    target: (this: This, ...args: Args) => G,
+  wrap<This, Args extends unknown[], G, F = D>(
+    target: ((this: This, ...args: Args) => G) & IfGenerator<G>,
     options?: CallOptions<F, Given<Args>>,
   ): (this: This, ...args: Args) => Promise<Awaited<G> | Awaited<F>> & Streamed<G, F>;
   /** A function that executes `target` with its own `this` and arguments. A fallback gets them after the error. */

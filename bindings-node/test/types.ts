@@ -32,6 +32,33 @@ for await (const item of await breaker.wrap(lengths)("a")) is<number>()(item);
 for await (const item of breaker.wrap(lengths, { fallback: (_error, text) => [text] })("a"))
   is<number | string>()(item);
 for await (const item of breaker.stream(async () => lengths("a"), { fallback: null })) is<number>()(item);
+const inline = breaker.wrap(async function* (text: string) {
+  yield text;
+});
+for await (const item of inline("a")) is<string>()(item);
+const attempts = breaker.execute(async function* ({ attempt }) {
+  yield attempt;
+});
+for await (const item of attempts) is<number>()(item);
+for await (const item of breaker.executeMethod({ lengths }, "lengths", ["a"])) is<number>()(item);
+const rows = breaker.wrap(
+  function* () {
+    yield 1;
+  },
+  { fallback: ["cached"] },
+);
+for (const item of rows()) is<number | string>()(item);
+
+// The overloads for generators must not change what is inferred for other targets.
+export const literal: Promise<"a"> = breaker.execute(() => "a");
+export const pair: Promise<[boolean, string]> = breaker.execute(async ({ signal }) => [signal.aborted, "a"]);
+export const tagged: (id: number) => Promise<{ kind: "a" }> = breaker.wrap(async (_id: number) => ({ kind: "a" }));
+export async function generic<T>(target: () => T): Promise<void> {
+  const values: Awaited<T>[] = [await breaker.execute(target), await breaker.wrap(target)()];
+  is<Awaited<T>[]>()(values);
+}
+export const narrowed: Pick<Breaker, "execute" | "executeMethod"> = {} as Executor;
+
 export const promising: (text: string) => Promise<AsyncGenerator<number>> = breaker.wrap(lengths);
 is<Promise<ReturnType<typeof JSON.parse>>>()(breaker.wrap(JSON.parse)("1"));
 is<Promise<number>>()(breaker.wrap(exit, { fallback: 1 })());
