@@ -51,7 +51,8 @@ const footer = { js: `/* This file includes tiny-inflate.\n\n${notice}*/` };
 const shared = { entryPoints: ["bindings-node/src/index.ts"], bundle: true, target: "es2022", plugins: [wasmPlugin] };
 await Promise.all([
   build({ ...shared, footer, outfile: `${LIB}/node.cjs`, platform: "node" }),
-  build({ ...shared, footer, outfile: `${LIB}/browser.js`, format: "esm" }),
+  // This folds the platform's constants, and so drops what only Node uses. A user's bundler could not.
+  build({ ...shared, footer, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
   build({ ...shared, outfile: `${LIB}/workerd.js`, format: "esm", conditions: ["workerd"], external: ["*.wasm"] }),
 ]);
 copyFileSync(`${GLUE}/libbreaker.wasm`, `${LIB}/libbreaker.wasm`);
