@@ -46,6 +46,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   interrupt: Ring | undefined = undefined;
   /** When the running attempt's target let the event loop go on, or 0 if pauses are not being watched. */
   awaitedSince = 0;
+  /** It can be cancelled even without a signal. Only streams have this. */
+  declare readonly leavable?: boolean;
 
   context: Attempt | undefined = undefined;
   outer = enclosing();
@@ -153,8 +155,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if (this.done) return;
     const error = timeoutError(this.handle, this.task?.allowed ?? this.until - this.began);
     this.fail(Holding.Error, error);
-    this.classify(Input.TimedOut, NONE);
-    // If `retryIf` threw, the core was told of no timeout, and so has not stopped the attempt.
+    this.classify(this.localWait() === Infinity ? Input.Refused : Input.TimedOut, NONE);
+    // After a refusal, or if `retryIf` threw, the core was told of no timeout, and so has not stopped the attempt.
     this.abortAttempt(error);
   }
 
@@ -180,6 +182,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if (call.done || call.task?.busy) return;
     const reason = call.options.signal?.reason;
     call.fail(Holding.Error, reason);
+    // The core holds no cancellation against a dependency that has given a first item.
+    if (call.context && call.localWait() === Infinity) call.offLane().drive(Input.Resume).drive(Input.FirstItem);
     call.drive(Input.Cancel, reason?.name === "TimeoutError");
   }
 
@@ -190,7 +194,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     const task = this.offLane();
     task.reported = this.error;
     if (this.awaitedSince && input !== Input.Resume) {
-      task.pause = longestPause(this.awaitedSince);
+      task.pause = Math.max(longestPause(this.awaitedSince), this.localWait());
       this.awaitedSince = 0;
     }
     task.drive(input, flag, amount, now);
@@ -286,6 +290,10 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     callMonitor(this.handle.hooks.monitor, MonitorMethod.LogError, 0, this.error);
   }
 
+  private localWait(): number {
+    return this.options.rules?.localWait?.() ?? 0;
+  }
+
   private offLane(): Task {
     this.task ??= new Task(this.handle, Subject.LaneCall, this);
     return this.task;
@@ -348,12 +356,13 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
 
 /** It is made out here so that it holds neither the call nor its value, whose collection an adapter may wait for. */
 function bodyReporter(handle: Handle, permit: number[] | undefined): BodyBroke {
-  return (how, error, waited) => {
+  return (how, error, waited, pause = 0) => {
     const parts = permit;
     permit = undefined;
     if (!parts) return;
     const task = new Task(handle, Subject.Nothing, { describeTo: (numbers) => numbers.set(parts, Slot.Began) });
     task.reported = error;
+    task.pause = pause;
     task.drive(how, false, waited);
   };
 }

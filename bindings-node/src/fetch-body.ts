@@ -2,8 +2,9 @@
 
 import { Input } from "./bridge.js";
 import { NONE } from "./core.js";
+import { longestPause, unwatchPauses, watchPauses } from "./pauses.js";
 import type { BodyBroke } from "./rules.js";
-import type { Alarm, Timeline } from "./timeline.js";
+import { type Alarm, systemTimeline, type Timeline } from "./timeline.js";
 import type { Anything } from "./types.js";
 
 /** What the readers of a response and of its clones share. */
@@ -21,6 +22,9 @@ export class Waiter {
   readonly #origin: Origin;
   #since = NONE;
   #alarm: Alarm | undefined;
+  /** When this wait, and the first, began to watch for pauses. One in an earlier wait used up the signal's time too. */
+  #watching = 0;
+  #firstWatched = 0;
 
   constructor(origin: Origin) {
     this.#origin = origin;
@@ -33,6 +37,8 @@ export class Waiter {
     // The caller came too late, which says nothing of the server.
     if (signal?.aborted) return;
     this.#since = timeline.now();
+    if (signal && timeline === systemTimeline) this.#watching = watchPauses();
+    this.#firstWatched ||= this.#watching;
     if (!whole || allowed === Infinity) return;
     // If this process was paused, the piece is already here, and Node reads it before it runs an immediate.
     const soon: (check: () => void) => void = globalThis.setImmediate ?? setTimeout;
@@ -45,6 +51,8 @@ export class Waiter {
     this.#origin.timeline.cancel(this.#alarm);
     this.#alarm = undefined;
     this.#since = NONE;
+    unwatchPauses(this.#watching);
+    this.#watching = 0;
   }
 
   /** The body has failed with `error`, or the caller has `cancelled` it for that reason. */
@@ -55,7 +63,8 @@ export class Waiter {
     if (signal?.aborted) [error, cancelled] = [signal.reason, true];
     const timedOut = error?.name === "TimeoutError";
     if (cancelled || timedOut || error?.name === "AbortError") {
-      if (since >= 0) broke(timedOut ? Input.BodyTimedOut : Input.BodyCancelled, error, timeline.now() - since);
+      const pause = this.#firstWatched && longestPause(this.#firstWatched);
+      if (since >= 0) broke(timedOut ? Input.BodyTimedOut : Input.BodyCancelled, error, timeline.now() - since, pause);
     } else {
       // That is how undici and node-fetch name their own limits.
       broke(/body.timeout/i.test(error?.cause?.code ?? error?.type) ? Input.BodyTimedOut : Input.BodyFailed, error);

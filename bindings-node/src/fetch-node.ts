@@ -1,10 +1,12 @@
 // What `wrapFetch` must know of Node's clients: undici, which is also the global `fetch`, and node-fetch.
 // Only the build for Node includes it.
 
-import { isErrored, type Readable } from "node:stream";
+import type { Readable } from "node:stream";
 import { Attempt } from "./attempt.js";
 import { Input } from "./bridge.js";
 import { followNodeBody, isNodeStream } from "./fetch-node-body.js";
+import { Sending } from "./fetch-node-sending.js";
+import { internal } from "./fetch-node-upload.js";
 import { ignore } from "./overflow.js";
 import type { Anything } from "./types.js";
 
@@ -45,15 +47,11 @@ const SCHEME_MESSAGE = /scheme|protocols are supported|^not implemented/;
 /** For each of node-fetch's responses, the attempt that got it and its stream before any cloning. */
 const sources = new WeakMap<Response, { attempt: Attempt; body: Readable }>();
 
-/** A field that a client keeps under a symbol which it does not export. */
-function internal(object: Anything, description: string): Anything {
-  const key = Object.getOwnPropertySymbols(object).find((symbol) => symbol.description === description);
-  return key && object[key];
-}
-
 export const nodeClients = {
-  /** Whether the client's `error` is the fault of the caller, or of the stream that they gave as the `upload`. */
-  neutral(error: Anything, url: string, upload: Anything): Input.Ignored | Input.Refused | undefined {
+  sending: (...parts: ConstructorParameters<typeof Sending>): Sending => new Sending(...parts),
+
+  /** Whether the client's `error` is the fault of the caller, or of the stream that they are uploading. */
+  neutral(error: Anything, url: string, sending: Sending | undefined): Input.Ignored | Input.Refused | undefined {
     const reason = error?.cause ?? error;
     if (reason?.code === "UND_ERR_MAX_ORIGINS_REACHED") return Input.Refused;
     const refused =
@@ -61,7 +59,7 @@ export const nodeClients = {
       (error?.name === "TypeError" && REFUSAL_MESSAGE.test(error.message)) ||
       // Otherwise it was the server that redirected there.
       (!/^https?:/.test(url) && SCHEME_MESSAGE.test(reason?.message)) ||
-      (isNodeStream(upload) ? reason != null && upload.errored === reason : upload?.getReader && isErrored(upload));
+      sending?.upload?.caused(reason);
     return refused ? Input.Ignored : undefined;
   },
 

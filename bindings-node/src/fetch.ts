@@ -5,6 +5,7 @@ import { Breaker } from "./breaker.js";
 import { Input as Report } from "./bridge.js";
 import { madeBy, TimeoutError } from "./errors.js";
 import { followWebBody } from "./fetch-body.js";
+import type { Sending } from "./fetch-node-sending.js";
 import { finalizer, weak } from "./memory.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
@@ -78,6 +79,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     let timeline: Timeline;
     let allowed: number;
     let latest: Response | undefined;
+    let sending: Sending | undefined;
 
     const target = async (context: Context): Promise<Response> => {
       const attempt = context as Attempt;
@@ -85,7 +87,9 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       timeline = Attempt.timeline(attempt);
       allowed = attempt.remaining;
       if (copy) nodeClients?.keepDispatcher(request, init);
-      const response = await send(copy ? request.clone() : (request ?? url), init);
+      const input = copy ? request.clone() : (request ?? url);
+      sending = nodeClients?.sending(input, init, upload);
+      const response = await (sending ? sending.send(send) : send(input, init));
       if (signal && response.body) abortWithCaller(response.body, { signal, attempt });
       nodeClients?.received(response, attempt);
       latest = response;
@@ -96,10 +100,11 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       retry,
       neutral(error: Anything) {
         if (error?.name === "TypeError" && CHROMIUM_REFUSAL.test(error.message)) return Report.Ignored;
-        if (nodeClients) return nodeClients.neutral(error, head.url, upload || request?.body);
+        if (nodeClients) return nodeClients.neutral(error, head.url, sending);
         // A browser gives no reason.
         return head.url.startsWith("http") ? undefined : Report.Ignored;
       },
+      localWait: () => sending?.localWait(),
       succeeded(response, broke) {
         const timeoutError = () =>
           madeBy(name, new TimeoutError(`a body from breaker ${JSON.stringify(name)} stalled`));

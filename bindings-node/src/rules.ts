@@ -9,11 +9,13 @@ export const RETRIES = Symbol();
 /**
  * Counts a body that broke after its call had ended as a success. Only the first report counts, and it may run listeners.
  * With `BodyCancelled`, `waited` is for how many milliseconds the caller had waited for the next piece.
+ * `pause` is the longest for which the event loop could not run while the body was awaited.
  */
 export type BodyBroke = (
   how: Input.BodyFailed | Input.BodyTimedOut | Input.BodyCancelled,
   error: unknown,
   waited?: number,
+  pause?: number,
 ) => void;
 
 /** These apply beside the breaker's own `failIf` and `retryIf`. */
@@ -32,4 +34,9 @@ export interface CallRules<T> {
    * `Refused` gets retries and the fallback.
    */
   neutral?(error: unknown): Input.Ignored | Input.Refused | undefined;
+  /**
+   * The milliseconds for which the running attempt was held up on the caller's side, which are taken as a pause.
+   * `Infinity` if it still is: then neither a timeout nor a cancellation says anything of the dependency.
+   */
+  localWait?(): number | undefined;
 }

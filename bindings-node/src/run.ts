@@ -74,7 +74,7 @@ function attempt(call: Call): unknown {
     call.threw(error);
     return follow(call);
   }
-  if (call.until !== Infinity || call.options.signal) return race(call, running);
+  if (call.until !== Infinity || call.options.signal || call.leavable) return race(call, running);
   return running.then(
     (value) => {
       call.returned(value);

@@ -11,6 +11,7 @@ import { ignore } from "./overflow.js";
 import { within } from "./probes.js";
 import { InstructionKind } from "./records.js";
 import { raise, run, runSync } from "./run.js";
+import { INTERRUPTED } from "./timeline.js";
 import type { Anything, Context } from "./types.js";
 
 /** The key under which a stream has its iterator. */
@@ -24,6 +25,7 @@ type Source = { [Key in Method]?: (value?: unknown) => Anything };
 const dropped = finalizer<Stream>((stream) => stream.leave());
 
 class Stream extends Call {
+  override readonly leavable = true;
   /** The target's iterator, until it has been told to close. */
   private source: Source | undefined;
   /** The first step, until the consumer has it. */
@@ -33,6 +35,10 @@ class Stream extends Call {
   private thrown: [error: unknown] | undefined;
   /** The monitor is to hear of the error, once the fallback's items have answered for it. */
   private logsError = false;
+  /** The consumer is waiting for a step. */
+  private awaited = true;
+  /** It has left during that wait. */
+  private left = false;
 
   constructor(
     private readonly kind: Kind,
@@ -112,8 +118,24 @@ class Stream extends Call {
   private cancellably(step: () => unknown): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.interrupt = reject;
-      Promise.resolve(step()).then(resolve, reject);
+      this.awaited = true;
+      Promise.resolve(step()).then((result) => {
+        this.awaited = false;
+        resolve(result);
+      }, reject);
     });
+  }
+
+  /** Ends a wait that the consumer has left. A generator's `return` and `throw` would only queue behind it. */
+  stopWaiting(): void {
+    if (this.done || !this.awaited) return;
+    if (this.task?.busy) {
+      queueMicrotask(() => this.stopWaiting());
+      return;
+    }
+    this.left = true;
+    this.interrupt?.(INTERRUPTED);
+    this.drive(Input.Cancel);
   }
 
   /** The items have ended, with this value. */
@@ -126,6 +148,7 @@ class Stream extends Call {
   /** Throws what the consumer gets for this error. */
   broke(error: unknown): unknown {
     this.logsError = false;
+    if (this.left) return undefined;
     if (!this.streaming || this.thrown?.includes(error)) throw error;
     this.threw(error);
     return this.deliver(raise);
@@ -146,11 +169,23 @@ function close(source: Source | undefined): void {
 
 type Parts = ConstructorParameters<typeof Stream>;
 
-async function* asyncItems(parts: Parts): AsyncGenerator<unknown, unknown> {
-  const [stream, life] = [new Stream(...parts), {}];
-  const fallback = await run(stream);
+function leavableItems(parts: Parts): AsyncGenerator<unknown, unknown> {
+  let stream: Stream | undefined;
+  const generator = asyncItems(() => (stream = new Stream(...parts)));
+  for (const method of ["return", "throw"] as const) {
+    const queue = generator[method];
+    generator[method] = (value) => {
+      stream?.stopWaiting();
+      return queue.call(generator, value);
+    };
+  }
+  return generator;
+}
+
+async function* asyncItems(begin: () => Stream): AsyncGenerator<unknown, unknown> {
+  const [stream, life] = [begin(), {}];
   try {
-    return stream.end(yield* stream.items(fallback, life));
+    return stream.end(yield* stream.items(await run(stream), life));
   } catch (error) {
     return stream.broke(error);
   } finally {
@@ -160,9 +195,8 @@ async function* asyncItems(parts: Parts): AsyncGenerator<unknown, unknown> {
 
 function* syncItems(parts: Parts): Generator<unknown, unknown> {
   const [stream, life] = [new Stream(...parts), {}];
-  const fallback = runSync(stream);
   try {
-    return stream.end(yield* stream.items(fallback, life));
+    return stream.end(yield* stream.items(runSync(stream), life));
   } catch (error) {
     return stream.broke(error);
   } finally {
@@ -171,7 +205,8 @@ function* syncItems(parts: Parts): Generator<unknown, unknown> {
 }
 
 /** A generator that begins its call when it is first iterated. */
-export const generate = (...parts: Parts): Anything => (parts[0] === Symbol.iterator ? syncItems : asyncItems)(parts);
+export const generate = (...parts: Parts): Anything =>
+  (parts[0] === Symbol.iterator ? syncItems : leavableItems)(parts);
 
 /** A promise of such a generator, which can also be used as the generator itself. */
 export function promiseOfItems(...parts: Parts): Anything {

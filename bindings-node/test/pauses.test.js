@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Breaker } from "libbreaker";
-import { assertCounts, hang, inProcess, rig } from "./helpers.js";
+import { CLIENTS, endlessBodies, guardedAt } from "./fetch-helpers.js";
+import { assertCounts, assertHas, hang, inProcess, rig } from "./helpers.js";
 
 const stall = (length) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, length);
 
@@ -29,6 +30,20 @@ test("nor are those of a process that was stopped", async () => {
   };
   assert.deepEqual(await inProcess(main), ["timed_out", "closed"]);
 });
+
+for (const [name, { fetch }] of Object.entries(CLIENTS)) {
+  test(`nor is the caller's timeout of a body that ${name} was reading`, async (t) => {
+    const { address } = await endlessBodies(t);
+    const { send, snapshot } = guardedAt(address, { fetch });
+    const [caller, began] = [new AbortController(), performance.now()];
+    const reading = (await send(address, { signal: caller.signal })).text();
+    await sleep(1);
+    stall(200 + 3 * (performance.now() - began));
+    caller.abort(new DOMException("too slow", "TimeoutError"));
+    await assert.rejects(reading);
+    assertHas(snapshot(), { successes: 1, failures: 0 });
+  });
+}
 
 test("the time for which the target itself blocks is no excuse", async () => {
   const breaker = new Breaker("blocking", { timeout: 200 });

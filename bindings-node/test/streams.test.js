@@ -142,6 +142,41 @@ test("leaving early closes the source once, and is neither a success nor a failu
   assertCounts(breaker, { successes: 0, failures: 0, ignored: 1, inFlight: 0 });
 });
 
+for (const method of ["return", "throw"]) {
+  test(`${method} ends a stream at once, even while an item is awaited`, async () => {
+    for (const given of [0, 1]) {
+      const { breaker } = rig({ maxConcurrent: 1, retries: 1, fallback: ["cached"] });
+      let signal;
+      const items = breaker.execute(async function* (context) {
+        signal = context.signal;
+        yield* upTo(given);
+        await hang();
+      });
+      if (given) await items.next();
+      const pending = [items.next(), items.next()];
+      await settle();
+      const leaving = items[method]("enough");
+      assertCounts(breaker, { ignored: 1, failures: 0, fallbacks: 0, inFlight: 0 });
+      assert.ok(signal.aborted);
+      if (method === "throw") await assert.rejects(leaving, (reason) => reason === "enough");
+      else assert.deepEqual(await leaving, { value: "enough", done: true });
+      assert.deepEqual(await Promise.all(pending), Array(2).fill({ value: undefined, done: true }));
+    }
+  });
+}
+
+test("a stream can be left while it is queued, waits to retry, or is telling a listener", async () => {
+  const { breaker } = rig({ maxConcurrent: 1, maxWait: "1h", retries: 1, retryDelay: "1s", retryBudget: "off" });
+  const [retrying, told, queued] = [boom, hang, assert.fail].map((target) => breaker.stream(target));
+  const pending = [retrying.next()];
+  await retrying.return();
+  breaker.on("started", () => told.return());
+  pending.push(told.next(), queued.next());
+  await queued.return();
+  assert.deepEqual(await Promise.all(pending), Array(3).fill({ value: undefined, done: true }));
+  assertCounts(breaker, { failures: 1, retries: 0, ignored: 1, inFlight: 0 });
+});
+
 test("values that are sent, errors that are thrown in and the returned value pass through", async () => {
   const { breaker } = rig();
   const items = breaker.wrap(async function* () {
@@ -152,7 +187,8 @@ test("values that are sent, errors that are thrown in and the returned value pas
     }
     return "last";
   })();
-  const steps = await Promise.all([items.next(), items.next("sent"), items.throw(new Error("thrown")), items.next()]);
+  const steps = await Promise.all([items.next(), items.next("sent")]);
+  steps.push(await items.throw(new Error("thrown")), await items.next());
   assert.deepEqual(
     steps.map(({ value }) => value),
     ["first", "sent", "thrown", "last"],
