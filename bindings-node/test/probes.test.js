@@ -18,7 +18,6 @@ const innerCalls = {
   "for a permit": (breaker) => settle().then(() => breaker.start().success()),
   "through another breaker's probe": (breaker) =>
     halfOpen().breaker.execute(() => settle().then(() => breaker.execute(() => 1))),
-  "that fails and is caught": (breaker) => breaker.tryExecute(boom),
 };
 for (const [name, inner] of Object.entries(innerCalls)) {
   test(`a call inside its own breaker's probe is part of it: ${name}`, async () => {
@@ -27,6 +26,12 @@ for (const [name, inner] of Object.entries(innerCalls)) {
     assertCounts(breaker, { state: "closed", rejected: 0, inFlight: 0 });
   });
 }
+
+test("an inner call that fails has failed the probe, even if it is caught", async () => {
+  const { breaker } = halfOpen();
+  await breaker.execute(() => breaker.tryExecute(boom));
+  assertCounts(breaker, { state: "open", rejected: 0, inFlight: 0 });
+});
 
 test("a call beside a probe is refused, and so is one that the probe has left behind", async () => {
   const { breaker } = halfOpen();
