@@ -75,10 +75,10 @@ async def test_one_probe_closes_the_circuit(clock, outer, timeout):
     assert_counts(other, state="closed")
 
 
-def test_only_the_outer_call_decides(clock):
+def test_a_probe_fails_if_its_inner_or_its_outer_call_does(clock):
     breaker = half_open(clock)
     breaker.execute(lambda: breaker.execute(fail, "instead"))
-    assert breaker.state == "closed"
+    assert breaker.state == "open"
     breaker = half_open(clock)
     breaker.try_execute(lambda: (breaker.execute(ok), fail()))
     assert breaker.state == "open"
