@@ -111,7 +111,7 @@ def test_a_loop_on_a_fake_clock_has_no_pauses_and_few_checks():
 
 
 async def test_the_checks_end_with_the_last_attempt():
-    await make().execute_async(lambda: asyncio.sleep(0.06))
+    await make(timeout="1h").execute_async(lambda: asyncio.sleep(0.06))
     await asyncio.sleep(0.1)
     assert asyncio.get_running_loop()._scheduled == []
 
@@ -124,30 +124,42 @@ def test_slow_sync_targets_are_not_paused():
 
 
 FROZEN = """
-import asyncio, os, sys, threading, time
+import asyncio, os, signal, sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from libbreaker import Breaker
 
 breaker = Breaker("b", timeout=1, consecutive_failures=3)
-everyone = threading.Barrier(5, lambda: print(os.getpid(), flush=True))
+everyone = threading.Barrier(6)
+
+def freeze():
+    everyone.wait()
+    os.kill(os.getpid(), signal.SIGSTOP)
 
 def read(_):
     everyone.wait()
     return os.read(0, 1)
 
 async def gather():
-    await asyncio.gather(*(breaker.try_execute_async(lambda: asyncio.to_thread(read, 0)) for _ in range(5)))
+    calls = asyncio.gather(*(breaker.try_execute_async(lambda: asyncio.to_thread(read, 0)) for _ in range(5)))
+    # Every target must be waiting, since a freeze in one of its steps is its own time.
+    await asyncio.sleep(0)
+    freeze()
+    await calls
 
 if sys.argv[1] == "forked":
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(breaker(threading.Barrier(2).wait), [None] * 2))
-    if os.fork():
+    if child := os.fork():
+        os.waitpid(child, os.WUNTRACED)
+        os.kill(os.getpid(), signal.SIGSTOP)
         sys.exit(os.wait()[1])
 if sys.argv[1] == "async":
     asyncio.run(gather())
 else:
     with ThreadPoolExecutor(5) as pool:
-        list(pool.map(breaker(read), range(5)))
+        calls = pool.map(breaker(read), range(5))
+        freeze()
+        list(calls)
 print(breaker.state, breaker.snapshot().ignored)
 """
 
@@ -155,11 +167,12 @@ print(breaker.state, breaker.snapshot().ignored)
 @pytest.mark.parametrize("form", ["sync", "async", "forked"])
 def test_a_frozen_process_opens_nothing(form):
     command = [sys.executable, "-c", FROZEN, form]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        caller = int(process.stdout.readline())
-        os.kill(caller, signal.SIGSTOP)
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
+    ) as process:
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
         time.sleep(1.2)
-        os.kill(caller, signal.SIGCONT)
+        os.killpg(process.pid, signal.SIGCONT)
         assert process.communicate("12345", PATIENCE)[0] == "closed 5\n"
 
 
