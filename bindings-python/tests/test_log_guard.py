@@ -74,14 +74,15 @@ STRUCTLOG_CALLS = {
 }
 
 
+@pytest.mark.parametrize("before", [[], [structlog.processors.format_exc_info], [structlog.processors.dict_tracebacks]])
 @pytest.mark.parametrize("call", STRUCTLOG_CALLS.values(), ids=STRUCTLOG_CALLS)
-def test_structlogs_records_stay_dicts(clock, call):
+def test_structlogs_records_stay_dicts(clock, call, before):
     logger, output = logging.Logger("test"), io.StringIO()
     logger.addHandler(handler := logging.StreamHandler(output))
     handler.addFilter(LogGuardFilter(LogGuard(max_count=1, quiet_for=60, clock=clock)))
     formatter = structlog.stdlib.ProcessorFormatter
     handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, structlog.processors.JSONRenderer()]))
-    log = structlog.wrap_logger(logger, [formatter.wrap_for_formatter], structlog.stdlib.BoundLogger)
+    log = structlog.wrap_logger(logger, [*before, formatter.wrap_for_formatter], structlog.stdlib.BoundLogger)
     for seconds in (0, 0, 0, 60):
         clock.advance(seconds)
         try:
@@ -95,6 +96,14 @@ def test_structlogs_records_stay_dicts(clock, call):
         ("failed", 7, 2),
         ("plain", 8, None),
     ]
+
+
+def test_the_text_of_another_error_is_not_taken_for_the_one_being_handled():
+    guard = LogGuardFilter(LogGuard(max_count=1))
+    try:
+        raise Down
+    except Down:
+        assert all(guard.filter(logging.makeLogRecord({"msg": {"exception": "KeyError: 7"}})) for _ in range(2))
 
 
 def test_an_error_among_named_arguments_is_found():

@@ -47,6 +47,9 @@ def _places(record: logging.LogRecord) -> Iterator[object]:
         yield sys.exception() if given is True else given
         yield from given if isinstance(given, tuple) else ()
         yield from record.msg.values()
+        # `format_exc_info` leaves only the text of the error, which is most often still being handled.
+        if (handled := sys.exception()) is not None and type(handled).__name__ in str(record.msg.get("exception", "")):
+            yield handled
     if isinstance(record.args, Mapping):
         yield from record.args.values()
     elif isinstance(record.args, tuple):
