@@ -49,6 +49,12 @@ class Handler(BaseHTTPRequestHandler):
             response = connection.getresponse()
             self.answer(response.status, response.read())
 
+    def do_PUT(self):
+        while self.rfile.readline() not in (b"0\r\n", b""):
+            pass
+        self.rfile.readline()
+        self.do_GET()
+
     def do_GET(self):
         self.server.seen.append(self.path)
         match self.path:

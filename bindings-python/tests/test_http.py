@@ -60,6 +60,14 @@ def test_a_streamed_body_is_not_sent_twice(server, client):
     assert server.stats()["requests"] == 1
 
 
+@pytest.mark.parametrize("fallback", [None, lambda error: {"items": []}])
+def test_a_fallback_that_gives_no_response_is_refused(server, client, fallback):
+    with client(fallback=fallback) as (_, send):
+        with pytest.raises(TypeError, match=r"the fallback must give an? \w+\.Response"):
+            send("GET", f"{server.url}/status/503")
+        assert send("GET", f"{server.url}/status/200").status_code == 200
+
+
 def test_a_response_that_a_fallback_swallows_is_released(server, client):
     def fallback(error):
         raise LookupError(error.value.status_code)

@@ -1,6 +1,7 @@
 """Requests that fail on the caller's side say nothing about the dependency."""
 
 import asyncio
+import gc
 import io
 import sys
 import traceback
@@ -85,6 +86,36 @@ def test_what_requests_refuses_to_send(server, method, more, error):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning")
+def test_a_timeout_that_is_text(server, client):
+    with client(timeout="1min", **STRICT) as (registry, send):
+        with pytest.raises((TypeError, ValueError), match=r"must be (a number of seconds|an int, float)"):
+            send("GET", f"{server.url}/echo", timeout="5")
+        gc.collect()  # The standard library leaves open the socket that refused the timeout.
+    assert_neutral(registry)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("limit", ["off", "1min"])
+@pytest.mark.parametrize("timeout", [0, (60, 0)])
+def test_a_timeout_of_zero(server, client, limit, timeout):
+    with client(timeout=limit, **STRICT) as (registry, send), pytest.raises((httpx.TransportError, ValueError)):
+        send("GET", f"{server.url}/hang", timeout=timeout)
+    assert_neutral(registry)
+
+
+@pytest.mark.parametrize(
+    ("more", "failures"), [({"verify": __file__}, 0), ({"cert": __file__}, 0), ({}, 1)], ids=["CA", "own", "handshake"]
+)
+def test_a_certificate_file_that_is_not_pem_is_neutral_and_a_failed_handshake_is_not(server, more, failures):
+    url = server.url.replace("http", "https")
+    with session_with(adapter := BreakerAdapter()) as session, pytest.raises(requests.exceptions.SSLError):
+        session.mount("https://", adapter)
+        session.get(url, **more)
+    assert_counts(adapter.registry.get(url), failures=failures, ignored=1 - failures)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
 def test_a_body_that_is_not_bytes(server, client):
     with client(**STRICT) as (registry, send), pytest.raises(TypeError):
         send("PUT", f"{server.url}/echo", iter([7]))
@@ -130,6 +161,43 @@ def test_an_async_upload_whose_source_stalls(server, clock):
     with async_guard(timeout="1min", clock=clock, **STRICT) as (registry, send), pytest.raises(CallTimeoutError):
         send("PUT", f"{server.url}/echo", chunks())
     assert_neutral(registry)
+
+
+@pytest.mark.parametrize("client", [sync_guard, sync_requests])
+def test_a_sync_upload_whose_source_uses_up_the_time(server, clock, client):
+    def chunks():
+        yield b"order "
+        clock.advance("1min")
+        yield b"7"
+
+    with client(timeout="1min", clock=clock, **STRICT) as (registry, send):
+        for _ in range(5):
+            with pytest.raises(CallTimeoutError):
+                send("PUT", f"{server.url}/hang", chunks(), timeout=(60, 0.01))
+    assert_neutral(registry, ignored=5)
+
+
+def test_a_response_that_a_slow_upload_makes_late_is_delivered_and_neutral(server, clock):
+    def chunks():
+        for chunk in b"order ", b"7":
+            clock.advance("40s")
+            yield chunk
+
+    with sync_httpx(timeout="1min", clock=clock, **STRICT) as (registry, send):
+        assert send("PUT", f"{server.url}/echo", chunks()).text == "order 7"
+    assert_neutral(registry)
+
+
+@pytest.mark.parametrize("client", READERS)
+@pytest.mark.parametrize(("took", "timeouts"), [("9min", 1), ("10min", 0)])
+def test_a_timeout_that_an_uploads_source_explains_is_neutral(origin, clock, client, took, timeouts):
+    def chunks():
+        clock.advance(took)
+        yield b"order 7"
+
+    with client(timeout="20min", clock=clock) as (registry, send), pytest.raises(CallTimeoutError):
+        send("PUT", f"{origin.url}/trickle", chunks(), timeout=None)
+    assert_counts(registry.get(origin.url), timeouts=timeouts, ignored=1 - timeouts)
 
 
 def test_a_malformed_header_of_the_response_is_a_failure(origin):

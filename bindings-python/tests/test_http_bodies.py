@@ -10,7 +10,7 @@ import pytest
 import requests
 import urllib3
 
-from http_clients import CLIENTS, NETWORK_ERRORS, READERS, async_guard, async_httpx, sync_requests
+from http_clients import CLIENTS, HTTPX_CLIENTS, NETWORK_ERRORS, READERS, async_guard, async_httpx, sync_requests
 from libbreaker import CallTimeoutError, CircuitOpenError
 from support import assert_counts, record, spawn, until
 
@@ -54,8 +54,9 @@ def test_a_stalled_body_times_out_and_is_retried(server, client):
 @every_reader
 @pytest.mark.parametrize("path", ["/trickle", "/trickle-and-close"])
 def test_a_trickling_body_times_out(origin, clock, client, path):
-    with client(timeout="20min", clock=clock) as (registry, send), pytest.raises(CallTimeoutError):
+    with client(timeout="20min", clock=clock) as (registry, send), pytest.raises(CallTimeoutError) as raised:
         send("GET", origin.url + path, timeout=None)
+    assert raised.value.request.url == origin.url + path
     assert_counts(registry.get(origin.url), timeouts=1, successes=0, in_flight=0)
 
 
@@ -64,6 +65,24 @@ def test_a_body_that_cannot_be_decoded_is_a_failure(origin, client):
     with client() as (registry, send), pytest.raises((httpx.DecodingError, requests.exceptions.ContentDecodingError)):
         send("GET", f"{origin.url}/bad-gzip")
     assert_counts(registry.get(origin.url), failures=1, successes=0)
+
+
+@every_client
+def test_a_stream_that_cannot_be_decoded_is_a_failure(origin, client):
+    with client() as (registry, send):
+        assert send.read(send.open(f"{origin.url}/gzip")) == b"whole"
+        with pytest.raises((httpx.DecodingError, requests.exceptions.ContentDecodingError)):
+            send.read(send.open(f"{origin.url}/bad-gzip"))
+    assert_counts(registry.get(origin.url), failures=1)
+
+
+@pytest.mark.parametrize("client", HTTPX_CLIENTS)
+def test_a_wrong_encoding_can_be_corrected_before_the_read(origin, client):
+    with client() as (registry, send):
+        response = send.open(f"{origin.url}/bad-gzip")
+        del response.headers["content-encoding"]
+        assert send.read(response) == b"whole"
+    assert_counts(registry.get(origin.url), failures=0)
 
 
 @every_client

@@ -17,28 +17,47 @@ from ._registry import Registry, StorageFor, default_registry
 Request = TypeVar("Request")
 
 Blame: TypeAlias = Literal["refused", "ignored"] | None
-"""A full pool is "refused", which is retried. A request that cannot be sent is "ignored". None is the dependency's."""
+"""A full pool or a slow upload is "refused", a request that cannot be sent "ignored", and None is the dependency's."""
 
 
 class Fault:
     """Whose fault it is if the latest attempt has failed."""
 
     blame: Blame = None
-    waited: float | None = None
-    """The seconds that it waited for a connection from the pool, once that is over. They may explain a timeout."""
+    waited: float = 0
+    """The seconds that it waited for the pool and for its own body's source. They may explain a timeout."""
+    has_connection = False
 
     def clear(self) -> None:
-        self.blame, self.waited = None, None
+        self.blame, self.waited, self.has_connection = None, 0, False
 
     def end_wait(self, left_before: float) -> None:
-        if self.waited is None:
-            self.waited = left_before - (remaining() or 0)
+        if not self.has_connection:
+            self.has_connection = True
+            self.waited += left_before - (remaining() or 0)
+
+    def read_source(self, read: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Reads a piece of the request's body, whose errors and time are the caller's."""
+        left_before = remaining()
+        try:
+            piece = read(*args, **kwargs)
+        except Exception:
+            self.blame = "ignored"
+            raise
+        self.end_read(left_before)
+        return piece
+
+    def end_read(self, left_before: float | None) -> None:
+        if left_before:
+            self.waited += left_before - (left := remaining() or 0)
+            if not left:
+                self.blame = "refused"
 
 
 class Client(NamedTuple):
     judge: Callable[[Any], FailedResultError | None]
     may_retry: bool
-    timeout_error: type[CallTimeoutError]
+    timeout_error: Callable[[str], CallTimeoutError]
     blame: Callable[[BaseException], Blame]
     watch: Callable[[Any, Body], None]
     fault: Fault
@@ -52,7 +71,7 @@ class Router(Generic[Request]):
         registry: Registry | None,
         key: Callable[[Request], str] | None,
         options: Options,
-        timeout_error: type[CallTimeoutError],
+        timeout_error: Callable[..., CallTimeoutError],
     ) -> None:
         if key is not None and not callable(key):
             raise ConfigError(f"key must be a function from a request to a name, but it is {key!r}")
@@ -79,7 +98,8 @@ class Router(Generic[Request]):
     ) -> Plan:
         name = self.key(request) if self.key else _native.http_breaker_name(str(request.url))
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
-        client = Client(judge, retry, self.timeout_error, lambda _: fault.blame, watch, fault)
+        timeout_error = functools.partial(self.timeout_error, request=request)
+        client = Client(judge, retry, timeout_error, lambda _: fault.blame, watch, fault)
         return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, False, awaits, client)
 
 
@@ -112,7 +132,18 @@ def shortened(timeout: float | None) -> float | None:
     if (left := remaining()) is None:
         return timeout
     # To a socket, a timeout of 0 means not to block at all.
-    return max(left, 0.001) if timeout is None else min(timeout, max(left, 0.001))
+    left = max(left, 0.001)
+    try:
+        return left if timeout is None else min(timeout, left)
+    except TypeError:  # It is no number, which is for the client to refuse.
+        return timeout
+
+
+def require_response(value: Any, kind: str) -> Any:
+    """What a call gave, which only a fallback can make anything but a response."""
+    if not hasattr(value, "status_code"):
+        raise TypeError(f"the fallback must give {kind}, but it gave a value of type {type(value).__name__}")
+    return value
 
 
 def pass_on_retry_after(response: Any, error: Any) -> None:

@@ -1,6 +1,7 @@
 """Wrappers for httpx's streams, which notice a body that breaks."""
 
-from collections.abc import AsyncIterator, Iterator
+import functools
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import httpx
@@ -10,17 +11,15 @@ from ._native import Body, remaining
 
 
 class Upload(httpx.SyncByteStream):
-    """A request's body, whose errors are the caller's."""
+    """A request's body, whose errors and time are the caller's."""
 
     def __init__(self, stream: httpx.SyncByteStream, fault: Fault) -> None:
         self._stream, self._fault = stream, fault
 
     def __iter__(self) -> Iterator[bytes]:
-        try:
-            yield from self._stream
-        except Exception:
-            self._fault.blame = "ignored"
-            raise
+        chunks, end = self._fault.read_source(iter, self._stream), object()
+        while (chunk := self._fault.read_source(next, chunks, end)) is not end:
+            yield chunk
 
     def close(self) -> None:
         self._stream.close()
@@ -35,9 +34,10 @@ class AsyncUpload(httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         chunks = aiter(self._stream)
         while True:
-            self._fault.blame = "ignored"
+            self._fault.blame, left_before = "ignored", remaining()
             chunk = await anext(chunks, None)
             self._fault.blame = None
+            self._fault.end_read(left_before)
             if chunk is None:
                 return
             yield chunk
@@ -112,11 +112,46 @@ class AsyncWatched(_Watched, httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
+class Decoder:
+    """Stands in for a response's decoder, which httpx runs outside the stream."""
+
+    def __init__(self, response: httpx.Response, body: Body) -> None:
+        self._headers, self._inner, self._body = response.headers, vars(response).get("_decoder"), body
+
+    @functools.cached_property
+    def _decoder(self) -> Any:
+        # Chosen at the first read, as httpx does, since a hook may correct the headers until then.
+        return (
+            self._inner
+            or httpx.Response(200, headers=self._headers, stream=httpx.ByteStream(b""))._get_content_decoder()
+        )
+
+    def decode(self, data: bytes) -> Any:
+        return self._watched(self._decoder.decode, data)
+
+    def flush(self) -> Any:
+        return self._watched(self._decoder.flush)
+
+    def _watched(self, step: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return step(*args)
+        except httpx.DecodingError as error:
+            self._body.broke(error)
+            raise
+
+
+def watch_decoder(response: httpx.Response, body: Body) -> None:
+    if "content-encoding" in response.headers:
+        vars(response)["_decoder"] = Decoder(response, body)
+
+
 def watch(response: httpx.Response, body: Body) -> None:
     if not response.is_closed:
         response.stream = Watched(response.stream, body)
+        watch_decoder(response, body)
 
 
 def watch_async(response: httpx.Response, body: Body) -> None:
     if not response.is_closed:
         response.stream = AsyncWatched(response.stream, body)
+        watch_decoder(response, body)

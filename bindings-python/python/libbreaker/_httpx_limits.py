@@ -18,7 +18,7 @@ def limited(given: Mapping[str, Any], left: float, fault: Fault) -> dict[str, An
     timeouts, own = dict(given.get("timeout", {})), given.get("trace")
 
     def trace(event: str, info: Any) -> Any:
-        if fault.waited is None:
+        if not fault.has_connection:
             fault.end_wait(left)
             shorten(timeouts)
         return own and own(event, info)

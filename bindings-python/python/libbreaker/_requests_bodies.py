@@ -23,26 +23,19 @@ _ERRORS: dict[type[Exception], type[requests.RequestException]] = {
 
 
 class Upload:
-    """A file or an iterator as a request's body, whose errors are the caller's."""
+    """A file or an iterator as a request's body, whose errors and time are the caller's."""
 
     def __init__(self, source: Any, fault: Fault) -> None:
         self._source, self._fault = source, fault
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._source, name)
-        return functools.partial(self._blamed, value) if name == "read" else value
+        return functools.partial(self._fault.read_source, value) if name == "read" else value
 
     def __iter__(self) -> Iterator[Any]:
         chunks, end = iter(self._source), object()
-        while (chunk := self._blamed(next, chunks, end)) is not end:
+        while (chunk := self._fault.read_source(next, chunks, end)) is not end:
             yield chunk
-
-    def _blamed(self, read: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return read(*args, **kwargs)
-        except Exception:
-            self._fault.blame = "ignored"
-            raise
 
 
 def read_in_time(response: requests.Response) -> None:

@@ -5,7 +5,7 @@ client = guard(httpx.Client(), timeout="2s", retries=2)
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, Self, TypeVar, Unpack, cast
@@ -14,7 +14,7 @@ import httpx
 
 from ._errors import CallTimeoutError, ConfigError
 from ._forms import coroutine
-from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through
+from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, require_response
 from ._httpx_bodies import AsyncUpload, Timed, Upload, watch, watch_async
 from ._httpx_limits import limited, limited_async, shorten
 from ._native import remaining
@@ -27,6 +27,12 @@ _Client = TypeVar("_Client", bound=httpx.Client | httpx.AsyncClient)
 
 # The router of the guarded client that is sending, if it will read the whole body. A transport is not told that.
 _reads_body: ContextVar[Router[httpx.Request] | None] = ContextVar("libbreaker.reads_body", default=None)
+
+_ERRORS_BY_PHASE = {
+    "connect": (httpx.ConnectError, httpx.ConnectTimeout),
+    "read": (httpx.ReadError, httpx.ReadTimeout),
+    "write": (httpx.WriteError, httpx.WriteTimeout),
+}
 
 
 class _TimeoutError(httpx.TimeoutException, CallTimeoutError):
@@ -85,11 +91,29 @@ def _telling_send(client: httpx.Client | httpx.AsyncClient, router: Router[httpx
     return send_async if isinstance(client, httpx.AsyncClient) else send
 
 
-def _blame(error: BaseException) -> Blame:
+def _had_no_time(error: BaseException, extensions: Mapping[str, Any]) -> bool:
+    """Whether the caller's timeout for the step that failed was 0, which no server can meet."""
+    for phase, errors in _ERRORS_BY_PHASE.items():
+        if isinstance(error, errors):
+            timeout = extensions.get("timeout", {}).get(phase)
+            return isinstance(timeout, int | float) and timeout <= 0
+    return False
+
+
+def _explain_text_timeout(error: BaseException, extensions: Mapping[str, Any]) -> None:
+    """httpx passes a timeout on unchecked, and the error that comes of text does not name it."""
+    text = next((each for each in extensions.get("timeout", {}).values() if isinstance(each, str)), None)
+    if isinstance(error, TypeError) and text is not None:
+        error.add_note(f"httpx's own timeout must be a number of seconds, but it is {text!r}")
+
+
+def _blame(error: BaseException, extensions: Mapping[str, Any]) -> Blame:
     # The breaker's timeout reaches an async request as a cancellation, so only its place tells of a full pool.
     if isinstance(error, httpx.PoolTimeout) or passed_through(error, "httpcore", "wait_for_connection"):
         return "refused"
     if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol | httpx.InvalidURL | httpx.StreamError):
+        return "ignored"
+    if _had_no_time(error, extensions):
         return "ignored"
     # httpx does not translate these: a body that disagrees with Content-Length or is not bytes, and a bad host name.
     if type(error).__name__ == "LocalProtocolError":
@@ -145,7 +169,8 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
             try:
                 held.append(response := self._transport.handle_request(request))
             except Exception as error:
-                fault.blame = fault.blame or _blame(error)
+                _explain_text_timeout(error, extensions)
+                fault.blame = fault.blame or _blame(error, extensions)
                 raise
             if left is not None and not reads_body:
                 # The wait for the pool must not shorten the reads that come after the attempt.
@@ -157,6 +182,7 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
                 try:
                     response.read()
                 except httpx.RequestError as error:
+                    fault.blame = fault.blame or _blame(error, extensions)
                     pass_on_retry_after(response, error)
                     raise
             return held[0]
@@ -167,7 +193,7 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
         try:
             delivered = self._router.plan(request, fault, watch, can_resend=can_resend).run(send)
             _set_elapsed(delivered, started)
-            return cast(httpx.Response, delivered)
+            return cast(httpx.Response, require_response(delivered, "an httpx.Response"))
         finally:
             request.extensions = extensions
             # A transport that reads the request leaves the bytes in its place.
@@ -209,7 +235,8 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
             try:
                 held.append(response := await self._transport.handle_async_request(request))
             except BaseException as error:
-                fault.blame = fault.blame or _blame(error)
+                _explain_text_timeout(error, extensions)
+                fault.blame = fault.blame or _blame(error, extensions)
                 # The pool offers a free connection to all who wait, and those who lose wait again for its locks.
                 if left is not None and passed_through(error, "httpcore"):
                     fault.end_wait(left)
@@ -218,6 +245,7 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
                 try:
                     await response.aread()
                 except httpx.RequestError as error:
+                    fault.blame = fault.blame or _blame(error, extensions)
                     pass_on_retry_after(response, error)
                     raise
             return held[0]
@@ -229,7 +257,7 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
             plan = self._router.plan(request, fault, watch_async, can_resend=can_resend, awaits=True)
             delivered = await coroutine(plan, send)()
             _set_elapsed(delivered, started)
-            return cast(httpx.Response, delivered)
+            return cast(httpx.Response, require_response(delivered, "an httpx.Response"))
         finally:
             request.extensions = extensions
             if isinstance(request.stream, AsyncUpload):

@@ -16,7 +16,7 @@ from requests.adapters import BaseAdapter, HTTPAdapter
 from requests.exceptions import ChunkedEncodingError, ContentDecodingError, InvalidHeader, InvalidSchema, InvalidURL
 
 from ._errors import CallTimeoutError
-from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, shortened
+from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, require_response, shortened
 from ._native import remaining
 from ._options import Options
 from ._registry import Registry
@@ -39,10 +39,21 @@ def _shortened(timeout: Any) -> Any:
     return tuple(map(shortened, timeout)) if isinstance(timeout, tuple) else shortened(timeout)
 
 
+def _is_bad_certificate_file(error: object) -> bool:
+    """Whether urllib3 failed as it loaded the caller's certificates or key, before it began the handshake."""
+    while isinstance(error, BaseException):
+        if passed_through(error, "urllib3", "ssl_wrap_socket"):
+            return not passed_through(error, "urllib3", "_ssl_wrap_socket_impl")
+        error = error.reason if isinstance(error, urllib3.exceptions.MaxRetryError) else next(iter(error.args), None)
+    return False
+
+
 def _blame(error: Exception) -> Blame:
     if isinstance(error, urllib3.exceptions.EmptyPoolError):
         return "refused"
     if isinstance(error, InvalidURL | InvalidSchema) or passed_through(error, "requests", "cert_verify"):
+        return "ignored"
+    if _is_bad_certificate_file(error):
         return "ignored"
     # A header, method, body or timeout that cannot be used. An adapter's InvalidHeader is about the response.
     unsendable = isinstance(error, ValueError | TypeError) and not isinstance(error, InvalidHeader)
@@ -149,7 +160,7 @@ class BreakerAdapter(BaseAdapter):
             request.body = cast(Any, Upload(body, fault))
         try:
             delivered = plan.run(send)
-            return cast(requests.Response, delivered)
+            return cast(requests.Response, require_response(delivered, "a requests.Response"))
         finally:
             if isinstance(cast(object, request.body), Upload):
                 request.body = body
