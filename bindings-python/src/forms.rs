@@ -3,14 +3,15 @@
 use libbreaker_core::options::{Unit, parse};
 use pyo3::exceptions::PyTypeError;
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, prelude::*};
+use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
 use crate::call::{Call, DONE, RUN, RUN_LIMITED};
 use crate::circuit::Circuit;
 use crate::convert;
-use crate::interpreter::{Object, call, call_with, imported};
+use crate::interpreter::{Object, call, call_method, call_with, imported};
 use crate::limit::Limit;
 use crate::plan::{Client, Gives, Plan};
+use crate::target::{is_generator, is_plain};
 
 #[pymethods]
 impl Plan {
@@ -47,9 +48,14 @@ impl Plan {
         Call::begin(this)
     }
 
+    /// Its target, which wraps a generator function, has given something else.
+    fn settle_on_values(&self) {
+        self.gives.settle_on_values(Gives::LIKELY_GENERATORS);
+    }
+
     /// A whole sync call of `target()`.
     fn run<'py>(this: &Bound<'py, Self>, target: &Object<'py>) -> PyResult<Object<'py>> {
-        run(this, target, &PyTuple::empty(this.py()), None)
+        run(this, target, &PyTuple::empty(this.py()), None, None)
     }
 
     /// Only a decorated function that is pickled by value comes to this. A copy of its breaker
@@ -74,14 +80,33 @@ impl Plan {
     }
 }
 
+/// `Breaker.execute`. Doing it in one native call pays for the look at its target.
+#[pyfunction]
+#[pyo3(signature = (circuit, target, fallback, timeout, command, /))]
+pub fn execute<'py>(
+    circuit: Py<Circuit>,
+    target: &Object<'py>,
+    fallback: Py<PyAny>,
+    timeout: Option<&Object<'py>>,
+    command: Option<&Object<'py>>,
+) -> PyResult<Object<'py>> {
+    let py = target.py();
+    let plan = Bound::new(py, Plan::new(circuit, fallback, timeout, command, false, false, None)?)?;
+    match is_plain(target)? {
+        true => Plan::run(&plan, target),
+        false => call(imported!(py, "libbreaker._decorator", "run_generator")?, (plan, target)),
+    }
+}
+
 /// Makes the first attempt here, since healthy, failing and rejected calls must all be quick.
-/// The loop in `_forms.py` takes over at a wait, a retry or a probe.
+/// The loop in `_forms.py` takes over at a wait, a retry or a probe, and `hidden` at a generator.
 #[inline]
 pub fn run<'py>(
     plan: &Bound<'py, Plan>,
     target: &Object<'py>,
     args: &Bound<'py, PyTuple>,
     kwargs: Option<&Bound<'py, PyDict>>,
+    hidden: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
     let py = plan.py();
     let mut running = match Call::admit(plan) {
@@ -92,7 +117,14 @@ pub fn run<'py>(
         if step == RUN_LIMITED {
             Limit::enter(&running.limit(py)?)?;
         }
-        match call_with(target, args, kwargs) {
+        let given = call_with(target, args, kwargs);
+        if let (Some(hidden), Ok(value)) = (hidden, &given)
+            && is_generator(value)?
+        {
+            running.leave_limit(py)?;
+            return call_method(hidden, intern!(py, "go_on"), (running, args, kwargs, value));
+        }
+        match given {
             Ok(value) if running.returned(&value)? => return Ok(value),
             Ok(coroutine) if running.awaits() => {
                 let take_over = imported!(py, "libbreaker._forms", "take_over")?;
@@ -102,8 +134,11 @@ pub fn run<'py>(
             Err(error) => running.raised(error.into_value(py).bind(py))?,
         }
     }
-    match running.step() {
-        DONE => running.finish(args, kwargs).and_then(|value| running.answered(py).map(|()| value)),
+    match (running.step(), hidden) {
+        (DONE, _) => {
+            running.finish(args, kwargs).and_then(|value| running.answered(py).map(|()| value))
+        }
+        (_, Some(hidden)) => call_method(hidden, intern!(py, "go_on"), (running, args, kwargs)),
         _ => call(imported!(py, "libbreaker._forms", "drive")?, (running, target, args, kwargs)),
     }
 }

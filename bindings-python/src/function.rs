@@ -5,7 +5,7 @@ use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
 use crate::call::{Call, DONE, WAIT};
 use crate::forms::run;
-use crate::interpreter::{Object, call, imported};
+use crate::interpreter::{Object, call, call_method, imported};
 use crate::plan::{Gives, Plan};
 
 /// A closure in Python would add half again to a healthy call.
@@ -13,15 +13,27 @@ use crate::plan::{Gives, Plan};
 pub struct Function {
     plan: Py<Plan>,
     target: Py<PyAny>,
+    /// The `HiddenGenerator` of a target that wraps a generator function.
+    hidden: Option<Py<PyAny>>,
 }
 
 #[pymethods]
 impl Function {
     /// The plan must be this function's alone.
     #[new]
-    fn new(plan: Py<Plan>, target: Py<PyAny>, wraps_async: bool) -> Self {
-        plan.get().gives.set(if wraps_async { Gives::LIKELY_COROUTINES } else { Gives::VALUES });
-        Self { plan, target }
+    #[pyo3(signature = (plan, target, wraps_async, hidden=None))]
+    fn new(
+        plan: Py<Plan>,
+        target: Py<PyAny>,
+        wraps_async: bool,
+        hidden: Option<Py<PyAny>>,
+    ) -> Self {
+        plan.get().gives.set(match hidden {
+            Some(_) => Gives::LIKELY_GENERATORS,
+            None if wraps_async => Gives::LIKELY_COROUTINES,
+            None => Gives::VALUES,
+        });
+        Self { plan, target, hidden }
     }
 
     #[pyo3(signature = (*args, **kwargs))]
@@ -31,8 +43,12 @@ impl Function {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Object<'py>> {
         let (plan, target) = (self.plan.bind(args.py()), self.target.bind(args.py()));
-        match plan.get().gives.get() {
-            Gives::VALUES => run(plan, target, args, kwargs),
+        let hidden = self.hidden.as_ref().map(|hidden| hidden.bind(args.py()));
+        match (plan.get().gives.get(), hidden) {
+            (Gives::VALUES, _) => run(plan, target, args, kwargs, hidden),
+            (Gives::LIKELY_GENERATORS, Some(hidden)) => {
+                call_method(hidden, intern!(args.py(), "run"), (args, kwargs))
+            }
             _ => run_maybe_async(plan, target, args, kwargs),
         }
     }
@@ -80,6 +96,7 @@ impl Function {
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.plan)?;
+        visit.call(&self.hidden)?;
         visit.call(&self.target)
     }
 }
@@ -103,7 +120,7 @@ fn run_maybe_async<'py>(
     let mut driver = imported!(py, "libbreaker._forms", "drive")?;
     if !matches!(running.step(), DONE | WAIT) {
         // The attempt is about to show which it is.
-        gives.settle_on_values();
+        gives.settle_on_values(Gives::LIKELY_COROUTINES);
     } else if call(imported!(py, "libbreaker._timing", "loop_is_running")?, ())?.is_truthy()? {
         // A wrapper that runs its coroutine to the end could not do that here.
         running.make_async(py)?;

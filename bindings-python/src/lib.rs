@@ -24,6 +24,7 @@ mod permit;
 mod plan;
 mod probe;
 mod rejection;
+mod target;
 
 #[pyo3::pymodule]
 mod _native {
@@ -35,6 +36,7 @@ mod _native {
         circuit::Circuit,
         clock::ManualClock,
         controls::check_options,
+        forms::execute,
         function::Function,
         http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
         hub::{Hub, rejoin},
@@ -45,6 +47,7 @@ mod _native {
         permit::Permit,
         plan::Plan,
         probe::Probe,
+        target::is_plain,
     };
 
     #[pymodule_export]

@@ -22,7 +22,7 @@ pub struct Plan {
 }
 
 /// What is known of the target of a [`Function`](crate::function::Function), which may give a
-/// coroutine without being an `async def`.
+/// coroutine without being an `async def`, or a generator without being a generator function.
 #[derive(Default)]
 pub struct Gives(AtomicU8);
 
@@ -33,6 +33,8 @@ impl Gives {
     /// It wraps an `async def`, and has not run yet.
     pub const LIKELY_COROUTINES: u8 = 2;
     pub const COROUTINES: u8 = 3;
+    /// It wraps a generator function, and has given nothing else yet.
+    pub const LIKELY_GENERATORS: u8 = 4;
 
     #[inline]
     pub fn get(&self) -> u8 {
@@ -48,8 +50,8 @@ impl Gives {
     }
 
     /// Leaves it alone if another thread has just seen a coroutine.
-    pub fn settle_on_values(&self) {
-        _ = self.0.compare_exchange(Self::LIKELY_COROUTINES, Self::VALUES, Relaxed, Relaxed);
+    pub fn settle_on_values(&self, likely: u8) {
+        _ = self.0.compare_exchange(likely, Self::VALUES, Relaxed, Relaxed);
     }
 }
 
@@ -66,13 +68,13 @@ pub struct Client {
     /// Is given the response that counted as a success, and its [`Body`](crate::body::Body).
     #[pyo3(default)]
     pub watch: Option<Py<PyAny>>,
-    /// Its `waited` is `None`, or the seconds that the running attempt waited for a connection.
+    /// Its `waited` is the seconds that the running attempt has waited on the caller's side.
     #[pyo3(default)]
     pub fault: Option<Py<PyAny>>,
 }
 
 impl Client {
-    /// The wait for the pool, which explains a timeout as a pause does.
+    /// The wait for the pool and for the request's body, which explains a timeout as a pause does.
     pub fn waited(&self, py: Python<'_>) -> Option<Nanos> {
         let seconds = self.fault.as_ref()?.bind(py).getattr(pyo3::intern!(py, "waited")).ok()?;
         Some((seconds.extract::<f64>().ok()? * 1e9) as Nanos)
@@ -84,7 +86,7 @@ impl Plan {
         self.command.as_deref()
     }
 
-    /// The class of its timeouts, if that is not `CallTimeoutError` itself.
+    /// What makes its timeouts, if that is not `CallTimeoutError` itself.
     pub fn timeout_class(&self) -> Option<&Py<PyAny>> {
         self.client.as_ref().map(|client| &client.timeout_error)
     }

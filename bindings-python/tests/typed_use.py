@@ -104,6 +104,14 @@ async def ok_narrows() -> Result[int]:
     return awaited
 
 
+def ok_narrows_in_the_way_that_pyright_needs() -> None:
+    result = breaker.try_execute(lambda: count(""))
+    if result.ok is True:
+        assert_type(result.value, int)
+    else:
+        assert_type(result.error, Exception)
+
+
 def errors_as_people_write_them() -> None:
     Breaker("b", ignore=KeyError | OSError, retry_if=[KeyError | OSError, TimeoutError, lambda error: error.retry])
 

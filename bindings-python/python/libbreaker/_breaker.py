@@ -5,13 +5,13 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar, Unpack, final, overload
 
-from ._decorator import is_kind, protect, wraps_async
+from ._decorator import disguised, is_kind, protect
 from ._errors import ConfigError
 from ._events import Listener, Listeners, kinds_heard, subscribe
 from ._fallback import NO_FALLBACK
 from ._forms import require_callable, run_async
 from ._lock import changing
-from ._native import Circuit, Function, Hub, Permit, Plan
+from ._native import Circuit, Hub, Permit, Plan, execute, is_plain
 from ._options import Options, split
 from ._typing import Failed, FallingBack, Succeeded
 from ._values import Duration, Kind, Snapshot, State
@@ -128,7 +128,7 @@ class Breaker(Circuit):
         command: str | None = None,
     ) -> Any:
         """Calls `target()`. After a failure or a rejection it gives the fallback, if there is one, or else raises."""
-        return Plan(self, fallback, timeout, command).run(require_callable(target))
+        return execute(self, target, fallback, timeout, command)
 
     @overload
     async def execute_async(
@@ -197,8 +197,8 @@ class Breaker(Circuit):
         target = functools.partial(method, **args) if isinstance(args, Mapping) else functools.partial(method, *args)
         if is_kind(inspect.iscoroutinefunction, method):
             return self.execute_async(target, fallback, timeout=timeout, command=command)
-        if hasattr(method, "__wrapped__") and wraps_async(method):
-            return Function(Plan(self, fallback, timeout, command), target, True)()
+        if hasattr(method, "__wrapped__") and is_plain(method):
+            return disguised(Plan(self, fallback, timeout, command), target, method)()
         return self.execute(target, fallback, timeout=timeout, command=command)
 
     def start(self) -> Permit:

@@ -20,8 +20,17 @@ def require_callable(target: Any) -> Callable[..., Any]:
     return target  # type: ignore[no-any-return]
 
 
-def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
-    """The rest of a sync call. The native module hands it over at the first wait, retry or probe."""
+def drive(
+    call: Call,
+    target: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None,
+    form_for: Callable[[Any, Call], Callable[..., Any] | None] | None = None,
+) -> Any:
+    """The rest of a sync call. The native module hands it over at the first wait, retry or probe.
+
+    `form_for` sees the target's value, and may give the form that goes on with the call.
+    """
     while step := call.step():
         try:
             if step == WAIT:
@@ -33,6 +42,8 @@ def drive(call: Call, target: Callable[..., Any], args: tuple[Any, ...], kwargs:
         except BaseException as error:
             call.raised(error)
         else:
+            if form_for and (form := form_for(value, call)):
+                return form(*args, **(kwargs or {}))
             if call.returned(value):
                 return value
             if call.awaits():
@@ -130,9 +141,11 @@ def answering(call: Call) -> Iterator[None]:
     call.answered()
 
 
-def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Callable[..., Generator[Any, Any, Any]]:
+def generator(
+    begin: Callable[[], Call], target: Callable[..., Generator[Any, Any, Any]]
+) -> Callable[..., Generator[Any, Any, Any]]:
     def protected(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        call = plan.begin()
+        call = begin()
         while step := call.step():
             try:
                 if step == WAIT:
@@ -168,10 +181,10 @@ def generator(plan: Plan, target: Callable[..., Generator[Any, Any, Any]]) -> Ca
 
 
 def async_generator(
-    plan: Plan, target: Callable[..., AsyncGenerator[Any, Any]]
+    begin: Callable[[], Call], target: Callable[..., AsyncGenerator[Any, Any]]
 ) -> Callable[..., AsyncGenerator[Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        call = plan.begin()
+        call = begin()
         while step := call.step():
             try:
                 if step == WAIT:

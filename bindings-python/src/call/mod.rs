@@ -184,6 +184,13 @@ impl Call {
         driven.drive(py, plan, input).and(exited)
     }
 
+    /// Lets another form go on with the running attempt, and enter its limit anew.
+    pub fn leave_limit(&mut self, py: Python<'_>) -> PyResult<()> {
+        let Stage::Driven(driven) = &mut self.stage else { return Ok(()) };
+        driven.watch = None;
+        driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))
+    }
+
     /// The instruction that the task has stopped at, if there is a task.
     #[inline]
     fn instruction(&mut self) -> Option<Instruction<'_>> {
@@ -255,9 +262,7 @@ impl Call {
     /// Turns a sync call into an async one. An attempt that is running goes on.
     pub fn make_async(&mut self, py: Python<'_>) -> PyResult<()> {
         self.awaits = true;
-        let Stage::Driven(driven) = &mut self.stage else { return Ok(()) };
-        driven.watch = None;
-        driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))
+        self.leave_limit(py)
     }
 
     fn is_limited(&mut self) -> bool {
@@ -321,14 +326,19 @@ impl Call {
         self.take_timeout(py, None)
     }
 
-    /// A generator has given its first item. Generators never use the lane.
-    fn streaming(&mut self) {
+    /// A generator has given its first item.
+    fn streaming(&mut self, py: Python<'_>) -> PyResult<()> {
+        // Only a call that was not known to give a generator is on the lane.
+        if let Stage::Lane(_) = self.stage {
+            self.resume(py)?;
+        }
         let now = self.time().now();
         if let Stage::Driven(driven) = &mut self.stage {
             driven.end_watch(false);
             driven.task.first_item(now);
             driven.alarm = None;
         }
+        Ok(())
     }
 
     /// A generator has ended.
