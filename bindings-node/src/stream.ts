@@ -99,7 +99,7 @@ class Stream extends Call {
     const iterator: Source = {};
     for (const method of METHODS) {
       const step = (value: unknown): unknown => this.step(source, method, value);
-      iterator[method] = this.kind === Symbol.iterator ? step : (value) => this.cancellably(() => step(value));
+      iterator[method] = this.kind === Symbol.iterator ? step : (value) => this.cancellably(step, value);
     }
     return { [this.kind]: () => iterator };
   }
@@ -115,11 +115,11 @@ class Stream extends Call {
     return method === "throw" ? raise(value) : { done: true, value };
   }
 
-  private cancellably(step: () => unknown): Promise<unknown> {
+  private cancellably(step: (value: unknown) => unknown, value: unknown): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.interrupt = reject;
       this.awaited = true;
-      Promise.resolve(step()).then((result) => {
+      Promise.resolve(step(value)).then((result) => {
         this.awaited = false;
         resolve(result);
       }, reject);
