@@ -1,6 +1,5 @@
 // What a request's own body has to do with its failure, in Node.
 
-import { isErrored } from "node:stream";
 import { isNodeStream } from "./fetch-node-body.js";
 import type { Anything } from "./types.js";
 
@@ -29,7 +28,8 @@ export function watchUpload(body: Anything, init: Anything): Upload | undefined 
   if (body?.getReader) {
     return {
       stalled: () => internal(internal(body, "kState")?.reader, "kState")?.readRequests?.length > 0,
-      caused: () => isErrored(body),
+      // Loaded here, as it would double the time to import the package.
+      caused: () => require("node:stream").isErrored(body),
     };
   }
   if (!body?.[Symbol.asyncIterator]) return undefined;

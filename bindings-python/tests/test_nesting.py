@@ -154,3 +154,12 @@ def test_a_thread_that_lacks_the_context_costs_one_probe(clock):
             outer()
         assert outer() == "ok"
     assert breaker.state == "closed"
+
+
+def test_a_permit_that_is_entered_by_hand_lets_no_other_call_in(clock):
+    breaker = half_open(clock)
+    permit = breaker.start().__enter__()
+    with pytest.raises(CircuitOpenError):
+        breaker.start()
+    permit.__exit__(None, None, None)
+    assert_counts(breaker, state="closed", successes=1, rejected=1)

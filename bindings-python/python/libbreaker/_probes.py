@@ -1,5 +1,6 @@
 """The probes that the running code is inside. The native module comes here only while a breaker has one."""
 
+import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextvars import ContextVar
 from typing import Any
@@ -17,7 +18,10 @@ def ticket_of(circuit: Circuit) -> int | None:
 
 
 def enter(circuit: Circuit, ticket: int) -> None:
-    tickets.set(tickets.get({}) | {ref(circuit): ticket})
+    # Code that calls `__enter__` by name may hold several permits open at once for unrelated calls. Only a `with`
+    # statement shows that what runs next is inside this one.
+    if "__enter__" not in sys._getframe(1).f_code.co_names:
+        tickets.set(tickets.get({}) | {ref(circuit): ticket})
 
 
 def leave(circuit: Circuit, ticket: int) -> None:
