@@ -74,7 +74,7 @@ class Worker:
     async def in_task(self, calls):
         for n in range(calls):
             if n % 500 == 0:
-                await breaker.try_execute_async(lambda: self.hang("failures"), timeout="1ms")
+                await breaker.try_execute_async(lambda: self.hang("hangs"), timeout="1ms")
             elif n % 100 == 1:
                 task = asyncio.create_task(breaker.try_execute_async(lambda: self.hang("ignored")))
                 await asyncio.sleep(0)
@@ -105,6 +105,10 @@ with ThreadPoolExecutor(THREADS) as pool:
         peaks.append(peak_memory())
 
 counts, snapshot = sum((worker.counts for worker in workers), Counter()), breaker.snapshot()
+# A hang is a timeout, unless the other threads kept its loop from running, and then it is ignored.
+hangs = counts.pop("hangs")
+assert hangs / 2 < snapshot.timeouts <= hangs, (snapshot, hangs)
+counts.update(failures=snapshot.timeouts, ignored=hangs - snapshot.timeouts)
 assert {name: getattr(snapshot, name) for name in counts} == counts, (snapshot, counts)
 assert (snapshot.in_flight, snapshot.queued) == (0, 0), snapshot
 breaker.configure(max_concurrent=SLOTS, mode="force_closed")

@@ -149,7 +149,8 @@ def test_a_context_that_outlives_its_probe_is_not_part_of_the_next(clock):
 def test_a_thread_that_lacks_the_context_costs_one_probe(clock):
     breaker = half_open(clock)
     with ThreadPoolExecutor() as pool:
-        outer = breaker(lambda: pool.submit(breaker(ok)).result())
+        # A free-threaded build gives a new thread a copy of its maker's context.
+        outer = breaker(lambda: pool.submit(contextvars.Context().run, breaker(ok)).result())
         with pytest.raises(CircuitOpenError):
             outer()
         assert outer() == "ok"

@@ -23,7 +23,7 @@ import libbreaker.RejectedException;
 import libbreaker.Snapshot;
 import libbreaker.Subscription;
 
-/** Millions of mixed calls. The totals must add up exactly, no slot may be lost, and memory must stay flat. */
+/** Millions of mixed calls. The totals must add up, no slot may be lost, and memory must stay flat. */
 final class Soak {
     private static final int ROUNDS = 10;
     private static final int THREADS = 4;
@@ -34,7 +34,10 @@ final class Soak {
             .openFor(Duration.ofMillis(1)).retryDelay(Duration.ZERO).ignore(List.of(IllegalStateException.class))
                     .build();
     private final LongAdder attempts = new LongAdder();
+    private final LongAdder successes = new LongAdder();
     private final LongAdder fallbacks = new LongAdder();
+    /** Calls that were cancelled while they waited. Each may have been admitted, and counted, without running. */
+    private final LongAdder cancelledWaiting = new LongAdder();
     private final AtomicLong seeds = new AtomicLong();
 
     public static void main(String[] arguments) throws Exception {
@@ -61,7 +64,9 @@ final class Soak {
         Thread.sleep(1000);
         Snapshot totals = breaker.snapshot();
         System.out.println(totals + "\nresident KiB after each round: " + Arrays.toString(resident));
-        assertEquals(attempts.sum(), totals.successes() + totals.failures() + totals.ignored());
+        long neverRan = totals.successes() + totals.failures() + totals.ignored() - attempts.sum();
+        assertTrue(neverRan >= 0 && neverRan <= cancelledWaiting.sum(), neverRan + " of " + cancelledWaiting);
+        assertEquals(successes.sum(), totals.successes());
         assertEquals(List.of(fallbacks.sum(), 0L, 0L), List.of(totals.fallbacks(), totals.inFlight(), totals.queued()));
         assertTrue(totals.timeouts() > 0 && totals.retries() > 0 && totals.rejected() > 0);
         breaker.reset();
@@ -81,10 +86,15 @@ final class Soak {
             breaker.withTimeout(Duration.ofMillis(1)).tryExecuteAsync(() -> counted(new CompletableFuture<>())).get();
         } else if (dice < 100) {
             Subscription subscription = breaker.on(Event.Kind.COMPLETED, event -> Integer.parseInt("throws"));
-            breaker.tryExecute(() -> counted(1));
+            breaker.tryExecute(() -> succeeding(1));
             subscription.close();
         } else if (dice < 500) {
-            breaker.tryExecuteAsync(() -> counted(new CompletableFuture<>())).cancel(true);
+            cancelledWaiting.increment();
+            boolean cancelled = breaker.tryExecuteAsync(() -> {
+                cancelledWaiting.decrement();
+                return counted(new CompletableFuture<>());
+            }).cancel(true);
+            cancelledWaiting.add(cancelled ? 0 : -1);
         } else if (dice < 600) {
             breaker.tryExecute(() -> raise(new IllegalStateException()));
         } else if (dice < 2000) {
@@ -94,20 +104,25 @@ final class Soak {
             });
         } else if (dice < 3000) {
             try (Permit permit = breaker.start()) {
-                counted(permit).success();
+                succeeding(permit).success();
             } catch (RejectedException rejected) {
                 Thread.yield();
             }
         } else if (dice < 5000) {
-            breaker.tryExecuteAsync(() -> counted(CompletableFuture.completedFuture(1))).get();
+            breaker.tryExecuteAsync(() -> succeeding(CompletableFuture.completedFuture(1))).get();
         } else {
-            breaker.tryExecute(() -> counted(1));
+            breaker.tryExecute(() -> succeeding(1));
         }
     }
 
     private <T> T counted(T value) {
         attempts.increment();
         return value;
+    }
+
+    private <T> T succeeding(T value) {
+        successes.increment();
+        return counted(value);
     }
 
     private Object raise(Exception error) throws Exception {
