@@ -1,8 +1,8 @@
 // Writes lib/ from src/ and the two engines, which Cargo has built. Run from the repository's root.
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { deflateAsync } from "@gfx/zopfli";
 import { build } from "esbuild";
+import { pack } from "../bindings-wasm/pack.js";
 import { split } from "./split.js";
 
 const LIB = "bindings-node/lib";
@@ -13,9 +13,7 @@ const ADDON =
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
-// Zopfli writes the same format as zlib, in 5% fewer bytes.
-const pack = async (bytes) => Buffer.from(await deflateAsync(bytes, {})).toString("base64");
-const packed = await Promise.all(split(wasm).map(pack));
+const packed = split(wasm).map(pack);
 
 const generated = {
   glue() {
@@ -39,20 +37,14 @@ const wasmPlugin = {
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^wasm:/ }, ({ path }) => ({ path: path.slice("wasm:".length), namespace: "wasm" }));
     onLoad({ filter: /./, namespace: "wasm" }, ({ path }) => ({ contents: generated[path]() }));
-    // As an ES module it needs none of esbuild's helpers, and may follow the packed text, which then gzips better.
-    onLoad({ filter: /tiny-inflate/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replace("module.exports =", "export default"),
-    }));
   },
 };
 
-const notice = readFileSync("node_modules/tiny-inflate/LICENSE", "utf8");
-const footer = { js: `/* This file includes tiny-inflate.\n\n${notice}*/` };
 const shared = { entryPoints: ["bindings-node/src/index.ts"], bundle: true, target: "es2022", plugins: [wasmPlugin] };
 await Promise.all([
-  build({ ...shared, footer, outfile: `${LIB}/node.cjs`, platform: "node" }),
+  build({ ...shared, outfile: `${LIB}/node.cjs`, platform: "node" }),
   // This folds the platform's constants, and so drops what only Node uses. A user's bundler could not.
-  build({ ...shared, footer, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
+  build({ ...shared, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
   build({ ...shared, outfile: `${LIB}/workerd.js`, format: "esm", conditions: ["workerd"], external: ["*.wasm"] }),
 ]);
 copyFileSync(`${GLUE}/libbreaker.wasm`, `${LIB}/libbreaker.wasm`);

@@ -9,7 +9,7 @@ declare module "wasm:glue" {
   export const exported: { bufferAddress(): number };
 }
 
-/** The two parts of the module that split.js makes, deflated and in base64. */
+/** The two parts of the module that split.js makes, as `unpack` reads them. */
 declare module "wasm:packed" {
   export const essential: string;
   export const rest: string;
@@ -19,8 +19,4 @@ declare module "wasm:packed" {
 declare module "*.wasm" {
   const compiled: WebAssembly.Module;
   export default compiled;
-}
-
-declare module "tiny-inflate" {
-  export default function inflate(deflated: Uint8Array, into: Uint8Array<ArrayBuffer>): Uint8Array<ArrayBuffer>;
 }
