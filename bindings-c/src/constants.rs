@@ -53,7 +53,7 @@ pub const BREAKER_EVENT_FAILURE: breaker_event_kind_t = 4;
 pub const BREAKER_EVENT_IGNORED: breaker_event_kind_t = 8;
 /// An attempt was rejected, or would have been.
 pub const BREAKER_EVENT_REJECTED: breaker_event_kind_t = 16;
-/// An attempt after the first was admitted.
+/// An attempt was admitted after the call had failed.
 pub const BREAKER_EVENT_RETRY: breaker_event_kind_t = 32;
 /// A fallback was used.
 pub const BREAKER_EVENT_FALLBACK: breaker_event_kind_t = 64;
@@ -67,3 +67,7 @@ pub const BREAKER_EVENT_HALF_OPENED: breaker_event_kind_t = 512;
 pub const BREAKER_EVENT_CLOSED: breaker_event_kind_t = 1024;
 /// The store or a custom storage failed.
 pub const BREAKER_EVENT_STORE_ERROR: breaker_event_kind_t = 2048;
+/// An attempt was admitted beside one that is still running.
+pub const BREAKER_EVENT_HEDGE: breaker_event_kind_t = 4096;
+/// An attempt that has just started gets an injected delay, an injected failure, or both.
+pub const BREAKER_EVENT_INJECTED: breaker_event_kind_t = 8192;

@@ -105,6 +105,7 @@ impl<'a> Entry<'a> {
                 Number::Absent => BREAKER_NONE,
                 Number::Count(count) => count as f64,
                 Number::Time(length) => millis(Some(length)),
+                Number::Share(share) => share as f64 / libbreaker_core::WHOLE as f64,
             }),
             ..Default::default()
         };

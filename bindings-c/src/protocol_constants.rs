@@ -57,6 +57,15 @@ pub const BREAKER_ERROR_SOURCE_MADE: breaker_error_source_t = 2;
 /// What the storage has just thrown, or else a new error with the event's message.
 pub const BREAKER_ERROR_SOURCE_STORAGE: breaker_error_source_t = 3;
 
+/// What a host does in place of running the target. A `BREAKER_INJECTION_` constant.
+pub type breaker_injection_t = i32;
+/// Nothing: it runs the target.
+pub const BREAKER_INJECTION_NONE: breaker_injection_t = 0;
+/// It makes an injected error, and goes on as if the target had thrown that.
+pub const BREAKER_INJECTION_FAILURE: breaker_injection_t = 1;
+/// An injected delay has used up the attempt's time, so it reports a timeout.
+pub const BREAKER_INJECTION_TIMEOUT: breaker_injection_t = 2;
+
 /// Which command an event carries. A `BREAKER_COMMAND_SOURCE_` constant.
 pub type breaker_command_source_t = i32;
 /// No command caused it.
@@ -94,7 +103,9 @@ pub const BREAKER_INSTRUCTION_STORAGE: breaker_instruction_kind_t = 10;
 /// Confirm that the events so far have been delivered.
 pub const BREAKER_INSTRUCTION_CONFIRM: breaker_instruction_kind_t = 11;
 /// Run the target, and report how the attempt ends. With `probe`, calls that the target
-/// makes through the same breaker are to name that ticket.
+/// makes through the same breaker are to name that ticket. With `resume_at`, resume at that
+/// time if no attempt has ended. Other attempts may then run beside this one, and one that
+/// is running already is not run again.
 pub const BREAKER_INSTRUCTION_RUN: breaker_instruction_kind_t = 12;
 /// Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
 /// blocking host skips on a manual clock.
@@ -137,6 +148,10 @@ pub const BREAKER_RULE_FORCE_OPEN: breaker_rule_t = 8;
 pub const BREAKER_RULE_CUSTOM_STATE: breaker_rule_t = 9;
 /// The fleet opened.
 pub const BREAKER_RULE_FLEET: breaker_rule_t = 10;
+/// `adaptive_circuit` saw more failures than the dependency's usual ones explain.
+pub const BREAKER_RULE_FAILURE_SCORE: breaker_rule_t = 11;
+/// `adaptive_circuit` saw calls stay unanswered for far longer than usual.
+pub const BREAKER_RULE_HANG: breaker_rule_t = 12;
 
 /// How a call hands over its result. A `BREAKER_FORM_` constant.
 pub type breaker_form_t = i32;
@@ -163,6 +178,8 @@ pub const BREAKER_AT_RUN_ALLOWED: usize = 1;
 pub const BREAKER_AT_RUN_MAY_RETRY: usize = 2;
 /// A count among the values of `run`.
 pub const BREAKER_AT_RUN_PROBE: usize = 3;
+/// A time among the values of `run`.
+pub const BREAKER_AT_RUN_RESUME_AT: usize = 4;
 /// A time among the values of `wait`.
 pub const BREAKER_AT_WAIT_UNTIL: usize = 0;
 /// A flag among the values of `wait`.
@@ -192,6 +209,8 @@ pub const BREAKER_AT_EVENT_SUCCESS_DURATION: usize = 0;
 pub const BREAKER_AT_EVENT_FAILURE_DURATION: usize = 0;
 /// Whether it ran out of time.
 pub const BREAKER_AT_EVENT_FAILURE_TIMED_OUT: usize = 1;
+/// Whether it had an injected failure or delay.
+pub const BREAKER_AT_EVENT_FAILURE_INJECTED: usize = 2;
 /// How long the attempt ran.
 pub const BREAKER_AT_EVENT_IGNORED_DURATION: usize = 0;
 /// Why the attempt was rejected.
@@ -228,3 +247,17 @@ pub const BREAKER_AT_EVENT_OPENED_WINDOW_SLOW: usize = 4;
 pub const BREAKER_AT_EVENT_OPENED_CONSECUTIVE_FAILURES: usize = 5;
 /// The time until the next probe.
 pub const BREAKER_AT_EVENT_OPENED_RETRY_AFTER: usize = 6;
+/// The limit that `adaptive_limit` has found, while it has one.
+pub const BREAKER_AT_EVENT_OPENED_CONCURRENCY_LIMIT: usize = 7;
+/// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+pub const BREAKER_AT_EVENT_OPENED_USUAL_FAILURE_RATE: usize = 8;
+/// How long a success takes on a good day, once an adaptive option has learned it.
+pub const BREAKER_AT_EVENT_OPENED_USUAL_DURATION: usize = 9;
+/// The age at which `adaptive_circuit` takes an unanswered call to hang.
+pub const BREAKER_AT_EVENT_OPENED_OVERDUE_AFTER: usize = 10;
+/// The attempt's number. The first was 1.
+pub const BREAKER_AT_EVENT_HEDGE_ATTEMPT: usize = 0;
+/// The wait before the target, or 0.
+pub const BREAKER_AT_EVENT_INJECTED_DELAY: usize = 0;
+/// Whether it then fails in place of the target.
+pub const BREAKER_AT_EVENT_INJECTED_FAILS: usize = 1;

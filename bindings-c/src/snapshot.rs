@@ -39,10 +39,24 @@ pub struct breaker_snapshot_t {
     pub ignored: u64,
     /// The total of rejections, those of a dry run included.
     pub rejected: u64,
-    /// The total of attempts after a call's first.
+    /// The total of attempts that followed a failure of their call.
     pub retries: u64,
     /// The total of fallbacks used.
     pub fallbacks: u64,
+    /// The total of attempts that started beside a running one.
+    pub hedges: u64,
+    /// The total of attempts that were given an injected failure.
+    pub injected_failures: u64,
+    /// The total of attempts that were given an injected delay.
+    pub injected_delays: u64,
+    /// What opened the circuit, unless it is closed.
+    pub rule: breaker_rule_t,
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: u64,
+    /// How long a success takes on a good day, once an adaptive option has learned it.
+    pub usual_duration_ms: f64,
+    /// The age at which `adaptive_circuit` takes an unanswered call to hang.
+    pub overdue_after_ms: f64,
 }
 
 impl From<Snapshot> for breaker_snapshot_t {
@@ -65,6 +79,13 @@ impl From<Snapshot> for breaker_snapshot_t {
             rejected: reading.rejected,
             retries: reading.retries,
             fallbacks: reading.fallbacks,
+            hedges: reading.hedges,
+            injected_failures: reading.injected_failures,
+            injected_delays: reading.injected_delays,
+            rule: reading.rule as breaker_rule_t,
+            concurrency_limit: reading.concurrency_limit,
+            usual_duration_ms: millis(reading.usual_duration),
+            overdue_after_ms: millis(reading.overdue_after),
         }
     }
 }

@@ -5,10 +5,10 @@
 pub const RECORDS_SHOWN: usize = 8;
 
 /// How many values a record has.
-pub const RECORD_VALUES: usize = 8;
+pub const RECORD_VALUES: usize = 11;
 
 /// Where the three parts of the attempt's permit begin among the values of `run`.
-pub const RUN_PERMIT: usize = 4;
+pub const RUN_PERMIT: usize = 5;
 
 /// The core's `PAUSE_CHECK`, in milliseconds.
 pub const PAUSE_CHECK: usize = 25;

@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 
 use libbreaker_core::protocol::{CommandSource, Instruction, Number, Task};
-use libbreaker_core::{Event, Permit, Reason, Status};
+use libbreaker_core::{Event, Permit, Reason, Status, WHOLE};
 
 use crate::buffer::{NONE, Row, float, millis};
 use crate::{Column, RECORD_VALUES, RUN_PERMIT, Text};
@@ -68,6 +68,7 @@ pub fn take(
             Number::Absent => NONE,
             Number::Count(count) => float(count),
             Number::Time(time) => millis(time),
+            Number::Share(share) => float(share) / float(WHOLE),
         };
     }
     last

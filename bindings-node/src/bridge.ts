@@ -4,10 +4,10 @@
 export const RECORDS_SHOWN = 8;
 
 /** How many values a record has. */
-export const RECORD_VALUES = 8;
+export const RECORD_VALUES = 11;
 
 /** Where the three parts of the attempt's permit begin among the values of `run`. */
-export const RUN_PERMIT = 4;
+export const RUN_PERMIT = 5;
 
 /** The core's `PAUSE_CHECK`, in milliseconds. */
 export const PAUSE_CHECK = 25;

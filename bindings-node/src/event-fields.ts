@@ -31,6 +31,8 @@ export interface EventFields {
     duration: number;
     /** Whether it ran out of time. */
     timedOut: boolean;
+    /** Whether it had an injected failure or delay. */
+    injected: boolean;
   };
   /** An attempt counted for nothing. */
   ignored: OfCall & {
@@ -48,7 +50,7 @@ export interface EventFields {
     /** Whether the attempt ran all the same. */
     dryRun: boolean;
   };
-  /** An attempt after the first was admitted. */
+  /** An attempt was admitted after the call had failed. */
   retry: OfCall & {
     error: Anything;
     /** The attempt's number. The first was 1. */
@@ -90,6 +92,14 @@ export interface EventFields {
     consecutiveFailures: number;
     /** The time until the next probe. In milliseconds. */
     retryAfter: number | null;
+    /** The limit that `adaptiveLimit` has found, while it has one. */
+    concurrencyLimit: number | null;
+    /** The share of calls that fail on a good day, as `adaptiveCircuit` has learned it. */
+    usualFailureRate: number | null;
+    /** How long a success takes on a good day, once an adaptive option has learned it. In milliseconds. */
+    usualDuration: number | null;
+    /** The age at which `adaptiveCircuit` takes an unanswered call to hang. In milliseconds. */
+    overdueAfter: number | null;
   };
   /** The first probe was admitted. */
   half_opened: OfBreaker;
@@ -100,5 +110,17 @@ export interface EventFields {
     error: Anything;
     /** What went wrong. */
     message: string;
+  };
+  /** An attempt was admitted beside one that is still running. */
+  hedge: OfCall & {
+    /** The attempt's number. The first was 1. */
+    attempt: number;
+  };
+  /** An attempt that has just started gets an injected delay, an injected failure, or both. */
+  injected: OfCall & {
+    /** The wait before the target, or 0. In milliseconds. */
+    delay: number;
+    /** Whether it then fails in place of the target. */
+    fails: boolean;
   };
 }

@@ -59,6 +59,16 @@ export const enum ErrorSource {
   Storage,
 }
 
+/** What a host does in place of running the target. */
+export const enum Injection {
+  /** Nothing: it runs the target. */
+  None,
+  /** It makes an injected error, and goes on as if the target had thrown that. */
+  Failure,
+  /** An injected delay has used up the attempt's time, so it reports a timeout. */
+  Timeout,
+}
+
 /** Which command an event carries. */
 export const enum CommandSource {
   /** No command caused it. */
@@ -95,7 +105,7 @@ export const enum InstructionKind {
   Storage,
   /** Confirm that the events so far have been delivered. */
   Confirm,
-  /** Run the target, and report how the attempt ends. With `probe`, calls that the target makes through the same breaker are to name that ticket. */
+  /** Run the target, and report how the attempt ends. With `probe`, calls that the target makes through the same breaker are to name that ticket. With `resume_at`, resume at that time if no attempt has ended. Other attempts may then run beside this one, and one that is running already is not run again. */
   Run,
   /** Resume at this time, or sooner if woken. With `delay` only time is waited for, which a blocking host skips on a manual clock. */
   Wait,
@@ -123,7 +133,7 @@ export const enum EventNumber {
   Ignored,
   /** An attempt was rejected, or would have been. */
   Rejected,
-  /** An attempt after the first was admitted. */
+  /** An attempt was admitted after the call had failed. */
   Retry,
   /** A fallback was used. */
   Fallback,
@@ -137,6 +147,10 @@ export const enum EventNumber {
   Closed,
   /** The store or a custom storage failed. */
   StoreError,
+  /** An attempt was admitted beside one that is still running. */
+  Hedge,
+  /** An attempt that has just started gets an injected delay, an injected failure, or both. */
+  Injected,
 }
 
 /** Positions among the values of `monitor`. */
@@ -170,6 +184,7 @@ export const enum RunValue {
   Allowed,
   MayRetry,
   Probe,
+  ResumeAt,
 }
 
 /** Positions among the values of `wait`. */
@@ -213,6 +228,7 @@ const EVENT_FIELDS: Record<string, readonly unknown[] | null>[] = [
   {
     duration: null,
     timedOut: FLAGS,
+    injected: FLAGS,
   },
   // ignored
   {
@@ -248,6 +264,10 @@ const EVENT_FIELDS: Record<string, readonly unknown[] | null>[] = [
     windowSlow: null,
     consecutiveFailures: null,
     retryAfter: null,
+    concurrencyLimit: null,
+    usualFailureRate: null,
+    usualDuration: null,
+    overdueAfter: null,
   },
   // half_opened
   {},
@@ -255,6 +275,15 @@ const EVENT_FIELDS: Record<string, readonly unknown[] | null>[] = [
   {},
   // store_error
   {},
+  // hedge
+  {
+    attempt: null,
+  },
+  // injected
+  {
+    delay: null,
+    fails: FLAGS,
+  },
 ];
 
 /** Makes an event of the values from `at` on. One that is negative or NaN is absent, and becomes null. */

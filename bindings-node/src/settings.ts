@@ -73,7 +73,7 @@ export type Settings = Optional<{
   abandonedAfter: Duration;
   /** Attempts after the first. */
   retries: Count;
-  /** The delay before the first retry. It doubles for each later one. */
+  /** The delay before the first retry. `retryFactor` lengthens the later ones. */
   retryDelay: Duration;
   /** The longest delay between attempts. */
   retryDelayMax: Duration;
@@ -91,6 +91,22 @@ export type Settings = Optional<{
   histogram: boolean | "default";
   /** Makes all randomness repeatable. */
   seed: number | bigint | "default";
-  /** A bundle of options: `coldfusion`, `breaker_box` or `mjolnir`. */
-  preset: "coldfusion" | "breaker_box" | "mjolnir" | "default";
+  /** A bundle of options: `adaptive`, `coldfusion`, `breaker_box` or `mjolnir`. */
+  preset: "coldfusion" | "breaker_box" | "mjolnir" | "adaptive" | "default";
+  /** Learns from the traffic when to open, when to probe and when to close. */
+  adaptiveCircuit: boolean | "default";
+  /** Finds a limit on calls at once from their durations, up to `maxConcurrent`. */
+  adaptiveLimit: boolean | "default";
+  /** Each retry's delay is this many times the one before. 1 keeps it constant. */
+  retryFactor: number | "default";
+  /** Starts another attempt beside an asynchronous one that has run for this long. */
+  hedgeAfter: Duration;
+  /** How many such attempts one call may start. */
+  hedges: Count;
+  /** The share of attempts that fail with an injected error, in place of the target. */
+  injectFailureRate: Share;
+  /** A wait that is injected before the target, and counts as the attempt's time. */
+  injectDelay: Duration;
+  /** The share of attempts that get `injectDelay`. */
+  injectDelayRate: Share;
 }>;

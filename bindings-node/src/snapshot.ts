@@ -36,8 +36,24 @@ export interface Snapshot {
   ignored: number;
   /** The total of rejections, those of a dry run included. */
   rejected: number;
-  /** The total of attempts after a call's first. */
+  /** The total of attempts that followed a failure of their call. */
   retries: number;
   /** The total of fallbacks used. */
   fallbacks: number;
+  /** The total of attempts that started beside a running one. */
+  hedges: number;
+  /** The total of attempts that were given an injected failure. */
+  injectedFailures: number;
+  /** The total of attempts that were given an injected delay. */
+  injectedDelays: number;
+  /** What opened the circuit, unless it is closed. */
+  rule: string | null;
+  /** The limit that `adaptiveLimit` has found, while it has one. */
+  concurrencyLimit: number | null;
+  /** The share of calls that fail on a good day, as `adaptiveCircuit` has learned it. */
+  usualFailureRate: number | null;
+  /** How long a success takes on a good day, once an adaptive option has learned it. In milliseconds. */
+  usualDuration: number | null;
+  /** The age at which `adaptiveCircuit` takes an unanswered call to hang. In milliseconds. */
+  overdueAfter: number | null;
 }

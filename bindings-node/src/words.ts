@@ -37,6 +37,8 @@ export const OPENING_RULES = [
   "force_open",
   "custom_state",
   "fleet",
+  "failure_score",
+  "hang",
 ] as const;
 
 /** @internal The members of EventKind, by the core's numbers. */
@@ -53,4 +55,6 @@ export const EVENT_KINDS = [
   "half_opened",
   "closed",
   "store_error",
+  "hedge",
+  "injected",
 ] as const;

@@ -11,6 +11,14 @@ pub(crate) fn reaches(part: u64, whole: u64, share: Share) -> bool {
     share <= WHOLE && u128::from(part) * u128::from(WHOLE) >= u128::from(whole) * u128::from(share)
 }
 
+/// `amount` times a share, which may be more than the whole. It saturates.
+pub(crate) fn scaled(amount: u64, share: Share) -> u64 {
+    let (times, part) = (share / WHOLE, share % WHOLE);
+    amount
+        .saturating_mul(times)
+        .saturating_add(amount / WHOLE * part + amount % WHOLE * part / WHOLE)
+}
+
 /// SplitMix64.
 #[derive(Clone, Debug)]
 pub(crate) struct Random(pub u64);
@@ -26,6 +34,11 @@ impl Random {
 
     /// A random part of `amount`, at most `share` of it.
     pub fn part(&mut self, amount: u64, share: Share) -> u64 {
-        self.below(amount / WHOLE * share + amount % WHOLE * share / WHOLE)
+        self.below(scaled(amount, share))
+    }
+
+    /// True for this share of the times that it is asked.
+    pub fn picks(&mut self, share: Share) -> bool {
+        self.below(WHOLE) < share
     }
 }

@@ -17,6 +17,7 @@ const FIELDS: &[&[(&str, Type)]] = &[
     &[
         ("duration", Type::Duration),
         ("timed_out", Type::Flag),
+        ("injected", Type::Flag),
     ],
     // ignored
     &[
@@ -52,6 +53,10 @@ const FIELDS: &[&[(&str, Type)]] = &[
         ("window_slow", Type::Count),
         ("consecutive_failures", Type::Count),
         ("retry_after", Type::Duration),
+        ("concurrency_limit", Type::Count),
+        ("usual_failure_rate", Type::Share),
+        ("usual_duration", Type::Duration),
+        ("overdue_after", Type::Duration),
     ],
     // half_opened
     &[],
@@ -61,6 +66,15 @@ const FIELDS: &[&[(&str, Type)]] = &[
     &[
         ("message", Type::Text),
     ],
+    // hedge
+    &[
+        ("attempt", Type::Count),
+    ],
+    // injected
+    &[
+        ("delay", Type::Duration),
+        ("fails", Type::Flag),
+    ],
 ];
 
 impl Event {
@@ -69,7 +83,7 @@ impl Event {
         match self {
             Self::Started => EventKind::Started,
             Self::Success { .. } => EventKind::Success,
-            Self::Failure { .. } => EventKind::Failure,
+            Self::Failure { .. } | Self::InjectedFailure { .. } => EventKind::Failure,
             Self::Ignored { .. } => EventKind::Ignored,
             Self::Rejected { .. } => EventKind::Rejected,
             Self::Retry { .. } => EventKind::Retry,
@@ -79,19 +93,23 @@ impl Event {
             Self::HalfOpened => EventKind::HalfOpened,
             Self::Closed => EventKind::Closed,
             Self::StoreError { .. } => EventKind::StoreError,
+            Self::Hedge { .. } => EventKind::Hedge,
+            Self::Injected { .. } => EventKind::Injected,
         }
     }
 
     /// The fields that are not text, in the order of [`Self::fields`]. The rest are absent.
+    #[rustfmt::skip]
     pub fn numbers(&self) -> [Number; Number::MOST] {
         let mut numbers = [Number::Absent; Number::MOST];
         match *self {
             Self::Success { duration } => {
                 numbers[0] = Number::time(duration);
             }
-            Self::Failure { duration, timed_out } => {
+            Self::Failure { duration, timed_out } | Self::InjectedFailure { duration, timed_out } => {
                 numbers[0] = Number::time(duration);
                 numbers[1] = Number::count(timed_out);
+                numbers[2] = Number::count(self.is_injected_failure());
             }
             Self::Ignored { duration } => {
                 numbers[0] = Number::time(duration);
@@ -120,6 +138,17 @@ impl Event {
                 numbers[4] = Number::count(summary.window_slow);
                 numbers[5] = Number::count(summary.consecutive_failures);
                 numbers[6] = Number::time(summary.retry_after);
+                numbers[7] = summary.concurrency_limit().map_or(Number::Absent, Number::Count);
+                numbers[8] = summary.usual_failure_rate().map_or(Number::Absent, Number::Share);
+                numbers[9] = Number::time(summary.usual_duration());
+                numbers[10] = Number::time(summary.overdue_after());
+            }
+            Self::Hedge { attempt } => {
+                numbers[0] = Number::count(attempt);
+            }
+            Self::Injected { delay, fails } => {
+                numbers[0] = Number::time(delay);
+                numbers[1] = Number::count(fails);
             }
             _ => {}
         }

@@ -20,7 +20,7 @@ pub enum Field {
     Count(u64),
     /// A length of time.
     Duration(Nanos),
-    /// A part of [`WHOLE`].
+    /// A part of [`WHOLE`], or for a factor a multiple of it.
     Share(Share),
     /// A word of the shared vocabulary.
     Word(&'static str),
@@ -80,11 +80,13 @@ pub enum Number {
     Count(u64),
     /// A length of time or a point in it, which a host converts to its own unit.
     Time(Nanos),
+    /// A part of [`WHOLE`], which a host shows as a number from 0 to 1.
+    Share(Share),
 }
 
 impl Number {
     /// The most numbers that an event or an instruction has.
-    pub const MOST: usize = 8;
+    pub const MOST: usize = 11;
 
     pub(crate) fn count(count: impl Into<u64>) -> Self {
         Self::Count(count.into())
@@ -100,6 +102,7 @@ impl Number {
 pub(crate) enum Type {
     Count,
     Duration,
+    Share,
     Flag,
     /// A member of the enum with these names.
     Word(&'static [&'static str]),
@@ -122,6 +125,7 @@ impl Type {
                 (_, None) => Field::Text(text.into()),
                 (_, Some(Number::Absent)) => Field::Null,
                 (_, Some(&Number::Time(length))) => Field::Duration(length),
+                (_, Some(&Number::Share(share))) => Field::Share(share),
                 (Self::Flag, Some(&Number::Count(flag))) => Field::Flag(flag == 1),
                 (Self::Word(names), Some(&Number::Count(at))) => Field::Word(names[at as usize]),
                 (_, Some(&Number::Count(count))) => Field::Count(count),

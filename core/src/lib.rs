@@ -63,5 +63,5 @@ pub use field::{Field, Fields, Quoted};
 pub use histogram::Histogram;
 pub use options::ConfigError;
 pub use snapshot::Snapshot;
-pub use summary::{Rejection, Summary, timeout_message};
+pub use summary::{Rejection, Summary, injected_message, timeout_message};
 pub use words::{EventKind, Form, Mode, Outcome, Reason, Rule, State, Status};

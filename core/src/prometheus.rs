@@ -4,6 +4,7 @@ use alloc::{format, string::String};
 use core::fmt::{self, Display, Write};
 
 use crate::bulkhead::BulkheadSnapshot;
+use crate::chance::WHOLE;
 use crate::histogram::Histogram;
 use crate::options::Key;
 use crate::snapshot::Snapshot;
@@ -15,8 +16,25 @@ type Simple<T> = (&'static str, &'static str, fn(&T) -> Option<Decimal>);
 
 const OF_BREAKERS: &[Simple<Snapshot>] = &[
     ("timeouts_total", "Attempts that timed out; also counted as failures.", |b| whole(b.timeouts)),
-    ("retries_total", "Attempts after the first of their call.", |b| whole(b.retries)),
+    ("retries_total", "Attempts after a failure of their call.", |b| whole(b.retries)),
     ("fallbacks_total", "Calls answered by a fallback.", |b| whole(b.fallbacks)),
+    ("hedges_total", "Attempts that started beside a running one.", |b| whole(b.hedges)),
+    ("injected_failures_total", "Attempts given an injected failure.", |b| {
+        whole(b.injected_failures)
+    }),
+    ("injected_delays_total", "Attempts given an injected delay.", |b| whole(b.injected_delays)),
+    ("concurrency_limit", "The limit that adaptive_limit has found.", |b| {
+        whole(b.concurrency_limit?)
+    }),
+    ("usual_failure_ratio", "The share of calls that fail on a good day.", |b| {
+        Some(Decimal(b.usual_failure_rate?, WHOLE))
+    }),
+    ("usual_duration_seconds", "How long a success takes on a good day.", |b| {
+        Some(Decimal(b.usual_duration?, SECOND))
+    }),
+    ("overdue_after_seconds", "The age at which an unanswered call is taken to hang.", |b| {
+        Some(Decimal(b.overdue_after?, SECOND))
+    }),
     ("in_flight", "Attempts running now.", |b| whole(b.in_flight)),
     ("queued", "Calls waiting now.", |b| whole(b.queued)),
     ("max_concurrent", "The limit on running attempts.", |b| {
@@ -39,6 +57,9 @@ const OF_BULKHEADS: &[Simple<BulkheadSnapshot>] = &[
     ("bulkhead_max_concurrent", "The slots of a shared bulkhead.", |b| {
         whole(b.options.get(Key::MaxConcurrent)?)
     }),
+    ("bulkhead_concurrency_limit", "The limit that its adaptive_limit has found.", |b| {
+        whole(b.concurrency_limit?)
+    }),
     ("bulkhead_max_queue", "The limit on its waiting calls.", |b| whole(b.options[Key::MaxQueue])),
 ];
 
@@ -54,6 +75,16 @@ pub fn render(breakers: &[Snapshot], bulkheads: &[(impl AsRef<str>, BulkheadSnap
                 format_args!(r#",state="{state}""#),
                 u8::from(breaker.state == *state),
             );
+        }
+    }
+    page.begin(
+        "opened_by",
+        "gauge",
+        "1 for the rule that opened the circuit, while it is not closed.",
+    );
+    for breaker in breakers {
+        if let Some(rule) = breaker.rule {
+            page.of(breaker, "", format_args!(r#",rule="{rule}""#), 1);
         }
     }
     page.begin("mode", "gauge", "1 for the breaker's mode.");

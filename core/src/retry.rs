@@ -1,8 +1,7 @@
 //! Whether to retry, and when.
 
-use crate::chance::{Random, Share, WHOLE};
+use crate::chance::{Random, Share, WHOLE, scaled};
 use crate::options::{Key, OFF, Settings};
-use crate::rules::doubled;
 use crate::time::Nanos;
 
 const OPENING_BALANCE: Share = 10 * WHOLE;
@@ -33,14 +32,26 @@ impl Budget {
     }
 }
 
-/// The delay after so many attempts, unless the dependency asked for longer than we would wait.
+/// The delay after so many earlier retries, unless the dependency asked for longer than we would wait.
 pub(crate) fn delay(
     settings: &Settings,
-    attempts: u32,
+    retries: u32,
     asked: Nanos,
     random: &mut Random,
 ) -> Option<Nanos> {
     let cap = settings[Key::RetryDelayMax];
-    let full = doubled(settings[Key::RetryDelay], attempts.saturating_sub(1), cap);
+    let full = grown(settings[Key::RetryDelay], settings[Key::RetryFactor], retries).min(cap);
     (asked <= cap).then(|| asked.max(full - random.part(full, settings[Key::RetryJitter])))
+}
+
+/// `base × factor^times`, by repeated squaring.
+fn grown(mut base: Nanos, mut factor: Share, mut times: u32) -> Nanos {
+    while times > 0 {
+        if times % 2 == 1 {
+            // A factor that has saturated stands for more than any delay.
+            base = if factor == OFF { base.saturating_mul(OFF) } else { scaled(base, factor) };
+        }
+        (factor, times) = (scaled(factor, factor), times / 2);
+    }
+    base
 }

@@ -57,6 +57,6 @@ pub(crate) fn period(
 }
 
 /// `base × 2^times`, at most `cap`.
-pub(crate) fn doubled(base: Nanos, times: u32, cap: Nanos) -> Nanos {
+fn doubled(base: Nanos, times: u32, cap: Nanos) -> Nanos {
     base.saturating_mul(1 << times.min(63)).min(cap)
 }

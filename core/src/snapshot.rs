@@ -3,6 +3,7 @@
 
 use alloc::{string::String, vec, vec::Vec};
 
+use crate::chance::Share;
 use crate::field::{Field, Fields};
 use crate::histogram::Histogram;
 use crate::options::Settings;
@@ -48,10 +49,26 @@ pub struct Snapshot {
     pub ignored: u64,
     /// The total of rejections, those of a dry run included.
     pub rejected: u64,
-    /// The total of attempts after a call's first.
+    /// The total of attempts that followed a failure of their call.
     pub retries: u64,
     /// The total of fallbacks used.
     pub fallbacks: u64,
+    /// The total of attempts that started beside a running one.
+    pub hedges: u64,
+    /// The total of attempts that were given an injected failure.
+    pub injected_failures: u64,
+    /// The total of attempts that were given an injected delay.
+    pub injected_delays: u64,
+    /// What opened the circuit, unless it is closed.
+    pub rule: Option<Rule>,
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: Option<u64>,
+    /// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+    pub usual_failure_rate: Option<Share>,
+    /// How long a success takes on a good day, once an adaptive option has learned it.
+    pub usual_duration: Option<Nanos>,
+    /// The age at which `adaptive_circuit` takes an unanswered call to hang.
+    pub overdue_after: Option<Nanos>,
     /// Durations by command, from while the `histogram` option was on.
     pub histograms: Vec<Histogram>,
     pub(crate) rejections: Rejections,
@@ -79,6 +96,14 @@ impl Snapshot {
             ("rejected", Field::Count(self.rejected)),
             ("retries", Field::Count(self.retries)),
             ("fallbacks", Field::Count(self.fallbacks)),
+            ("hedges", Field::Count(self.hedges)),
+            ("injected_failures", Field::Count(self.injected_failures)),
+            ("injected_delays", Field::Count(self.injected_delays)),
+            ("rule", self.rule.map_or(Field::Null, |it| Field::Word(it.name()))),
+            ("concurrency_limit", self.concurrency_limit.map_or(Field::Null, Field::Count)),
+            ("usual_failure_rate", self.usual_failure_rate.map_or(Field::Null, Field::Share)),
+            ("usual_duration", Field::duration(self.usual_duration)),
+            ("overdue_after", Field::duration(self.overdue_after)),
         ]
     }
 }

@@ -4,6 +4,7 @@
 use alloc::{format, string::String};
 use core::fmt::{self, Write};
 
+use crate::chance::Share;
 use crate::field::Quoted;
 use crate::time::{MILLISECOND, Nanos, Spelled};
 use crate::words::{Reason, Rule, State};
@@ -29,9 +30,69 @@ pub struct Summary {
     pub in_flight: u64,
     /// How long until the next probe, if a call would be rejected until then.
     pub retry_after: Option<Nanos>,
+    pub(crate) learned: Learned,
+}
+
+/// What the adaptive options have found, kept small because every rejection copies it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Learned {
+    limit: Small,
+    failure_rate: Small,
+    duration_us: Small,
+    overdue_ms: Small,
+}
+
+/// A number that may be absent, as one more than itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Small(u32);
+
+impl Small {
+    fn new(number: Option<u64>, unit: u64) -> Self {
+        Self(number.map_or(0, |number| (number / unit).min(u64::from(u32::MAX - 1)) as u32 + 1))
+    }
+
+    fn get(self, unit: u64) -> Option<u64> {
+        self.0.checked_sub(1).map(|number| u64::from(number) * unit)
+    }
+}
+
+impl Learned {
+    pub fn new(
+        limit: Option<u64>,
+        failure_rate: Option<Share>,
+        duration: Option<Nanos>,
+        overdue: Option<Nanos>,
+    ) -> Self {
+        Self {
+            limit: Small::new(limit, 1),
+            failure_rate: Small::new(failure_rate, 1),
+            duration_us: Small::new(duration, 1000),
+            overdue_ms: Small::new(overdue, MILLISECOND),
+        }
+    }
 }
 
 impl Summary {
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub fn concurrency_limit(&self) -> Option<u64> {
+        self.learned.limit.get(1)
+    }
+
+    /// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+    pub fn usual_failure_rate(&self) -> Option<Share> {
+        self.learned.failure_rate.get(1)
+    }
+
+    /// How long a success takes on a good day, once an adaptive option has learned it.
+    pub fn usual_duration(&self) -> Option<Nanos> {
+        self.learned.duration_us.get(1000)
+    }
+
+    /// The age at which `adaptive_circuit` takes an unanswered call to hang.
+    pub fn overdue_after(&self) -> Option<Nanos> {
+        self.learned.overdue_ms.get(MILLISECOND)
+    }
+
     /// The summary of the breaker called `name`, as one line.
     pub fn text(&self, name: &str) -> String {
         // Room for all of it: growing the text would be a fifth of a rejected call.
@@ -92,6 +153,11 @@ impl Rejection {
 /// The message of the error for an attempt that was allowed so long.
 pub fn timeout_message(name: &str, allowed: Nanos) -> String {
     format!("the call through breaker {} timed out after {}", Quoted(name), rounded(allowed))
+}
+
+/// The message of the error that `inject_failure_rate` gives.
+pub fn injected_message(name: &str) -> String {
+    format!("breaker {} injected this failure, as inject_failure_rate asks", Quoted(name))
 }
 
 fn rounded(length: Nanos) -> Spelled {

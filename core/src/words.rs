@@ -119,6 +119,10 @@ word_enum! {
         CustomState = "custom_state",
         /// The fleet opened.
         Fleet = "fleet",
+        /// `adaptive_circuit` saw more failures than the dependency's usual ones explain.
+        FailureScore = "failure_score",
+        /// `adaptive_circuit` saw calls stay unanswered for far longer than usual.
+        Hang = "hang",
     }
 }
 
@@ -136,7 +140,7 @@ word_enum! {
         Ignored = "ignored",
         /// An attempt was rejected, or would have been.
         Rejected = "rejected",
-        /// An attempt after the first was admitted.
+        /// An attempt was admitted after the call had failed.
         Retry = "retry",
         /// A fallback was used.
         Fallback = "fallback",
@@ -150,5 +154,9 @@ word_enum! {
         Closed = "closed",
         /// The store or a custom storage failed.
         StoreError = "store_error",
+        /// An attempt was admitted beside one that is still running.
+        Hedge = "hedge",
+        /// An attempt that has just started gets an injected delay, an injected failure, or both.
+        Injected = "injected",
     }
 }

@@ -157,7 +157,7 @@ impl Options {
         self.number("retries", value)
     }
 
-    /// The delay before the first retry. It doubles for each later one.
+    /// The delay before the first retry. `retry_factor` lengthens the later ones.
     pub fn retry_delay(self, value: Duration) -> Self {
         self.duration("retry_delay", value)
     }
@@ -202,8 +202,48 @@ impl Options {
         self.number("seed", value)
     }
 
-    /// A bundle of options: `coldfusion`, `breaker_box` or `mjolnir`.
+    /// A bundle of options: `adaptive`, `coldfusion`, `breaker_box` or `mjolnir`.
     pub fn preset(self, value: &str) -> Self {
         self.set("preset", value)
+    }
+
+    /// Learns from the traffic when to open, when to probe and when to close.
+    pub fn adaptive_circuit(self, value: bool) -> Self {
+        self.set("adaptive_circuit", value)
+    }
+
+    /// Finds a limit on calls at once from their durations, up to `max_concurrent`.
+    pub fn adaptive_limit(self, value: bool) -> Self {
+        self.set("adaptive_limit", value)
+    }
+
+    /// Each retry's delay is this many times the one before. 1 keeps it constant.
+    pub fn retry_factor(self, value: f64) -> Self {
+        self.number("retry_factor", value)
+    }
+
+    /// Starts another attempt beside an asynchronous one that has run for this long.
+    pub fn hedge_after(self, value: Duration) -> Self {
+        self.duration("hedge_after", value)
+    }
+
+    /// How many such attempts one call may start.
+    pub fn hedges(self, value: u32) -> Self {
+        self.number("hedges", value)
+    }
+
+    /// The share of attempts that fail with an injected error, in place of the target.
+    pub fn inject_failure_rate(self, value: f64) -> Self {
+        self.number("inject_failure_rate", value)
+    }
+
+    /// A wait that is injected before the target, and counts as the attempt's time.
+    pub fn inject_delay(self, value: Duration) -> Self {
+        self.duration("inject_delay", value)
+    }
+
+    /// The share of attempts that get `inject_delay`.
+    pub fn inject_delay_rate(self, value: f64) -> Self {
+        self.number("inject_delay_rate", value)
     }
 }

@@ -29,8 +29,12 @@ pub(crate) fn settings(options: Fields) -> BTreeMap<&'static str, Setting> {
         Field::Flag(flag) => Setting::Flag(flag),
         Field::Count(count) => Setting::Count(count),
         Field::Duration(length) => Setting::Duration(Duration::from_nanos(length)),
-        Field::Share(share) => Setting::Share(share as f64 / WHOLE as f64),
+        Field::Share(share) => Setting::Share(fraction(share)),
         text => Setting::Text(text.to_string()),
     };
     options.into_iter().map(|(key, field)| (key, setting(field))).collect()
+}
+
+pub(crate) fn fraction(share: u64) -> f64 {
+    share as f64 / WHOLE as f64
 }

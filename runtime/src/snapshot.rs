@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::setting::{Setting, settings};
-use crate::{Mode, State};
+use crate::setting::{Setting, fraction, settings};
+use crate::{Mode, Rule, State};
 
 /// A reading of a breaker. Nothing lowers a total.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,10 +43,26 @@ pub struct Snapshot {
     pub ignored: u64,
     /// The total of rejections, those of a dry run included.
     pub rejected: u64,
-    /// The total of attempts after a call's first.
+    /// The total of attempts that followed a failure of their call.
     pub retries: u64,
     /// The total of fallbacks used.
     pub fallbacks: u64,
+    /// The total of attempts that started beside a running one.
+    pub hedges: u64,
+    /// The total of attempts that were given an injected failure.
+    pub injected_failures: u64,
+    /// The total of attempts that were given an injected delay.
+    pub injected_delays: u64,
+    /// What opened the circuit, unless it is closed.
+    pub rule: Option<Rule>,
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: Option<u64>,
+    /// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+    pub usual_failure_rate: Option<f64>,
+    /// How long a success takes on a good day, once an adaptive option has learned it.
+    pub usual_duration: Option<Duration>,
+    /// The age at which `adaptive_circuit` takes an unanswered call to hang.
+    pub overdue_after: Option<Duration>,
 }
 
 impl Snapshot {
@@ -70,6 +86,14 @@ impl Snapshot {
             rejected: reading.rejected,
             retries: reading.retries,
             fallbacks: reading.fallbacks,
+            hedges: reading.hedges,
+            injected_failures: reading.injected_failures,
+            injected_delays: reading.injected_delays,
+            rule: reading.rule,
+            concurrency_limit: reading.concurrency_limit,
+            usual_failure_rate: reading.usual_failure_rate.map(fraction),
+            usual_duration: reading.usual_duration.map(Duration::from_nanos),
+            overdue_after: reading.overdue_after.map(Duration::from_nanos),
         }
     }
 }

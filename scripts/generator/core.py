@@ -32,7 +32,8 @@ def value(given: str | int) -> str:
 
 def option_row(option: Option) -> str:
     kind = f"Count({option.least}, {option.most:_})" if option.kind == "count" else pascal(option.kind)
-    row = f'{pascal(option.name)} "{option.name}" Kind::{kind}, {value(option.default)}, {str(option.off).lower()};'
+    default = value(option.default) + " * WHOLE" * (option.kind == "factor")
+    row = f'{pascal(option.name)} "{option.name}" Kind::{kind}, {default}, {str(option.off).lower()};'
     return rust_doc(option.doc, row)
 
 
@@ -46,6 +47,7 @@ def option_table() -> str:
 //! Every key with its kind, its default and whether it may be off, and the presets.
 
 use super::kind::{{Kind, OFF, PERCENT, presets, table}};
+use crate::chance::WHOLE;
 use crate::time::*;
 use crate::words::Mode;
 
@@ -82,21 +84,29 @@ def event_row(event: Event) -> str:
     return f"// {event.name}\n&[\n{lines(map(describe, event.fields), 4)}\n],".replace("\n\n", "")
 
 
+def pattern(event: Event, bound: str) -> str:
+    variants = filter(None, [pascal(event.name), event.variant])
+    return " | ".join(f"Self::{name}" + f" {{ {bound} }}" * bool(event.fields) for name in variants)
+
+
 def numbers_arm(event: Event) -> str:
     def number(field: Field) -> str:
         if field.type not in WORDS:
+            if field.optional and field.type != "duration":
+                return f"{field.source}.map_or(Number::Absent, Number::{pascal(field.type)})"
             return f"Number::{'time' if field.type == 'duration' else 'count'}({field.source})"
         if field.optional:
             return f"{field.source}.map_or(Number::Absent, |word| Number::Count(word as u64))"
         return f"Number::Count({field.source} as u64)"
 
-    bound = ", ".join(dict.fromkeys(field.source.split(".")[0] for field in event.numbers))
+    names = dict.fromkeys(field.source.split(".")[0] for field in event.numbers)
+    bound = ", ".join(name for name in names if name != "self")
     stores = (f"numbers[{at}] = {number(field)};" for at, field in enumerate(event.numbers))
-    return f"Self::{pascal(event.name)} {{ {bound} }} => {{\n{lines(stores, 4)}\n}}"
+    return f"{pattern(event, bound)} => {{\n{lines(stores, 4)}\n}}"
 
 
 def event_fields() -> str:
-    kinds = (f"Self::{pascal(e.name)}{' { .. }' * bool(e.fields)} => EventKind::{pascal(e.name)}," for e in EVENTS)
+    kinds = (f"{pattern(e, '..')} => EventKind::{pascal(e.name)}," for e in EVENTS)
     return f"""\
 //! The fields of each kind of event.
 
@@ -118,6 +128,7 @@ impl Event {{
     }}
 
     /// The fields that are not text, in the order of [`Self::fields`]. The rest are absent.
+    #[rustfmt::skip]
     pub fn numbers(&self) -> [Number; Number::MOST] {{
         let mut numbers = [Number::Absent; Number::MOST];
         match *self {{
@@ -150,6 +161,9 @@ def snapshot() -> str:
     def named(field: Field) -> str:
         forms = {"text": "Text({}.clone())", "options": "Table({}.fields())", "duration": "duration({})"}
         form = "Word({}.name())" if field.type in WORDS else forms.get(field.type, pascal(field.type) + "({})")
+        if field.optional and field.type != "duration":
+            some = f"|it| Field::{form.format('it')}" if field.type in WORDS else f"Field::{pascal(field.type)}"
+            return f'("{field.name}", self.{field.name}.map_or(Field::Null, {some})),'
         return f'("{field.name}", Field::{form.format(f"self.{field.name}")}),'
 
     return f"""\
@@ -157,6 +171,7 @@ def snapshot() -> str:
 
 use alloc::{{string::String, vec, vec::Vec}};
 
+use crate::chance::Share;
 use crate::field::{{Field, Fields}};
 use crate::histogram::Histogram;
 use crate::options::Settings;
@@ -170,7 +185,7 @@ pub(crate) type Rejections = [[u64; 2]; Reason::ALL.len()];
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Snapshot {{
-{struct_fields(options="Settings", duration="Nanos")}
+{struct_fields(options="Settings", duration="Nanos", share="Share")}
     /// Durations by command, from while the `histogram` option was on.
     pub histograms: Vec<Histogram>,
     pub(crate) rejections: Rejections,

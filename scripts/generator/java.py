@@ -14,6 +14,7 @@ PARAMETERS = {
     "share": "double share",
     "threshold": "double share",
     "count": "int count",
+    "factor": "double factor",
     "seed": "long seed",
     "flag": "boolean enabled",
     "mode": "Mode mode",

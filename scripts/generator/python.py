@@ -12,6 +12,7 @@ OPTION_TYPES = {
     "share": "Share",
     "threshold": "Share",
     "count": "Count",
+    "factor": 'float | Literal["default"] | None',
     "seed": "Count",
     "flag": "bool | Unset",
     "mode": 'Mode | Literal["default"] | None',
@@ -20,6 +21,7 @@ OPTION_TYPES = {
 FIELD_TYPES = {
     "count": "int",
     "duration": "float",
+    "share": "float",
     "flag": "bool",
     "text": "str",
     "options": "dict[str, float | str | bool | None]",

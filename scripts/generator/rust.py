@@ -13,6 +13,7 @@ SETTERS = {
     "share": ("f64", "number"),
     "threshold": ("f64", "number"),
     "count": ("u32", "number"),
+    "factor": ("f64", "number"),
     "seed": ("u64", "number"),
     "flag": ("bool", "set"),
     "mode": ("Mode", "set"),
@@ -46,7 +47,7 @@ impl Options {{
 def snapshot() -> str:
     def convert(field: Field) -> str:
         duration = "{}.map(Duration::from_nanos)" if field.optional else "Duration::from_nanos({})"
-        form = {"options": "settings({}.fields())", "duration": duration}.get(field.type, "{}")
+        form = {"options": "settings({}.fields())", "duration": duration, "share": "{}.map(fraction)"}.get(field.type, "{}")
         return f"{field.name}: {form.format(f'reading.{field.name}')},"
 
     return f"""\
@@ -55,14 +56,14 @@ def snapshot() -> str:
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::setting::{{Setting, settings}};
-use crate::{{Mode, State}};
+use crate::setting::{{Setting, fraction, settings}};
+use crate::{{Mode, Rule, State}};
 
 /// {SNAPSHOT_DOC}
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Snapshot {{
-{struct_fields(options="BTreeMap<&'static str, Setting>", duration="Duration")}
+{struct_fields(options="BTreeMap<&'static str, Setting>", duration="Duration", share="f64")}
 }}
 
 impl Snapshot {{

@@ -44,6 +44,7 @@ class Event:
     fields: list[Field]
     call: bool = False
     error: str | None = None
+    variant: str | None = None
 
     @property
     def numbers(self) -> list[Field]:

@@ -11,6 +11,7 @@ OPTION_TYPES = {
     "share": "Share",
     "threshold": "Share",
     "count": "Count",
+    "factor": 'number | "default"',
     "seed": 'number | bigint | "default"',
     "flag": 'boolean | "default"',
     "mode": 'Mode | "default"',
@@ -19,6 +20,7 @@ OPTION_TYPES = {
 FIELD_TYPES = {
     "count": "number",
     "duration": "number",
+    "share": "number",
     "flag": "boolean",
     "text": "string",
     "options": "{ [Key in keyof Settings]-?: number | string | boolean | null }",

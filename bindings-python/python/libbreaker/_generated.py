@@ -22,6 +22,8 @@ Kind: TypeAlias = Literal[
     "half_opened",
     "closed",
     "store_error",
+    "hedge",
+    "injected",
 ]
 
 Duration: TypeAlias = float | str | timedelta
@@ -94,7 +96,7 @@ class PlainOptions(TypedDict, total=False):
     retries: Count
     """Attempts after the first."""
     retry_delay: Duration | None
-    """The delay before the first retry. It doubles for each later one."""
+    """The delay before the first retry. `retry_factor` lengthens the later ones."""
     retry_delay_max: Duration | None
     """The longest delay between attempts."""
     retry_jitter: Share
@@ -111,8 +113,24 @@ class PlainOptions(TypedDict, total=False):
     """Keeps a histogram of durations, by command, for the registry's metrics."""
     seed: Count
     """Makes all randomness repeatable."""
-    preset: Literal["coldfusion", "breaker_box", "mjolnir"] | Unset
-    """A bundle of options: `coldfusion`, `breaker_box` or `mjolnir`."""
+    preset: Literal["coldfusion", "breaker_box", "mjolnir", "adaptive"] | Unset
+    """A bundle of options: `adaptive`, `coldfusion`, `breaker_box` or `mjolnir`."""
+    adaptive_circuit: bool | Unset
+    """Learns from the traffic when to open, when to probe and when to close."""
+    adaptive_limit: bool | Unset
+    """Finds a limit on calls at once from their durations, up to `max_concurrent`."""
+    retry_factor: float | Literal["default"] | None
+    """Each retry's delay is this many times the one before. 1 keeps it constant."""
+    hedge_after: Duration | None
+    """Starts another attempt beside an asynchronous one that has run for this long."""
+    hedges: Count
+    """How many such attempts one call may start."""
+    inject_failure_rate: Share
+    """The share of attempts that fail with an injected error, in place of the target."""
+    inject_delay: Duration | None
+    """A wait that is injected before the target, and counts as the attempt's time."""
+    inject_delay_rate: Share
+    """The share of attempts that get `inject_delay`."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -128,6 +146,8 @@ class Event:
     """Of success, failure, ignored: how long the attempt ran. Of completed: how long the whole call took."""
     timed_out: bool | None = None
     """Of failure: whether it ran out of time."""
+    injected: bool | None = None
+    """Of failure: whether it had an injected failure or delay."""
     reason: Reason | None = None
     """Of rejected: why the attempt was rejected."""
     retry_after: float | None = None
@@ -135,9 +155,9 @@ class Event:
     dry_run: bool | None = None
     """Of rejected: whether the attempt ran all the same."""
     attempt: int | None = None
-    """Of retry: the attempt's number. The first was 1."""
+    """Of retry, hedge: the attempt's number. The first was 1."""
     delay: float | None = None
-    """Of retry: the wait before the attempt."""
+    """Of retry: the wait before the attempt. Of injected: the wait before the target, or 0."""
     status: Status | None = None
     """Of completed: how the call ended."""
     target_duration: float | None = None
@@ -158,8 +178,18 @@ class Event:
     """Of opened: slow calls in the window."""
     consecutive_failures: int | None = None
     """Of opened: failures in a row."""
+    concurrency_limit: int | None = None
+    """Of opened: the limit that `adaptive_limit` has found, while it has one."""
+    usual_failure_rate: float | None = None
+    """Of opened: the share of calls that fail on a good day, as `adaptive_circuit` has learned it."""
+    usual_duration: float | None = None
+    """Of opened: how long a success takes on a good day, once an adaptive option has learned it."""
+    overdue_after: float | None = None
+    """Of opened: the age at which `adaptive_circuit` takes an unanswered call to hang."""
     message: str | None = None
     """Of store_error: what went wrong."""
+    fails: bool | None = None
+    """Of injected: whether it then fails in place of the target."""
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in vars(self).items() if value is not None)
@@ -203,6 +233,22 @@ class Snapshot:
     rejected: int
     """The total of rejections, those of a dry run included."""
     retries: int
-    """The total of attempts after a call's first."""
+    """The total of attempts that followed a failure of their call."""
     fallbacks: int
     """The total of fallbacks used."""
+    hedges: int
+    """The total of attempts that started beside a running one."""
+    injected_failures: int
+    """The total of attempts that were given an injected failure."""
+    injected_delays: int
+    """The total of attempts that were given an injected delay."""
+    rule: str | None
+    """What opened the circuit, unless it is closed."""
+    concurrency_limit: int | None
+    """The limit that `adaptive_limit` has found, while it has one."""
+    usual_failure_rate: float | None
+    """The share of calls that fail on a good day, as `adaptive_circuit` has learned it."""
+    usual_duration: float | None
+    """How long a success takes on a good day, once an adaptive option has learned it. In seconds."""
+    overdue_after: float | None
+    """The age at which `adaptive_circuit` takes an unanswered call to hang. In seconds."""

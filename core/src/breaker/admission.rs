@@ -187,6 +187,7 @@ impl Breaker {
             series,
             probe: false,
             in_probe: false,
+            injected: false,
         };
         if admission == Admission::Uncounted {
             return permit;

@@ -6,17 +6,18 @@
 use core::task::Waker;
 
 use super::admission::{Entry, entry_mode};
+use super::attempt::Attempt;
 use super::pause;
-use super::permit::{Admission, Counted, Permit, Report};
+use super::permit::{Admission, Permit, Report};
 use super::{Breaker, Turn};
 use crate::bulkhead::{Place, Progress};
-use crate::chance::Random;
 use crate::event::Event;
-use crate::options::{Key, OFF};
+use crate::histogram;
+use crate::options::Key;
+use crate::protocol::Injection;
 use crate::summary::Rejection;
 use crate::time::{NEVER, Nanos};
 use crate::words::{Form, Mode, Status};
-use crate::{histogram, retry};
 
 /// What the caller asks of one call.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,7 +37,7 @@ pub struct Plan<'a> {
 /// What a host does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Run the target, then [`Breaker::report`].
+    /// Run the target, unless [`Call::injection`] says otherwise, then [`Breaker::report`].
     Run {
         /// When the attempt times out, or [`NEVER`].
         until: Nanos,
@@ -77,31 +78,35 @@ pub enum Answer {
 /// The state of one call, which its host holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
-    stage: Stage,
-    mode: Mode,
-    admission: Admission,
-    form: Form,
-    fallback: bool,
-    impatient: bool,
+    pub(super) stage: Stage,
+    pub(super) mode: Mode,
+    pub(super) admission: Admission,
+    pub(super) form: Form,
+    pub(super) fallback: bool,
+    pub(super) impatient: bool,
     /// Its next attempt is part of a running probe.
     pub(crate) in_probe: bool,
-    series: u8,
-    attempts: u32,
-    retries: u32,
+    pub(super) series: u8,
+    pub(super) attempts: u32,
+    /// How many of those were hedges.
+    pub(super) hedges: u8,
+    /// Its own or its command's `retries` is 0, which says that it is not safe to repeat.
+    pub(super) runs_once: bool,
+    pub(super) retries: u32,
     /// How the last attempt ended, for when there is no other.
-    last: Option<(Status, Answer)>,
-    began: Nanos,
-    ended: Nanos,
-    deadline: Nanos,
-    timeout: Nanos,
-    allowed: Nanos,
-    delay: Nanos,
-    target_duration: Nanos,
-    overrun: Option<Nanos>,
+    pub(super) last: Option<(Status, Answer)>,
+    pub(super) began: Nanos,
+    pub(super) ended: Nanos,
+    pub(super) deadline: Nanos,
+    pub(super) timeout: Nanos,
+    pub(super) allowed: Nanos,
+    pub(super) delay: Nanos,
+    pub(super) target_duration: Nanos,
+    pub(super) overrun: Option<Nanos>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Stage {
+pub(super) enum Stage {
     Queued(Place),
     Running(Attempt),
     Backoff {
@@ -114,24 +119,6 @@ enum Stage {
     Over(Done, Option<Rejection>),
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Attempt {
-    permit: Permit,
-    until: Nanos,
-    /// The queue used up part of the deadline, so running out is not the dependency's fault alone.
-    shortened: bool,
-    first_item: Option<Nanos>,
-    /// The host was paused for so long that this would explain a timeout.
-    paused: bool,
-}
-
-impl Attempt {
-    #[inline]
-    fn new(permit: Permit, until: Nanos, shortened: bool) -> Self {
-        Self { permit, until, shortened, first_item: None, paused: false }
-    }
-}
-
 impl Call {
     /// How many attempts have started.
     pub fn attempts(&self) -> u32 {
@@ -140,13 +127,34 @@ impl Call {
 
     /// Whether a failure of the running attempt could be retried, so that `retry_if` matters.
     pub fn may_retry(&self) -> bool {
-        self.attempts <= self.retries
+        self.attempts - u32::from(self.hedges) <= self.retries
     }
 
     /// The permit of the running attempt.
     pub fn permit(&self) -> Option<Permit> {
         let Stage::Running(attempt) = &self.stage else { return None };
         Some(attempt.permit)
+    }
+
+    /// What to do in place of running the target.
+    #[inline]
+    pub fn injection(&self) -> Injection {
+        let Stage::Running(attempt) = &self.stage else { return Injection::None };
+        attempt.injection
+    }
+
+    /// The number of the running attempt, or else of the latest.
+    #[inline]
+    pub(crate) fn attempt(&self) -> u32 {
+        let Stage::Running(attempt) = &self.stage else { return self.attempts };
+        attempt.number
+    }
+
+    /// Gives the call its own `retries`, before its first attempt ends.
+    pub(crate) fn set_retries(&mut self, retries: u32) {
+        if self.mode != Mode::Disabled {
+            (self.retries, self.runs_once) = (retries, retries == 0);
+        }
     }
 
     /// The time that the latest attempt was allowed, if it had a limit.
@@ -204,8 +212,11 @@ impl Call {
     }
 
     #[inline]
-    fn step(&self, now: Nanos) -> Step {
+    pub(super) fn step(&self, now: Nanos) -> Step {
         match self.stage {
+            Stage::Running(Attempt { held_until: until @ 1.., .. }) => {
+                Step::Wait { until, delay: true }
+            }
             Stage::Running(attempt) => Step::Run { until: attempt.until },
             Stage::Backoff { until } => Step::Wait { until, delay: true },
             Stage::Over(done, _) => Step::Done(done),
@@ -247,18 +258,19 @@ impl Breaker {
         let began = permit.started.min(self.tick(turn));
         let mut call = self.new_call(plan, Mode::Enforce, began);
         let until = permit.started.saturating_add(allowance);
-        call.stage = Stage::Running(Attempt::new(permit, until, false));
+        call.stage = Stage::Running(Attempt::new(1, permit, until, false));
         (call.attempts, call.allowed) = (1, allowance);
         call
     }
 
     #[inline]
     fn new_call(&mut self, plan: Plan<'_>, mode: Mode, began: Nanos) -> Call {
-        let of_command = || self.config.as_ref()?.command_timeout(&self.name, plan.command?);
-        let timeout = plan.timeout.or_else(of_command).unwrap_or(self.settings[Key::Timeout]);
+        let command = plan.command.and_then(|name| self.config.as_ref()?.command(&self.name, name));
+        let option = |key| command.and_then(|it| it.number(key)).unwrap_or(self.settings[key]);
+        let timeout = plan.timeout.unwrap_or_else(|| option(Key::Timeout));
         let (timeout, deadline, retries) = match mode {
             Mode::Disabled => (NEVER, NEVER, 0),
-            _ => (timeout, self.settings[Key::Deadline], self.settings[Key::Retries] as u32),
+            _ => (timeout, self.settings[Key::Deadline], option(Key::Retries) as u32),
         };
         let series = match self.settings[Key::Histogram] {
             0 => 0,
@@ -274,6 +286,8 @@ impl Breaker {
             in_probe: false,
             series,
             attempts: 0,
+            hedges: 0,
+            runs_once: command.and_then(|it| it.number(Key::Retries)) == Some(0),
             retries,
             last: None,
             began,
@@ -312,6 +326,9 @@ impl Breaker {
                 let entry = self.leave_queue(place, progress, call.entry_mode(), turn);
                 self.enter(call, entry, true, turn);
             }
+            (Stage::Running(attempt), _) if now >= attempt.held_until => {
+                call.stage = Stage::Running(Attempt { held_until: 0, ..attempt });
+            }
             _ => {}
         }
         call.step(now)
@@ -335,7 +352,10 @@ impl Breaker {
     pub fn report(&mut self, call: &mut Call, report: Report, turn: &mut Turn) -> Step {
         let now = self.tick(turn);
         match call.stage {
-            Stage::Running(attempt) => self.conclude(call, attempt, report, turn),
+            Stage::Running(attempt) => {
+                self.end_attempt(call, attempt, report, turn);
+                self.retry_or_end(call, report, turn);
+            }
             Stage::Over(..) => {}
             waiting => {
                 if let Stage::Queued(place) = waiting {
@@ -379,86 +399,15 @@ impl Breaker {
                 call.admission = Admission::DryRunOnly;
             }
         }
-        call.attempts += 1;
-        if call.attempts > 1 {
+        if call.attempts > 0 {
             self.totals.retries += 1;
-            self.emit(turn, Event::Retry { attempt: call.attempts, delay: call.delay });
+            self.emit(turn, Event::Retry { attempt: call.attempts + 1, delay: call.delay });
         }
-        let in_probe = call.in_probe && call.admission == Admission::Judged;
-        let admission = if in_probe { Admission::Unjudged } else { call.admission };
-        let permit = Permit { in_probe, ..self.admit(admission, call.series, has_token, turn) };
-        let own_limit = self.now.saturating_add(call.timeout);
-        let until = own_limit.min(call.deadline);
-        call.allowed = if until == NEVER { NEVER } else { until.saturating_sub(self.now) };
-        let shortened = queued && until < own_limit;
-        call.stage = Stage::Running(Attempt::new(permit, until, shortened));
-    }
-
-    fn conclude(&mut self, call: &mut Call, attempt: Attempt, report: Report, turn: &mut Turn) {
-        let Attempt { permit, until, shortened, first_item, paused } = attempt;
-        let answered = first_item.unwrap_or(self.now);
-        let cancelled = matches!(report, Report::Cancelled { .. });
-        let timed_out = matches!(report, Report::TimedOut { .. });
-        // A target that ended before it could be stopped has timed out too, but its own value or
-        // error stands.
-        let late = answered >= until && !matches!(report, Report::Refused { .. });
-        let counted = match () {
-            () if cancelled && first_item.is_some() => Counted::Ignored,
-            () if !late && !timed_out => self.count_as(permit, report),
-            () if shortened => self.count_as(permit, Report::Cancelled { timed_out: false }),
-            () => Counted::Timeout,
-        };
-        let excused = paused
-            && counted == Counted::Timeout
-            && (report == Report::Success || self.excuses_pause(permit));
-        let counted = if excused { Counted::Ignored } else { counted };
-        let keeps_slot = matches!(report, Report::TimedOut { runs_on: true, .. })
-            && permit.admission.holds_slot()
-            && permit.ticket >= self.oldest_ticket
-            && self.gate(turn).limits()[Key::MaxConcurrent] != OFF;
-        call.overrun = keeps_slot.then(|| self.now.saturating_add(call.allowed));
-        call.target_duration += self.now.saturating_sub(permit.started);
-        self.record(permit, counted, answered, keeps_slot, turn);
-
-        let (ending, failure) = match report {
-            Report::Success => ((Status::Ok, Answer::Target), None),
-            Report::Ignored => ((Status::Failed, Answer::Target), None),
-            Report::Cancelled { .. } => ((Status::Cancelled, Answer::Target), None),
-            Report::Failure { retry_after, retry } | Report::Refused { retry_after, retry, .. } => {
-                ((Status::Failed, Answer::Target), Some((retry, retry_after.unwrap_or(0))))
-            }
-            Report::TimedOut { retry, .. } => {
-                ((Status::TimedOut, Answer::Timeout), Some((retry, 0)))
-            }
-        };
-        match failure.and_then(|(retry, asked)| self.backoff(call, asked, retry)) {
-            Some(delay) => {
-                (call.last, call.delay) = (Some(ending), delay);
-                call.stage = Stage::Backoff { until: self.now + delay };
-            }
-            None => self.end(call, ending, failure.is_some(), None, turn),
-        }
-    }
-
-    /// The delay before the next attempt, if there is to be one.
-    fn backoff(&mut self, call: &Call, asked: Nanos, wanted: bool) -> Option<Nanos> {
-        if !wanted || !call.may_retry() || call.impatient && asked > 0 {
-            return None;
-        }
-        let dry_run_only = call.admission == Admission::DryRunOnly;
-        // Use a spare generator, so that `dry_run` draws the same random numbers as `enforce`.
-        let spare = &mut Random(self.random.0 ^ self.now ^ self.totals.failures);
-        let random = if dry_run_only { spare } else { &mut self.random };
-        let delay = match call.impatient {
-            true => 0,
-            false => retry::delay(&self.settings, call.attempts, asked, random)?,
-        };
-        let in_time = self.now.saturating_add(delay) < call.deadline;
-        (in_time && self.budget.spend(&self.settings, dry_run_only)).then_some(delay)
+        self.start_attempt(call, has_token, queued, turn);
     }
 
     #[inline]
-    fn end(
+    pub(super) fn end(
         &mut self,
         call: &mut Call,
         (status, answer): (Status, Answer),

@@ -51,7 +51,14 @@ impl Breaker {
             && settings.mode() == Mode::Enforce
             && settings[Key::MaxConcurrent] & settings[Key::RateLimit] & settings[Key::SlowCall]
                 == OFF
-            && settings[Key::Histogram] == 0
+            && settings[Key::HedgeAfter]
+                & settings[Key::InjectFailureRate]
+                & settings[Key::InjectDelay]
+                == OFF
+            && settings[Key::Histogram]
+                | settings[Key::AdaptiveCircuit]
+                | settings[Key::AdaptiveLimit]
+                == 0
             && self.shared.is_none()
             && self.bulkhead.queued() == 0
             && circuit.ramp(settings, self.now).is_none();

@@ -1,9 +1,12 @@
 //! One breaker: its options, circuit, bulkhead and totals, and the control over them.
 
 mod admission;
+mod attempt;
 mod body;
 mod call;
 mod fleet;
+mod hedge;
+mod inject;
 mod lane;
 mod pause;
 mod permit;
@@ -15,6 +18,7 @@ use core::task::Waker;
 
 pub use body::Broken;
 pub use call::{Answer, Call, Done, Plan, Step};
+pub(crate) use hedge::Hedging;
 pub use lane::{Lane, Tally};
 pub use pause::{PAUSE_CHECK, pause_check};
 pub use permit::{Permit, Report};
@@ -28,7 +32,7 @@ use crate::circuit::Circuit;
 use crate::event::Event;
 use crate::fleet::Member;
 use crate::histogram::Histogram;
-use crate::options::{ConfigError, Key, Layer, Settings, check_name};
+use crate::options::{ConfigError, Key, Layer, OFF, Settings, check_name};
 use crate::protocol::Outbox;
 use crate::registry::Config;
 use crate::retry::Budget;
@@ -240,6 +244,8 @@ impl Breaker {
         }
         if let Backing::Storage(_) = self.backing {
             Storage::check(&settings)?;
+        } else if self.has_custom_state() {
+            check_custom_state(&settings)?;
         }
         Ok(settings)
     }
@@ -292,6 +298,7 @@ impl Breaker {
 
     /// Lets a custom state decide in place of the circuit. For a new breaker.
     pub fn use_custom_state(&mut self) -> Result<(), ConfigError> {
+        check_custom_state(&self.settings)?;
         self.back(Backing::Custom { opened: false, refusing: false, probe: None })
     }
 
@@ -416,6 +423,14 @@ impl Breaker {
 fn check_alone(alone: bool) -> Result<(), ConfigError> {
     let message = "state, storage and store exclude each other; keep one";
     if alone { Ok(()) } else { Err(ConfigError::new(message)) }
+}
+
+/// A custom state makes the circuit's decisions itself, and follows one attempt of a call at a time.
+fn check_custom_state(settings: &Settings) -> Result<(), ConfigError> {
+    if settings[Key::HedgeAfter] == OFF && settings[Key::AdaptiveCircuit] == 0 {
+        return Ok(());
+    }
+    Err(ConfigError::new("a custom state excludes adaptive_circuit and hedge_after; turn them off"))
 }
 
 fn position(settings: &Settings, turn: &Turn) -> Option<u32> {

@@ -24,6 +24,8 @@ pub struct Permit {
     pub(super) probe: bool,
     /// Whether it was made inside a probe.
     pub(super) in_probe: bool,
+    /// Whether it has an injected delay or failure.
+    pub(super) injected: bool,
 }
 
 /// How a call is treated, as the mode at its start decided.
@@ -70,6 +72,7 @@ impl Permit {
             series: 0,
             probe: false,
             in_probe: false,
+            injected: false,
         }
     }
 
@@ -90,7 +93,8 @@ impl Permit {
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     #[inline]
     pub fn to_parts(self) -> [u64; 3] {
-        let flags = u64::from(self.in_probe) << 4
+        let flags = u64::from(self.injected) << 5
+            | u64::from(self.in_probe) << 4
             | u64::from(self.probe) << 3
             | u64::from(self.watched) << 2
             | self.admission as u64;
@@ -113,6 +117,7 @@ impl Permit {
             series,
             probe: tag & 8 != 0,
             in_probe: tag & 16 != 0,
+            injected: tag & 32 != 0,
         }
     }
 }
@@ -253,6 +258,9 @@ impl Breaker {
         match outcome {
             Outcome::Success => self.emit(turn, Event::Success { duration }),
             Outcome::Ignored => self.emit(turn, Event::Ignored { duration }),
+            Outcome::Failure if permit.injected => {
+                self.emit(turn, Event::InjectedFailure { duration, timed_out })
+            }
             Outcome::Failure => self.emit(turn, Event::Failure { duration, timed_out }),
         }
 

@@ -5,7 +5,7 @@ use alloc::{boxed::Box, string::String};
 use super::{Backing, Breaker, Turn};
 use crate::options::Key;
 use crate::snapshot::{Rejections, Snapshot};
-use crate::summary::Summary;
+use crate::summary::{Learned, Summary};
 use crate::time::Nanos;
 use crate::words::{Mode, Reason, Rule, State};
 
@@ -17,6 +17,9 @@ pub(super) struct Totals {
     pub ignored: u64,
     pub retries: u64,
     pub fallbacks: u64,
+    pub hedges: u64,
+    pub injected_failures: u64,
+    pub injected_delays: u64,
     /// Successes of calls that enforcing would have rejected.
     pub dry_run_successes: u32,
     /// Boxed, as most breakers never reject.
@@ -80,6 +83,7 @@ impl Breaker {
             consecutive_failures: evidence.run,
             in_flight: self.in_flight,
             retry_after: self.retry_after(),
+            learned: Learned::new(None, None, None, None),
         }
     }
 
@@ -87,14 +91,14 @@ impl Breaker {
     pub fn snapshot(&mut self, turn: &mut Turn) -> Snapshot {
         self.tick(turn);
         self.gate(turn).serve();
-        let state = self.read(turn).0;
+        let summary = self.summary(turn);
         let (evidence, totals) = (self.circuit.evidence(self.now), &self.totals);
         Snapshot {
             name: String::from(&*self.name),
-            state,
+            state: summary.state,
             mode: self.settings.mode(),
             options: self.settings.clone(),
-            retry_after: self.retry_after(),
+            retry_after: summary.retry_after,
             in_flight: self.in_flight,
             queued: self.bulkhead.queued(),
             consecutive_failures: evidence.run,
@@ -108,6 +112,14 @@ impl Breaker {
             rejected: totals.rejected(),
             retries: totals.retries,
             fallbacks: totals.fallbacks,
+            hedges: totals.hedges,
+            injected_failures: totals.injected_failures,
+            injected_delays: totals.injected_delays,
+            rule: summary.rule,
+            concurrency_limit: summary.concurrency_limit(),
+            usual_failure_rate: summary.usual_failure_rate(),
+            usual_duration: summary.usual_duration(),
+            overdue_after: summary.overdue_after(),
             histograms: self.histograms.clone(),
             rejections: totals.rejections.as_deref().copied().unwrap_or_default(),
         }

@@ -57,6 +57,11 @@ impl Gate<'_> {
         self.shared.as_ref().map_or(self.settings, |shared| &shared.limits)
     }
 
+    /// Whether slots can run out.
+    pub fn has_limit(&self) -> bool {
+        self.limits()[Key::MaxConcurrent] != OFF
+    }
+
     fn deciding(&self) -> &Bulkhead {
         self.shared.as_ref().map_or(self.own, |shared| &shared.bulkhead)
     }

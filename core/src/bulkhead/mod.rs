@@ -72,8 +72,8 @@ pub struct Bulkheads(pub(crate) Vec<SharedBulkhead>);
 
 impl Bulkheads {
     /// The options that a shared bulkhead takes.
-    pub(crate) const KEYS: [Key; 4] =
-        [Key::MaxConcurrent, Key::MaxQueue, Key::MaxWait, Key::ShedAbove];
+    pub(crate) const KEYS: [Key; 5] =
+        [Key::MaxConcurrent, Key::MaxQueue, Key::MaxWait, Key::ShedAbove, Key::AdaptiveLimit];
 
     /// Adds the bulkheads of `config` or sets their limits, and gives the waiters to wake.
     pub fn configure(&mut self, config: &Config) -> Vec<Waker> {
@@ -98,7 +98,15 @@ impl Bulkheads {
         let read = |(name, _)| {
             let SharedBulkhead { bulkhead, limits, .. } = &self.0[self.position(name)?];
             let (in_flight, queued) = (bulkhead.used, bulkhead.queued());
-            Some((name, BulkheadSnapshot { in_flight, queued, options: limits.clone() }))
+            Some((
+                name,
+                BulkheadSnapshot {
+                    in_flight,
+                    queued,
+                    concurrency_limit: None,
+                    options: limits.clone(),
+                },
+            ))
         };
         config.bulkheads().filter_map(read).collect()
     }
@@ -121,7 +129,9 @@ pub struct BulkheadSnapshot {
     pub in_flight: u64,
     /// Calls waiting.
     pub queued: u64,
-    /// Its `max_concurrent`, `max_queue`, `max_wait` and `shed_above`.
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: Option<u64>,
+    /// Its `max_concurrent`, `max_queue`, `max_wait`, `shed_above` and `adaptive_limit`.
     pub options: Settings,
 }
 
@@ -132,6 +142,7 @@ impl BulkheadSnapshot {
         vec![
             ("in_flight", Field::Count(self.in_flight)),
             ("queued", Field::Count(self.queued)),
+            ("concurrency_limit", self.concurrency_limit.map_or(Field::Null, Field::Count)),
             ("options", Field::Table(options.collect())),
         ]
     }

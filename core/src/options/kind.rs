@@ -17,6 +17,8 @@ pub(super) enum Kind {
     Threshold,
     /// A whole number from the first to the second.
     Count(u8, u32),
+    /// A number from 1 to 100, held as a share is.
+    Factor,
     Seed,
     Rate,
     Flag,

@@ -142,6 +142,7 @@ fn read(key: Key, name: &str, value: Value<'_>, unit: Unit) -> Result<Given, Con
         Kind::Share => parse::share(0, name, value)?,
         Kind::Threshold => parse::share(1, name, value)?,
         Kind::Count(least, most) => parse::count(name, value, least.into(), most.into())?,
+        Kind::Factor => parse::factor(name, value)?,
         Kind::Seed => parse::count(name, value, 0, OFF - 1)?,
         Kind::Flag => parse::flag(name, value)?.into(),
         Kind::Mode => parse::word(name, value, Mode::NAMES)? as u64,

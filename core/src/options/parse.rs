@@ -56,6 +56,11 @@ pub fn timeout(value: Value<'_>, unit: Unit) -> Result<Nanos, ConfigError> {
     }
 }
 
+/// A call's own `retries`.
+pub fn retries(value: Value<'_>) -> Result<u32, ConfigError> {
+    count("retries", value, 0, 1_000_000_000).map(|retries| retries as u32)
+}
+
 /// A whole number from `least` to `most`.
 pub fn count(key: &str, value: Value<'_>, least: u64, most: u64) -> Result<u64, ConfigError> {
     let whole = text_of(value).and_then(|text| match Number::read(text)? {
@@ -128,6 +133,14 @@ pub(super) fn share(least: Share, key: &str, value: Value<'_>) -> Result<Share, 
         value,
         format_args!("must be a share {lowest} up to 100%, like 0.5 or \"50%\""),
     ))
+}
+
+pub(super) fn factor(key: &str, value: Value<'_>) -> Result<Share, ConfigError> {
+    let number = text_of(value).and_then(Number::read);
+    let factor = number.filter(|(number, rest)| !number.negative && rest.is_empty());
+    let factor = factor.map(|(number, _)| number.times((1, 9)).0);
+    let factor = factor.filter(|factor| (WHOLE..=100 * WHOLE).contains(factor));
+    factor.ok_or_else(|| refuse(key, value, format_args!("must be a number from 1 to 100")))
 }
 
 /// A number of calls, in thousandths, and the time that they may take.

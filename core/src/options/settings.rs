@@ -99,7 +99,7 @@ impl Settings {
         let Some(value) = self.get(key) else { return Field::Null };
         match key.kind() {
             Kind::Duration | Kind::Delay => Field::Duration(value),
-            Kind::Share | Kind::Threshold => Field::Share(value),
+            Kind::Share | Kind::Threshold | Kind::Factor => Field::Share(value),
             Kind::Count(..) | Kind::Seed => Field::Count(value),
             Kind::Flag => Field::Flag(value == 1),
             Kind::Mode => Field::Word(self.mode().name()),

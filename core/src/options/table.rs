@@ -2,6 +2,7 @@
 //! Every key with its kind, its default and whether it may be off, and the presets.
 
 use super::kind::{Kind, OFF, PERCENT, presets, table};
+use crate::chance::WHOLE;
 use crate::time::*;
 use crate::words::Mode;
 
@@ -67,7 +68,7 @@ table! {
     AbandonedAfter "abandoned_after" Kind::Duration, SECOND, true;
     /// Attempts after the first.
     Retries "retries" Kind::Count(0, 1_000_000_000), 0, false;
-    /// The delay before the first retry. It doubles for each later one.
+    /// The delay before the first retry. `retry_factor` lengthens the later ones.
     RetryDelay "retry_delay" Kind::Delay, 100 * MILLISECOND, false;
     /// The longest delay between attempts.
     RetryDelayMax "retry_delay_max" Kind::Duration, 10 * SECOND, false;
@@ -85,8 +86,24 @@ table! {
     Histogram "histogram" Kind::Flag, 0, false;
     /// Makes all randomness repeatable.
     Seed "seed" Kind::Seed, OFF, false;
-    /// A bundle of options: `coldfusion`, `breaker_box` or `mjolnir`.
+    /// A bundle of options: `adaptive`, `coldfusion`, `breaker_box` or `mjolnir`.
     Preset "preset" Kind::Preset, OFF, true;
+    /// Learns from the traffic when to open, when to probe and when to close.
+    AdaptiveCircuit "adaptive_circuit" Kind::Flag, 0, false;
+    /// Finds a limit on calls at once from their durations, up to `max_concurrent`.
+    AdaptiveLimit "adaptive_limit" Kind::Flag, 0, false;
+    /// Each retry's delay is this many times the one before. 1 keeps it constant.
+    RetryFactor "retry_factor" Kind::Factor, 2 * WHOLE, false;
+    /// Starts another attempt beside an asynchronous one that has run for this long.
+    HedgeAfter "hedge_after" Kind::Duration, OFF, true;
+    /// How many such attempts one call may start.
+    Hedges "hedges" Kind::Count(0, 100), 1, false;
+    /// The share of attempts that fail with an injected error, in place of the target.
+    InjectFailureRate "inject_failure_rate" Kind::Share, OFF, true;
+    /// A wait that is injected before the target, and counts as the attempt's time.
+    InjectDelay "inject_delay" Kind::Duration, OFF, true;
+    /// The share of attempts that get `inject_delay`.
+    InjectDelayRate "inject_delay_rate" Kind::Share, 100 * PERCENT, false;
 }
 
 presets! {
@@ -111,5 +128,9 @@ presets! {
         OpenFor = 10 * SECOND,
         MaxConcurrent = 10,
         Timeout = 2 * SECOND,
+    }
+    "adaptive" {
+        AdaptiveCircuit = 1,
+        AdaptiveLimit = 1,
     }
 }

@@ -9,8 +9,9 @@ use super::input::Input;
 use super::instruction::Instruction;
 use super::task::{Extras, Question, Subject, Task};
 use super::words::{ErrorSource, StateMethod, StorageMethod};
+use crate::breaker::Hedging;
 use crate::options::Key;
-use crate::{Breaker, Outcome, Plan, Report, State, Step, StorageJob, StorageReply, Turn};
+use crate::{Breaker, Call, Outcome, Plan, Report, State, Step, StorageJob, StorageReply, Turn};
 
 /// The most storage jobs that one input causes: a read before it, a write, and a read after it.
 const OWN_JOBS: u8 = 3;
@@ -55,7 +56,7 @@ impl Task<'_> {
     #[cold]
     fn stop_attempt(&mut self) {
         let Subject::Call(call, _) = &mut self.subject else { return };
-        let (attempt, overrun) = (call.attempts(), call.take_overrun());
+        let (overrun, attempt) = (call.take_overrun(), self.attempt());
         self.instruct(Instruction::Cancel { attempt });
         if let Some(until) = overrun {
             self.instruct(Instruction::HoldSlot { attempt, until });
@@ -85,7 +86,8 @@ impl Task<'_> {
             (Input::Begin, None) => matches!(self.subject, Subject::Planned),
             (Input::Resume | Input::Cancel { .. }, None) => under_way(),
             (Input::Ended { attempt, .. }, None) => {
-                self.permit().is_some() && *attempt == self.attempt()
+                self.permit().is_some() && *attempt == self.call().map_or(1, Call::attempt)
+                    || self.hedging().is_some_and(|hedging| hedging.has(*attempt))
             }
             (_, None) => matches!(self.subject, Subject::Nothing),
         }
@@ -202,7 +204,8 @@ impl Driver<'_, '_, '_> {
             !matches!(first, Instruction::TellState { .. } | Instruction::UnlockState)
         });
         task.holds_state = false;
-        let ignore = Input::Ended { attempt: task.attempt(), report: Report::Ignored };
+        let ignore =
+            Input::Ended { attempt: task.call().map_or(1, Call::attempt), report: Report::Ignored };
         // An ending that was reported still counts, but nobody is left to run a retry.
         let mut reported = task.extras().pending.take().filter(Input::settles);
         if let Some(Input::Ended {
@@ -315,12 +318,16 @@ impl Driver<'_, '_, '_> {
         if let Subject::Lane(permit, allowance) = task.subject {
             let plan = Plan { command: task.command.as_deref(), ..task.plan };
             let until = permit.to_parts()[1].saturating_add(allowance);
-            task.subject =
-                Subject::Call(breaker.adopt(permit, allowance, plan, turn), Step::Run { until });
+            let mut call = breaker.adopt(permit, allowance, plan, turn);
+            task.retries.into_iter().for_each(|retries| call.set_retries(retries));
+            task.subject = Subject::Call(call, Step::Run { until });
         }
         let in_probe = task.in_probe(breaker, turn);
         if let (Some(extras), Subject::Call(call, _)) = (&mut task.extras, &mut task.subject) {
             call.in_probe = in_probe;
+            if extras.hedging.is_some() {
+                return self.apply_hedged(input);
+            }
             call.note_pause(core::mem::take(&mut extras.pause), turn.now);
         }
         let mut stops = false;
@@ -347,7 +354,13 @@ impl Driver<'_, '_, '_> {
                 *subject = Subject::Call(breaker.plan_call(plan, turn), Step::Run { until: 0 });
                 if let Subject::Call(call, step) = subject {
                     call.in_probe = in_probe;
+                    task.retries.into_iter().for_each(|retries| call.set_retries(retries));
                     *step = breaker.begin_planned(call, turn);
+                    if task.may_hedge && breaker.hedges(call) {
+                        let hedging =
+                            task.extras.get_or_insert_default().hedging.insert(Hedging::default());
+                        *step = breaker.step_hedged(call, hedging, false, turn);
+                    }
                 }
             }
             (Input::Start, subject) => {

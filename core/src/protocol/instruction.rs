@@ -1,6 +1,8 @@
 //! What a breaker tells a host.
 
-use super::words::{CommandSource, ErrorSource, MonitorMethod, StateMethod, StorageMethod};
+use super::words::{
+    CommandSource, ErrorSource, Injection, MonitorMethod, StateMethod, StorageMethod,
+};
 use crate::time::Nanos;
 use crate::{Event, Permit, Rejection, Status};
 
@@ -41,6 +43,7 @@ pub enum Instruction<'a> {
         allowed: Nanos,
     },
     /// Stop an attempt as far as that is possible. The reason is the error that was just reported.
+    /// There is none if a hedged call has just ended with a value.
     Cancel {
         /// Its number.
         attempt: u32,
@@ -77,6 +80,10 @@ pub enum Instruction<'a> {
     /// Reply [`Confirm`](super::Input::Confirm), now that the events so far are delivered.
     Confirm,
     /// Run the target, and say how it [`Ended`](super::Input::Ended).
+    ///
+    /// A call that [may be hedged](super::Task::allow_hedges) can have several attempts running. Its
+    /// host runs this one unless it is running already, and reports whichever ends first. The call
+    /// always ends with the value or error that was reported last.
     Run {
         /// The attempt's number, from 1.
         attempt: u32,
@@ -89,6 +96,11 @@ pub enum Instruction<'a> {
         /// The ticket, if it is a probe. Calls that the target makes through the same breaker get it
         /// by [`Task::set_probe`](super::Task::set_probe).
         probe: Option<u64>,
+        /// When to [`Resume`](super::Input::Resume) if no attempt has ended by then. It is
+        /// [`NEVER`](crate::time::NEVER) for a call that is not hedged.
+        resume_at: Nanos,
+        /// What to do in place of running the target.
+        injection: Injection,
     },
     /// [`Resume`](super::Input::Resume) at `until`, or sooner if the task's waker is woken.
     Wait {

@@ -32,6 +32,7 @@
 //! cancellation for the next `Run` or `Wait`.
 
 mod drive;
+mod hedged;
 mod input;
 mod instruction;
 mod next;

@@ -4,6 +4,8 @@
 use super::instruction::{Instruction, Notice};
 use super::task::{Question, Subject, Task};
 use super::words::{CommandSource, ErrorSource, MonitorMethod};
+use crate::breaker::Hedging;
+use crate::time::NEVER;
 use crate::{Call, Event, State, Step};
 
 impl Task<'_> {
@@ -58,11 +60,13 @@ impl Task<'_> {
         }
         match self.subject {
             Subject::Call(ref call, Step::Run { until }) => Instruction::Run {
-                attempt: call.attempts(),
+                attempt: call.attempt(),
                 until,
                 allowed: call.allowed(),
                 may_retry: call.may_retry(),
                 probe: call.permit().and_then(|permit| permit.probe()),
+                resume_at: self.hedging().map_or(NEVER, Hedging::resume_at),
+                injection: call.injection(),
             },
             Subject::Call(_, Step::Wait { until, delay }) => Instruction::Wait { until, delay },
             Subject::Permit(permit) => Instruction::Permit(permit),
@@ -98,7 +102,9 @@ impl Task<'_> {
     fn next_for_monitor(&mut self) -> Option<Instruction<'static>> {
         let (method, duration) = match *self.events.list.get(self.events.told)? {
             Event::Success { duration } => (MonitorMethod::LogSuccess, duration),
-            Event::Failure { duration, .. } => (MonitorMethod::LogFailure, duration),
+            Event::Failure { duration, .. } | Event::InjectedFailure { duration, .. } => {
+                (MonitorMethod::LogFailure, duration)
+            }
             Event::Opened { from: State::Closed, .. } => (MonitorMethod::LogOpened, None),
             Event::Closed => (MonitorMethod::LogClosed, None),
             _ => return None,
@@ -111,7 +117,7 @@ impl Task<'_> {
     #[inline]
     fn error_of(&self, event: &Event) -> ErrorSource {
         match event {
-            Event::Failure { .. } => self.error_of_failure(),
+            Event::Failure { .. } | Event::InjectedFailure { .. } => self.error_of_failure(),
             Event::Ignored { .. } if self.gave_value => ErrorSource::None,
             Event::Ignored { .. } | Event::Retry { .. } => ErrorSource::Reported,
             Event::Rejected { .. } => ErrorSource::Made,

@@ -3,6 +3,7 @@
 use super::instruction::{Ending, Instruction};
 use super::words::{CommandSource, ErrorSource, InstructionKind};
 use crate::field::Number;
+use crate::time::NEVER;
 
 /// An [`Instruction`] in a fixed size. Texts are left out: a host reads those from the instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +64,15 @@ impl Instruction<'_> {
                 (Kind::Storage, method as u32, 0, [Count(at), Absent, Absent])
             }
             Self::Confirm => (Kind::Confirm, 0, 0, NO_VALUES),
-            Self::Run { attempt, until, allowed, may_retry, probe } => {
+            Self::Run { attempt, until, allowed, may_retry, probe, resume_at, injection } => {
+                values[4] = optional(Some(resume_at).filter(|time| *time != NEVER));
                 values[3] = probe.map_or(Absent, Count);
-                (Kind::Run, 0, attempt, [Time(until), optional(allowed), flag(may_retry)])
+                (
+                    Kind::Run,
+                    injection as u32,
+                    attempt,
+                    [Time(until), optional(allowed), flag(may_retry)],
+                )
             }
             Self::Wait { until, delay } => (Kind::Wait, 0, 0, [Time(until), flag(delay), Absent]),
             Self::Permit(permit) => {

@@ -7,6 +7,7 @@ use super::input::Input;
 use super::instruction::{Ending, Instruction};
 use super::words::{ErrorSource, MonitorMethod, StateMethod, StorageMethod};
 use crate::audience::Audience;
+use crate::breaker::Hedging;
 use crate::time::Nanos;
 use crate::{Answer, Call, Event, Mode, Outcome, Permit, Plan, Rejection, Status, Step};
 
@@ -18,6 +19,8 @@ pub struct Task<'a> {
     /// Without its command, which may have to outlive the caller's text.
     pub(super) plan: Plan<'static>,
     pub(super) command: Option<Cow<'a, str>>,
+    pub(super) retries: Option<u32>,
+    pub(super) may_hedge: bool,
     /// The last instruction of the list, if it is one that needs a reply.
     pub(super) question: Option<Question>,
     pub(super) events: Events,
@@ -59,6 +62,10 @@ pub(super) struct Extras {
     /// How many storage jobs it has taken for its current input, and when it took the first.
     pub jobs: u8,
     pub first_job: Nanos,
+    /// There is one if the call is hedged.
+    pub hedging: Option<Hedging>,
+    /// The attempt of a hedged call that the latest input ended.
+    pub ended: Option<u32>,
 }
 
 /// What a task is about.
@@ -129,6 +136,20 @@ impl<'a> Task<'a> {
     /// Gives the call a command that the task owns, for a host that keeps tasks.
     pub fn set_command(&mut self, command: impl Into<Cow<'a, str>>) {
         self.command = Some(command.into());
+    }
+
+    /// Gives the call its own `retries`, in place of its command's or the breaker's, before its first
+    /// input. [`parse::retries`](crate::options::parse::retries) checks the number.
+    #[inline]
+    pub fn set_retries(&mut self, retries: u32) {
+        self.retries = Some(retries);
+    }
+
+    /// Says, before `Begin`, that the host can run several attempts of this call at once, and that
+    /// the call is safe to repeat. `hedge_after` applies to no other calls.
+    #[inline]
+    pub fn allow_hedges(&mut self) {
+        self.may_hedge = true;
     }
 
     /// Says how to end a `Wait` early. A call's first wait in a queue is for no time, so this is
@@ -208,6 +229,11 @@ impl<'a> Task<'a> {
         self.extras.get_or_insert_default()
     }
 
+    #[inline]
+    pub(super) fn hedging(&self) -> Option<&Hedging> {
+        self.extras.as_ref()?.hedging.as_ref()
+    }
+
     pub(super) fn pending(&self) -> Option<&Input> {
         self.extras.as_ref()?.pending.as_ref()
     }
@@ -283,11 +309,13 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// The number of the latest attempt. A permit is attempt 1.
+    /// The number of the attempt that has last started or ended. A permit is attempt 1.
     #[inline]
     pub(super) fn attempt(&self) -> u32 {
         match &self.subject {
-            Subject::Call(call, _) => call.attempts(),
+            Subject::Call(call, _) => {
+                self.extras.as_ref().and_then(|it| it.ended).unwrap_or(call.attempt())
+            }
             Subject::Lane(..) | Subject::Permit(_) | Subject::Settled => 1,
             _ => 0,
         }

@@ -70,6 +70,18 @@ word_enum! {
 }
 
 word_enum! {
+    /// What a host does in place of running the target.
+    Injection {
+        /// Nothing: it runs the target.
+        None = "none",
+        /// It makes an injected error, and goes on as if the target had thrown that.
+        Failure = "failure",
+        /// An injected delay has used up the attempt's time, so it reports a timeout.
+        Timeout = "timeout",
+    }
+}
+
+word_enum! {
     /// Which command an event carries.
     CommandSource {
         /// No command caused it.
@@ -110,7 +122,9 @@ word_enum! {
         /// Confirm that the events so far have been delivered.
         Confirm = "confirm",
         /// Run the target, and report how the attempt ends. With `probe`, calls that the target
-        /// makes through the same breaker are to name that ticket.
+        /// makes through the same breaker are to name that ticket. With `resume_at`, resume at that
+        /// time if no attempt has ended. Other attempts may then run beside this one, and one that
+        /// is running already is not run again.
         Run = "run",
         /// Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
         /// blocking host skips on a manual clock.

@@ -6,8 +6,7 @@ use hashbrown::HashMap;
 
 use crate::field::Quoted;
 use crate::hash::NameHasher;
-use crate::options::{ConfigError, Key, Layer, Settings, Value, parse};
-use crate::time::Nanos;
+use crate::options::{ConfigError, Layer, Settings, Value, parse};
 
 const MAX_BREAKERS: u64 = 10_000;
 
@@ -96,10 +95,10 @@ impl Config {
         Ok(settings)
     }
 
-    pub(crate) fn command_timeout(&self, breaker: &str, command: &str) -> Option<Nanos> {
+    /// The options of one of a breaker's commands.
+    pub(crate) fn command(&self, breaker: &str, command: &str) -> Option<&Layer> {
         let commands = &self.section(breaker)?.commands;
-        let (_, options) = best_match(commands.iter().map(|entry| (&*entry.0, entry)), command)?;
-        options.number(Key::Timeout)
+        best_match(commands.iter().map(|(name, options)| (&**name, options)), command)
     }
 
     fn section(&self, name: &str) -> Option<&Section> {

@@ -145,7 +145,8 @@ impl Draft {
         match path {
             [table] if same_word(table, "commands") => expect_table(table, value),
             [table, command, rest @ ..] if same_word(table, "commands") => {
-                let set = set_named(&mut section.commands, command, &["timeout"], rest, value);
+                let set =
+                    set_named(&mut section.commands, command, &["timeout", "retries"], rest, value);
                 set.map_err(|error| Config::in_section("commands", command, error))
             }
             _ => set(&mut section.options, path, value).map_err(|error| {

@@ -12,6 +12,7 @@ mod circuit;
 mod events;
 mod extending;
 mod extremes;
+mod hedging;
 mod options;
 mod properties;
 mod protocol;

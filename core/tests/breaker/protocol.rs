@@ -5,7 +5,7 @@ use libbreaker_core::{Breaker, EventKind, Permit, Plan, Report, StorageReply};
 
 use crate::harness::*;
 
-const EVERYONE: Audience = Audience::from_bits(u64::MAX, u32::MAX);
+pub const EVERYONE: Audience = Audience::from_bits(u64::MAX, u32::MAX);
 pub const NOBODY: Audience = Audience::NOBODY;
 
 pub fn rig(options: &str, audience: Audience) -> Rig {

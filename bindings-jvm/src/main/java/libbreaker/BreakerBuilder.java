@@ -275,7 +275,7 @@ public final class BreakerBuilder {
         return option("retries", count);
     }
 
-    /** The delay before the first retry. It doubles for each later one. */
+    /** The delay before the first retry. {@code retryFactor} lengthens the later ones. */
     public BreakerBuilder retryDelay(Duration time) {
         return option("retry_delay", time);
     }
@@ -320,9 +320,49 @@ public final class BreakerBuilder {
         return option("seed", seed);
     }
 
-    /** A bundle of options: {@code coldfusion}, {@code breaker_box} or {@code mjolnir}. */
+    /** A bundle of options: {@code adaptive}, {@code coldfusion}, {@code breaker_box} or {@code mjolnir}. */
     public BreakerBuilder preset(String text) {
         return option("preset", text);
+    }
+
+    /** Learns from the traffic when to open, when to probe and when to close. */
+    public BreakerBuilder adaptiveCircuit(boolean enabled) {
+        return option("adaptive_circuit", enabled);
+    }
+
+    /** Finds a limit on calls at once from their durations, up to {@code maxConcurrent}. */
+    public BreakerBuilder adaptiveLimit(boolean enabled) {
+        return option("adaptive_limit", enabled);
+    }
+
+    /** Each retry's delay is this many times the one before. 1 keeps it constant. */
+    public BreakerBuilder retryFactor(double factor) {
+        return option("retry_factor", factor);
+    }
+
+    /** Starts another attempt beside an asynchronous one that has run for this long. */
+    public BreakerBuilder hedgeAfter(Duration time) {
+        return option("hedge_after", time);
+    }
+
+    /** How many such attempts one call may start. */
+    public BreakerBuilder hedges(int count) {
+        return option("hedges", count);
+    }
+
+    /** The share of attempts that fail with an injected error, in place of the target. From 0 to 1. */
+    public BreakerBuilder injectFailureRate(double share) {
+        return option("inject_failure_rate", share);
+    }
+
+    /** A wait that is injected before the target, and counts as the attempt's time. */
+    public BreakerBuilder injectDelay(Duration time) {
+        return option("inject_delay", time);
+    }
+
+    /** The share of attempts that get {@code injectDelay}. From 0 to 1. */
+    public BreakerBuilder injectDelayRate(double share) {
+        return option("inject_delay_rate", share);
     }
 
     // End of the generated part.

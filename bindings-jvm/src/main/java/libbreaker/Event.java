@@ -80,7 +80,7 @@ public final class Event {
         IGNORED,
         /** An attempt was rejected, or would have been. */
         REJECTED,
-        /** An attempt after the first was admitted. */
+        /** An attempt was admitted after the call had failed. */
         RETRY,
         /** A fallback was used. */
         FALLBACK,
@@ -93,7 +93,11 @@ public final class Event {
         /** The state became closed. */
         CLOSED,
         /** The store or a custom storage failed. */
-        STORE_ERROR;
+        STORE_ERROR,
+        /** An attempt was admitted beside one that is still running. */
+        HEDGE,
+        /** An attempt that has just started gets an injected delay, an injected failure, or both. */
+        INJECTED;
 
         /** The word that every other host uses, such as {@code half_opened}. */
         @Override
@@ -117,7 +121,7 @@ public final class Event {
     }
 
     /** How many values each kind has. */
-    private static final int[] COUNTS = {0, 1, 2, 1, 3, 2, 0, 5, 7, 0, 0, 0};
+    private static final int[] COUNTS = {0, 1, 3, 1, 3, 2, 0, 5, 11, 0, 0, 0, 1, 2};
 
     boolean isAboutACall() {
         return kind != Kind.OPENED
@@ -155,6 +159,16 @@ public final class Event {
         }
     }
 
+    /** Of {@code FAILURE}: whether it had an injected failure or delay. */
+    public boolean injected() {
+        switch (kind) {
+            case FAILURE:
+                return values[2] > 0;
+            default:
+                return false;
+        }
+    }
+
     /** Of {@code REJECTED}: why the attempt was rejected. */
     public Optional<Reason> reason() {
         switch (kind) {
@@ -187,21 +201,25 @@ public final class Event {
         }
     }
 
-    /** Of {@code RETRY}: the attempt's number. The first was 1. Otherwise 0. */
+    /** Of {@code RETRY}, {@code HEDGE}: the attempt's number. The first was 1. Otherwise 0. */
     public int attempt() {
         switch (kind) {
             case RETRY:
+                return (int) values[0];
+            case HEDGE:
                 return (int) values[0];
             default:
                 return 0;
         }
     }
 
-    /** Of {@code RETRY}: the wait before the attempt. */
+    /** Of {@code RETRY}: the wait before the attempt. Of {@code INJECTED}: the wait before the target, or 0. */
     public Optional<Duration> delay() {
         switch (kind) {
             case RETRY:
                 return Optional.ofNullable(Native.duration(values[1]));
+            case INJECTED:
+                return Optional.ofNullable(Native.duration(values[0]));
             default:
                 return Optional.empty();
         }
@@ -304,6 +322,56 @@ public final class Event {
                 return (long) values[5];
             default:
                 return 0;
+        }
+    }
+
+    /** Of {@code OPENED}: the limit that {@code adaptiveLimit} has found, while it has one. Otherwise 0. */
+    public long concurrencyLimit() {
+        switch (kind) {
+            case OPENED:
+                return (long) values[7];
+            default:
+                return 0;
+        }
+    }
+
+    /** Of {@code OPENED}: the share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it. */
+    public Optional<share> usualFailureRate() {
+        switch (kind) {
+            case OPENED:
+                return word(share.values(), values[8]);
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code OPENED}: how long a success takes on a good day, once an adaptive option has learned it. */
+    public Optional<Duration> usualDuration() {
+        switch (kind) {
+            case OPENED:
+                return Optional.ofNullable(Native.duration(values[9]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code OPENED}: the age at which {@code adaptiveCircuit} takes an unanswered call to hang. */
+    public Optional<Duration> overdueAfter() {
+        switch (kind) {
+            case OPENED:
+                return Optional.ofNullable(Native.duration(values[10]));
+            default:
+                return Optional.empty();
+        }
+    }
+
+    /** Of {@code INJECTED}: whether it then fails in place of the target. */
+    public boolean fails() {
+        switch (kind) {
+            case INJECTED:
+                return values[1] > 0;
+            default:
+                return false;
         }
     }
 

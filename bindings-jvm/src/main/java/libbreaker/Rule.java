@@ -26,7 +26,11 @@ public enum Rule {
     /** A custom state said so. */
     CUSTOM_STATE,
     /** The fleet opened. */
-    FLEET;
+    FLEET,
+    /** {@code adaptiveCircuit} saw more failures than the dependency's usual ones explain. */
+    FAILURE_SCORE,
+    /** {@code adaptiveCircuit} saw calls stay unanswered for far longer than usual. */
+    HANG;
 
     /** The word that every other host uses, such as {@code consecutive_failures}. */
     @Override

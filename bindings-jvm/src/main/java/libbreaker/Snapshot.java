@@ -25,6 +25,14 @@ public final class Snapshot {
     private final long rejected;
     private final long retries;
     private final long fallbacks;
+    private final long hedges;
+    private final long injectedFailures;
+    private final long injectedDelays;
+    private final Rule rule;
+    private final long concurrencyLimit;
+    private final share usualFailureRate;
+    private final Duration usualDuration;
+    private final Duration overdueAfter;
 
     /** Reads a {@code breaker_snapshot_t}. */
     Snapshot(String name, Map<String, Object> options, Struct fields) {
@@ -46,6 +54,14 @@ public final class Snapshot {
         this.rejected = fields.int64(Layout.SNAPSHOT_REJECTED);
         this.retries = fields.int64(Layout.SNAPSHOT_RETRIES);
         this.fallbacks = fields.int64(Layout.SNAPSHOT_FALLBACKS);
+        this.hedges = fields.int64(Layout.SNAPSHOT_HEDGES);
+        this.injectedFailures = fields.int64(Layout.SNAPSHOT_INJECTED_FAILURES);
+        this.injectedDelays = fields.int64(Layout.SNAPSHOT_INJECTED_DELAYS);
+        this.rule = Rule.values()[fields.int32(Layout.SNAPSHOT_RULE)];
+        this.concurrencyLimit = fields.int64(Layout.SNAPSHOT_CONCURRENCY_LIMIT);
+        this.usualFailureRate = share.values()[fields.int32(Layout.SNAPSHOT_USUAL_FAILURE_RATE)];
+        this.usualDuration = fields.duration(Layout.SNAPSHOT_USUAL_DURATION_MS);
+        this.overdueAfter = fields.duration(Layout.SNAPSHOT_OVERDUE_AFTER_MS);
     }
 
     /** The breaker's name. */
@@ -132,7 +148,7 @@ public final class Snapshot {
         return rejected;
     }
 
-    /** The total of attempts after a call's first. */
+    /** The total of attempts that followed a failure of their call. */
     public long retries() {
         return retries;
     }
@@ -140,6 +156,46 @@ public final class Snapshot {
     /** The total of fallbacks used. */
     public long fallbacks() {
         return fallbacks;
+    }
+
+    /** The total of attempts that started beside a running one. */
+    public long hedges() {
+        return hedges;
+    }
+
+    /** The total of attempts that were given an injected failure. */
+    public long injectedFailures() {
+        return injectedFailures;
+    }
+
+    /** The total of attempts that were given an injected delay. */
+    public long injectedDelays() {
+        return injectedDelays;
+    }
+
+    /** What opened the circuit, unless it is closed. */
+    public Optional<Rule> rule() {
+        return Optional.ofNullable(rule);
+    }
+
+    /** The limit that {@code adaptiveLimit} has found, while it has one. */
+    public Optional<long> concurrencyLimit() {
+        return Optional.ofNullable(concurrencyLimit);
+    }
+
+    /** The share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it. */
+    public Optional<share> usualFailureRate() {
+        return Optional.ofNullable(usualFailureRate);
+    }
+
+    /** How long a success takes on a good day, once an adaptive option has learned it. */
+    public Optional<Duration> usualDuration() {
+        return Optional.ofNullable(usualDuration);
+    }
+
+    /** The age at which {@code adaptiveCircuit} takes an unanswered call to hang. */
+    public Optional<Duration> overdueAfter() {
+        return Optional.ofNullable(overdueAfter);
     }
 
     @Override
@@ -158,6 +214,10 @@ public final class Snapshot {
                 + ", rejected=" + rejected
                 + ", retries=" + retries
                 + ", fallbacks=" + fallbacks
+                + ", hedges=" + hedges
+                + ", injectedFailures=" + injectedFailures
+                + ", injectedDelays=" + injectedDelays
+                + ", concurrencyLimit=" + concurrencyLimit
                 + "]";
     }
 }
