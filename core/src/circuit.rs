@@ -5,13 +5,17 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
+use crate::adaptive::{Adaptive, Outage};
 use crate::chance::Random;
 use crate::options::{Key, OFF, Settings};
-use crate::rules::{Evidence, period};
+use crate::rules::{Evidence, stretched};
 use crate::run::Run;
-use crate::time::{NEVER, Nanos};
+use crate::time::{MILLISECOND, NEVER, Nanos};
 use crate::window::Window;
 use crate::words::{Rule, State};
+
+/// The shortest period that `adaptive_circuit` picks.
+const SHORTEST_PERIOD: Nanos = 100 * MILLISECOND;
 
 #[derive(Debug)]
 pub(crate) struct Circuit {
@@ -23,6 +27,8 @@ pub(crate) struct Circuit {
     unsettled: u64,
     run: Run,
     pub window: Window,
+    /// There is one under `adaptive_circuit`.
+    pub adaptive: Option<Box<Adaptive>>,
 }
 
 #[derive(Debug)]
@@ -65,6 +71,8 @@ pub(crate) struct Verdict {
     pub slow: bool,
     /// The wait that the dependency asked for, or 0.
     pub asked: Nanos,
+    /// How long it ran, or 0 if that is not known.
+    pub took: Nanos,
 }
 
 impl Verdict {
@@ -83,11 +91,17 @@ impl Circuit {
             unsettled: 0,
             run: Run::default(),
             window: Window::new(settings, now),
+            adaptive: (settings[Key::AdaptiveCircuit] == 1).then(Box::default),
         }
     }
 
     pub fn reconfigure(&mut self, old: &Settings, new: &Settings, now: Nanos) {
         self.window.reconfigure(new, now);
+        if new[Key::AdaptiveCircuit] != old[Key::AdaptiveCircuit] {
+            self.adaptive = (new[Key::AdaptiveCircuit] == 1).then(Box::default);
+            let first_ticket = self.next_ticket;
+            self.adaptive.iter_mut().for_each(|it| it.outage = Outage::starting(now, first_ticket));
+        }
         // A longer ramp must not revive one that is over.
         if let (None, Phase::Closed { ramp_since, .. }) = (self.ramp(old, now), &mut self.phase) {
             *ramp_since = NEVER;
@@ -166,6 +180,9 @@ impl Circuit {
         let ticket = self.next_ticket;
         self.next_ticket += 1;
         self.unsettled += 1;
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), now);
+        }
         if let Phase::Open(open) = &mut self.phase {
             open.probed = true;
             open.leases.retain(|(_, end)| now < *end);
@@ -195,6 +212,9 @@ impl Circuit {
             return false;
         }
         self.unsettled = self.unsettled.saturating_sub(1);
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.hang.note_end(ticket);
+        }
         if let Phase::Open(open) = &mut self.phase {
             open.leases.retain(|(holder, _)| *holder != ticket);
         }
@@ -208,6 +228,7 @@ impl Circuit {
         } else {
             self.run.take_back_success();
             self.window.take_back_success();
+            self.adaptive.iter_mut().for_each(|it| it.score.take_back_success());
         }
     }
 
@@ -248,25 +269,79 @@ impl Circuit {
         now: Nanos,
         random: &mut Random,
     ) {
-        let (rule, reopenings) = match &mut self.phase {
-            Phase::Closed { .. } => (self.count_closed(ticket, verdict, settings, now), 0),
+        let close_after = self.close_after(settings);
+        let rule = match &mut self.phase {
+            Phase::Closed { .. } => self.count_closed(ticket, verdict, settings, now),
             Phase::Open(open) if verdict.fails_probe(settings) => {
                 open.failures += 1;
                 let spent = open.failures >= settings[Key::ReopenAfter];
                 open.reopenings = open.reopenings.saturating_add(spent.into());
-                (spent.then_some(Rule::ReopenAfter), open.reopenings)
+                spent.then_some(Rule::ReopenAfter)
             }
             Phase::Open(open) => {
                 open.successes += 1;
-                if open.successes >= settings[Key::CloseAfter] {
+                if open.successes >= close_after {
                     self.close(settings, now, true);
                 }
                 return;
             }
         };
         if let Some(rule) = rule {
-            let until = now.saturating_add(period(settings, reopenings, verdict.asked, random));
-            self.open(until, rule, now);
+            self.open_by_rule(rule, verdict, settings, now, random);
+        }
+    }
+
+    /// Opens the circuit for the period that follows this verdict.
+    pub fn open_by_rule(
+        &mut self,
+        rule: Rule,
+        verdict: Verdict,
+        settings: &Settings,
+        now: Nanos,
+        random: &mut Random,
+    ) {
+        let before = self.opened().map(|open| (open.reopenings, open.successes));
+        let first_ticket = self.adaptive.as_ref().map(|it| it.outage.first_ticket);
+        self.open(now, rule, now);
+        if let (Some(adaptive), Some((_, good_probes))) = (&mut self.adaptive, before) {
+            adaptive.outage.go_on(good_probes > 0);
+            // A late answer must not cut short a wait that the dependency has asked for.
+            if verdict.asked == 0 {
+                adaptive.outage.first_ticket = first_ticket.unwrap_or(0);
+            }
+        }
+        let (reopenings, probed_for) = before.map_or((0, 0), |(count, _)| (count, verdict.took));
+        let length = self.period(settings, reopenings, probed_for, now);
+        if let Phase::Open(open) = &mut self.phase {
+            open.until = now.saturating_add(stretched(length, settings, verdict.asked, random));
+        }
+    }
+
+    /// The open period after so many reopenings, if the last probe ran for `probed_for`.
+    pub fn period(
+        &self,
+        settings: &Settings,
+        reopenings: u32,
+        probed_for: Nanos,
+        now: Nanos,
+    ) -> Nanos {
+        let period = match &self.adaptive {
+            None => settings[Key::OpenFor].saturating_mul(1 << reopenings.min(63)),
+            Some(adaptive) => {
+                let shortest = settings.given(Key::OpenFor).unwrap_or(SHORTEST_PERIOD);
+                adaptive.period(now).saturating_sub(probed_for).max(shortest)
+            }
+        };
+        period.min(settings[Key::OpenForMax])
+    }
+
+    /// How many good probes close the circuit.
+    pub fn close_after(&self, settings: &Settings) -> u64 {
+        match &self.adaptive {
+            Some(adaptive) if settings.given(Key::CloseAfter).is_none() => {
+                adaptive.outage.probes_needed()
+            }
+            _ => settings[Key::CloseAfter],
         }
     }
 
@@ -282,10 +357,14 @@ impl Circuit {
             true => self.run.add_failure(now),
             false => self.run.add_successes(1),
         }
+        let overtaken = self.overtaken_by(ticket);
+        let scored =
+            self.adaptive.as_mut().is_some_and(|it| it.count(ticket, verdict, overtaken, now));
         if !verdict.failed && !verdict.slow {
             return None;
         }
-        Evidence { overtaken: self.overtaken_by(ticket), ..self.evidence(now) }.rule_met(settings)
+        let given = Evidence { overtaken, ..self.evidence(now) }.rule_met(settings);
+        given.or(scored.then_some(Rule::FailureScore))
     }
 
     /// How many calls that began before this one are still running.
@@ -300,6 +379,14 @@ impl Circuit {
 
     /// Opens the circuit, or replaces its period. The doubling carries on.
     pub fn open(&mut self, until: Nanos, rule: Rule, now: Nanos) {
+        if let Some(adaptive) = &mut self.adaptive {
+            if rule == Rule::Trip {
+                adaptive.outage = Outage::starting(until, 0);
+            } else if matches!(self.phase, Phase::Closed { .. }) {
+                adaptive.begin_outage(now);
+            }
+            adaptive.outage.first_ticket = self.next_ticket;
+        }
         self.phase = Phase::Open(Box::new(Open {
             until,
             rule,
@@ -326,6 +413,10 @@ impl Circuit {
         };
         self.window = Window::new(settings, now);
         self.run = Run::default();
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.outage.end(if by_probes { adaptive.threshold() - 1 } else { 0 }, now);
+            adaptive.score.clear();
+        }
         self.next_generation();
     }
 
@@ -334,6 +425,7 @@ impl Circuit {
         self.generation += 1;
         self.first_ticket = self.next_ticket;
         self.unsettled = 0;
+        self.adaptive.iter_mut().for_each(|it| it.hang.clear());
         if let Phase::Open(open) = &mut self.phase {
             open.leases.clear();
         }

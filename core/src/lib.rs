@@ -23,6 +23,7 @@
 
 extern crate alloc;
 
+mod adaptive;
 mod audience;
 mod breaker;
 mod bucket;

@@ -44,19 +44,13 @@ impl Evidence {
     }
 }
 
-/// The open period after so many reopenings, given the wait that the dependency asked for.
-pub(crate) fn period(
+/// An open period with its jitter, or the wait that the dependency asked for if that is longer.
+pub(crate) fn stretched(
+    period: Nanos,
     settings: &Settings,
-    reopenings: u32,
     asked: Nanos,
     random: &mut Random,
 ) -> Nanos {
-    let period = doubled(settings[Key::OpenFor], reopenings, settings[Key::OpenForMax]);
     let period = period + random.part(period, settings[Key::OpenJitter]);
     period.max(asked.min(settings[Key::RetryAfterMax]))
-}
-
-/// `base × 2^times`, at most `cap`.
-fn doubled(base: Nanos, times: u32, cap: Nanos) -> Nanos {
-    base.saturating_mul(1 << times.min(63)).min(cap)
 }

@@ -4,7 +4,7 @@
 use alloc::{format, string::String};
 use core::fmt::{self, Write};
 
-use crate::chance::Share;
+use crate::chance::{Share, WHOLE};
 use crate::field::Quoted;
 use crate::time::{MILLISECOND, Nanos, Spelled};
 use crate::words::{Reason, Rule, State};
@@ -119,6 +119,18 @@ impl fmt::Display for Summary {
                 write!(f, ", {count} {what}")?;
             }
         }
+        if let Some(rate) = self.usual_failure_rate() {
+            write!(f, "; {}% usually fail", (rate + WHOLE / 200) / (WHOLE / 100))?;
+        }
+        for (time, what) in [
+            (self.usual_duration(), "a success usually takes"),
+            (self.overdue_after(), "a call is overdue after"),
+        ] {
+            time.map_or(Ok(()), |time| write!(f, "; {what} {}", rounded(time)))?;
+        }
+        if let Some(limit) = self.concurrency_limit() {
+            write!(f, "; limited to {limit} at once")?;
+        }
         self.retry_after.map_or(Ok(()), |wait| write!(f, "; next probe in {}", rounded(wait)))
     }
 }
@@ -140,6 +152,9 @@ impl Rejection {
     pub fn message(&self, name: &str) -> String {
         let why = match self.reason {
             Reason::Open => return self.summary.text(name),
+            Reason::Bulkhead if self.summary.concurrency_limit().is_some() => {
+                "calls are slow, and its adaptive limit is reached"
+            }
             Reason::Bulkhead => "its bulkhead is full",
             Reason::RateLimit => "its rate limit is spent",
             Reason::QueueTimeout => "the wait in its queue was too long",

@@ -51,6 +51,7 @@ impl Breaker {
         self.budget.earn(&self.settings, 1);
         let entry_mode = entry_mode(mode, in_probe);
         let mut admission = Admission::under(entry_mode);
+        self.note_arrival(turn);
         self.seek_lease(entry_mode, false);
         if let Entry::Refused(refusal) = self.arrive(entry_mode, None, turn) {
             let rejection = self.reject(refusal, mode, turn);

@@ -62,7 +62,7 @@ impl Breaker {
             self.circuit.take_back_success();
             self.apply_verdict(
                 permit.ticket,
-                Some(Verdict { failed: true, slow: false, asked: 0 }),
+                Some(Verdict { failed: true, slow: false, asked: 0, took: 0 }),
             );
         }
         self.finish(turn);

@@ -326,6 +326,9 @@ impl Breaker {
                 let entry = self.leave_queue(place, progress, call.entry_mode(), turn);
                 self.enter(call, entry, true, turn);
             }
+            (Stage::Running(Attempt { permit, first_item: Some(at), .. }), _) => {
+                self.note_first_item(permit, at)
+            }
             (Stage::Running(attempt), _) if now >= attempt.held_until => {
                 call.stage = Stage::Running(Attempt { held_until: 0, ..attempt });
             }
@@ -371,6 +374,9 @@ impl Breaker {
     /// Asks for admission, waiting for a fleet's lease until `latest` at most.
     fn attempt(&mut self, call: &mut Call, latest: Nanos, turn: &mut Turn) {
         let mode = call.entry_mode();
+        if latest == NEVER && call.admission != Admission::DryRunOnly {
+            self.note_arrival(turn);
+        }
         let claim = self.seek_lease(mode, !call.impatient).filter(|_| !call.impatient);
         let until = claim.map_or(0, |until| until.min(latest).min(call.deadline));
         if self.now < until {

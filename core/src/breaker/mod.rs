@@ -1,5 +1,6 @@
 //! One breaker: its options, circuit, bulkhead and totals, and the control over them.
 
+mod adaptive;
 mod admission;
 mod attempt;
 mod body;
@@ -180,6 +181,7 @@ impl Breaker {
             cause_kept: false,
             settings,
         };
+        breaker.bulkhead.adapt(breaker.adapts_own_limit());
         breaker.finish(turn);
         Ok(breaker)
     }
@@ -267,6 +269,7 @@ impl Breaker {
         self.circuit.reconfigure(&self.settings, &settings, now);
         self.bucket.reconfigure(&self.settings, &settings, now);
         self.settings = settings;
+        self.bulkhead.adapt(self.adapts_own_limit());
         self.finish(turn);
     }
 
@@ -416,6 +419,7 @@ impl Breaker {
         let Self { bulkhead: own, settings, bucket, now, .. } = self;
         let bulkheads = turn.bulkheads.as_mut();
         let shared = self.shared.and_then(|index| bulkheads?.0.get_mut(index as usize));
+        let shared = shared.map(|shared| shared.visited(*now));
         Gate { own, settings, bucket, shared, now: *now, wakers: &mut turn.effects.wakers }
     }
 }

@@ -268,6 +268,9 @@ impl Breaker {
         if let Some(took) = took.filter(|_| self.settings[Key::Histogram] == 1) {
             self.observe_duration(permit.series, took);
         }
+        if let Some(took) = took.filter(|_| permit.admission.holds_slot()) {
+            self.learn(permit, outcome == Outcome::Failure, took, turn);
+        }
         if permit.admission == Admission::Judged {
             let verdict = (outcome != Outcome::Ignored).then(|| Verdict {
                 // A fallback or a `catch` may have hidden the inner call's failure from the probe.
@@ -277,6 +280,7 @@ impl Breaker {
                     || (outcome == Outcome::Failure),
                 slow: permit.watched && took >= Some(self.settings[Key::SlowCall]),
                 asked: if let Counted::Failure { asked } = counted { asked } else { 0 },
+                took: took.unwrap_or(0),
             });
             turn.effects.judged = Some(outcome);
             self.judge(permit.ticket, verdict);
@@ -297,7 +301,7 @@ impl Breaker {
         let current = self.circuit.leave(ticket);
         if let Backing::Custom { probe, .. } = &mut self.backing {
             probe.take_if(|probe| probe.0 == ticket);
-        } else if current {
+        } else if current || self.answers_late(ticket, verdict) {
             self.apply_verdict(ticket, verdict);
         }
     }

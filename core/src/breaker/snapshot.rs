@@ -1,11 +1,11 @@
-//! Reading a breaker, which changes nothing.
+//! Reading a breaker, which changes only what time alone has brought about.
 
 use alloc::{boxed::Box, string::String};
 
 use super::{Backing, Breaker, Turn};
 use crate::options::Key;
 use crate::snapshot::{Rejections, Snapshot};
-use crate::summary::{Learned, Summary};
+use crate::summary::Summary;
 use crate::time::Nanos;
 use crate::words::{Mode, Reason, Rule, State};
 
@@ -52,6 +52,7 @@ impl Breaker {
     /// What the state reads.
     pub fn state(&mut self, turn: &mut Turn) -> State {
         self.tick(turn);
+        self.look_for_hang(turn);
         self.read(turn).0
     }
 
@@ -83,13 +84,14 @@ impl Breaker {
             consecutive_failures: evidence.run,
             in_flight: self.in_flight,
             retry_after: self.retry_after(),
-            learned: Learned::new(None, None, None, None),
+            learned: self.learned(turn),
         }
     }
 
     /// A full reading.
     pub fn snapshot(&mut self, turn: &mut Turn) -> Snapshot {
         self.tick(turn);
+        self.look_for_hang(turn);
         self.gate(turn).serve();
         let summary = self.summary(turn);
         let (evidence, totals) = (self.circuit.evidence(self.now), &self.totals);

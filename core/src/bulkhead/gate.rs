@@ -59,7 +59,37 @@ impl Gate<'_> {
 
     /// Whether slots can run out.
     pub fn has_limit(&self) -> bool {
-        self.limits()[Key::MaxConcurrent] != OFF
+        self.limits()[Key::MaxConcurrent] != OFF || self.deciding().adaptive.is_some()
+    }
+
+    pub fn found_limit(&self) -> Option<u64> {
+        self.deciding().found_limit(self.limits(), self.now)
+    }
+
+    pub fn usual_duration(&self) -> Option<Nanos> {
+        self.deciding().adaptive.as_ref()?.usual_duration()
+    }
+
+    /// Tells `adaptive_limit` of an attempt that has just ended.
+    #[inline]
+    pub fn observe(&mut self, failed: bool, started: Nanos, took: Nanos) {
+        let (ceiling, now) = (self.limits()[Key::MaxConcurrent], self.now);
+        let deciding = self.deciding_mut();
+        deciding.pass(now);
+        if let Some(limit) = &mut deciding.adaptive {
+            limit.observe(failed, started, took, ceiling);
+        }
+    }
+
+    pub fn note_hang(&mut self) {
+        let now = self.now;
+        if let Some(limit) = &mut self.deciding_mut().adaptive {
+            limit.note_hang(now);
+        }
+    }
+
+    fn deciding_mut(&mut self) -> &mut Bulkhead {
+        self.shared.as_mut().map_or(self.own, |shared| &mut shared.bulkhead)
     }
 
     fn deciding(&self) -> &Bulkhead {
@@ -69,7 +99,7 @@ impl Gate<'_> {
     /// Slots that are neither in use nor kept for a waiter.
     pub fn free_slots(&self) -> u64 {
         let deciding = self.deciding();
-        self.limits()[Key::MaxConcurrent].saturating_sub(deciding.used + deciding.granted())
+        deciding.slots(self.limits(), self.now).saturating_sub(deciding.used + deciding.granted())
     }
 
     /// The waiters that fill the queue, which those on their way in no longer do.
@@ -84,6 +114,8 @@ impl Gate<'_> {
     }
 
     pub fn take_slot(&mut self) {
+        let now = self.now;
+        self.deciding_mut().pass(now);
         self.own.used += 1;
         if let Some(shared) = &mut self.shared {
             shared.bulkhead.used += 1;
@@ -91,6 +123,8 @@ impl Gate<'_> {
     }
 
     pub fn free_slot(&mut self) {
+        let now = self.now;
+        self.deciding_mut().pass(now);
         let freed = self.own.used.min(1);
         self.own.used -= freed;
         if let Some(shared) = &mut self.shared {
@@ -135,7 +169,7 @@ impl Gate<'_> {
     pub fn look(&mut self, place: Place, waker: &Waker) -> Progress {
         let now = self.now;
         // A lower limit takes back a grant that has no slot any more.
-        let full = self.deciding().used >= self.limits()[Key::MaxConcurrent];
+        let full = self.deciding().used >= self.deciding().slots(self.limits(), self.now);
         let Some((queue, index)) = self.find(place) else { return Progress::Removed };
         let waiter = &mut queue.waiters[index];
         (waiter.woken_at, waiter.looks_at) = (NEVER, now);
@@ -294,11 +328,11 @@ struct Serving<'a> {
 
 impl Serving<'_> {
     fn serve(&mut self, bulkhead: &mut Bulkhead) {
+        let room = bulkhead.slots(self.limits, self.now).saturating_sub(bulkhead.used);
         let Some(queue) = &mut bulkhead.queue else { return };
         for line in [Line::Granted, Line::Absent] {
             while queue.first(line).is_some_and(|first| self.set_aside(queue, first)) {}
         }
-        let room = self.limits[Key::MaxConcurrent].saturating_sub(bulkhead.used);
         let mut token_due = NEVER;
         while let Some(next) = queue.next_up() {
             if self.set_aside(queue, next) {

@@ -9,6 +9,7 @@ use core::task::Waker;
 pub(crate) use gate::{Gate, Place, Progress};
 use queue::{Line, Queue, Waiter, WaiterId};
 
+use crate::adaptive::Limit;
 use crate::field::{Field, Fields};
 use crate::options::{Key, Settings};
 use crate::registry::Config;
@@ -21,9 +22,37 @@ pub(crate) struct Bulkhead {
     queue: Option<Box<Queue>>,
     /// How many calls have ever joined the queue.
     joined: u64,
+    /// There is one under `adaptive_limit`.
+    adaptive: Option<Box<Limit>>,
 }
 
 impl Bulkhead {
+    /// Switches `adaptive_limit` on or off. What it has learned stays while it is on.
+    pub fn adapt(&mut self, on: bool) {
+        if on != self.adaptive.is_some() {
+            self.adaptive = on.then(Box::default);
+        }
+    }
+
+    /// The limit that `adaptive_limit` has found, while it has one.
+    #[inline]
+    fn found_limit(&self, limits: &Settings, now: Nanos) -> Option<u64> {
+        Some(self.adaptive.as_ref()?.get(now)?.min(limits[Key::MaxConcurrent]))
+    }
+
+    #[inline]
+    fn slots(&self, limits: &Settings, now: Nanos) -> u64 {
+        self.found_limit(limits, now).unwrap_or(limits[Key::MaxConcurrent])
+    }
+
+    /// Tells `adaptive_limit` how many slots have been in use, before that changes.
+    #[inline]
+    fn pass(&mut self, now: Nanos) {
+        if let Some(limit) = &mut self.adaptive {
+            limit.pass(self.used, now);
+        }
+    }
+
     #[inline]
     pub fn queued(&self) -> u64 {
         self.queue.as_ref().map_or(0, |queue| queue.waiters.len() as u64)
@@ -64,6 +93,15 @@ pub(crate) struct SharedBulkhead {
     name: Box<str>,
     bulkhead: Bulkhead,
     limits: Settings,
+    /// The time of the latest visit to one of its breakers.
+    served: Nanos,
+}
+
+impl SharedBulkhead {
+    pub fn visited(&mut self, now: Nanos) -> &mut Self {
+        self.served = self.served.max(now);
+        self
+    }
 }
 
 /// A registry's shared bulkheads. Breakers refer to them by position, so none is ever removed.
@@ -85,6 +123,7 @@ impl Bulkheads {
             });
             let shared = &mut self.0[index];
             shared.limits = limits.clone();
+            shared.bulkhead.adapt(limits[Key::AdaptiveLimit] == 1);
             // There may be room now. The waiter's visit brings the time that a grant needs.
             if let Some(queue) = &mut shared.bulkhead.queue {
                 wakers.extend(queue.next_up().and_then(|next| queue.waiters[next].waker.take()));
@@ -96,14 +135,14 @@ impl Bulkheads {
     /// A reading of each bulkhead of `config`, by name.
     pub fn snapshot<'a>(&self, config: &'a Config) -> Vec<(&'a str, BulkheadSnapshot)> {
         let read = |(name, _)| {
-            let SharedBulkhead { bulkhead, limits, .. } = &self.0[self.position(name)?];
+            let SharedBulkhead { bulkhead, limits, served, .. } = &self.0[self.position(name)?];
             let (in_flight, queued) = (bulkhead.used, bulkhead.queued());
             Some((
                 name,
                 BulkheadSnapshot {
                     in_flight,
                     queued,
-                    concurrency_limit: None,
+                    concurrency_limit: bulkhead.found_limit(limits, *served),
                     options: limits.clone(),
                 },
             ))

@@ -11,7 +11,7 @@ use super::{Fault, LARGEST, Micros, Reply, Request, micros, pool};
 use crate::chance::Random;
 use crate::circuit::Circuit;
 use crate::options::{Key, Settings};
-use crate::rules::period;
+use crate::rules::stretched;
 use crate::time::{DAY, HOUR, MILLISECOND, Nanos};
 use crate::words::Rule;
 
@@ -80,8 +80,8 @@ impl Member {
     ) -> Record {
         let (record, intents, time) = (&self.record, self.intents, self.store_time(now));
         let mut end_of_period = |reopenings: u64| {
-            let length = period(settings, reopenings.min(64) as u32, intents.asked, random);
-            now.saturating_add(length)
+            let length = circuit.period(settings, reopenings.min(64) as u32, 0, now);
+            now.saturating_add(stretched(length, settings, intents.asked, random))
         };
         if let Some(order) = intents.order {
             return record.next(time, order.trip.map_or(0, |until| self.store_time(until)));
@@ -102,7 +102,7 @@ impl Member {
             let until = self.store_time(end_of_period(reopenings));
             return Record { reopenings, failed_last: self.id, ..record.next(time, until) };
         }
-        if intents.successes > 0 && next.successes >= settings[Key::CloseAfter] {
+        if intents.successes > 0 && next.successes >= circuit.close_after(settings) {
             return Record { successes: next.successes, ..record.next(time, 0) };
         }
         if intents.failures > 0 {
@@ -165,7 +165,9 @@ impl Member {
         if !same_epoch {
             self.resend(sent, now);
         } else if sent.read {
-            self.intents.open = pool::opens(&reply.reports, time, settings);
+            // The fleet makes more calls than any member, which gives chance more tries.
+            let score = circuit.adaptive.as_ref().map(|adaptive| 2 * adaptive.threshold());
+            self.intents.open = pool::opens(&reply.reports, time, settings, score);
             let pause = PAUSE_PER_REPORT.saturating_mul(reply.reports.len() as u64);
             self.next_reading = now.saturating_add(pause);
         }

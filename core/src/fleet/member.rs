@@ -165,7 +165,14 @@ impl Member {
         if verdict.failed {
             self.log.overtaken = overtaken;
         }
-        if tripped && takes_part(settings) {
+        if tripped {
+            self.note_opening(settings);
+        }
+    }
+
+    /// Notes that the circuit has opened by its own rules.
+    pub fn note_opening(&mut self, settings: &Settings) {
+        if takes_part(settings) {
             (self.urgent, self.next_reading) = (true, 0);
         }
     }

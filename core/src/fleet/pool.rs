@@ -46,24 +46,35 @@ impl Report {
     }
 }
 
-/// Reports that cannot be read count for nothing.
-pub(super) fn opens(reports: &[String], now: Micros, settings: &Settings) -> bool {
+/// Reports that cannot be read count for nothing. Under `adaptive_circuit`, the pooled score that opens
+/// the fleet is `threshold`.
+pub(super) fn opens(
+    reports: &[String],
+    now: Micros,
+    settings: &Settings,
+    threshold: Option<u64>,
+) -> bool {
     let reports = reports.iter().filter_map(|text| Report::parse(text, now, settings));
     let voters: Vec<_> =
         reports.filter(|voter| voter.tripped || !voter.slices.is_empty()).collect();
     let failing = voters.iter().filter(|voter| voter.is_failing()).count() as u64;
-    let quorum = settings[Key::Quorum];
+    let (quorum, (evidence, score)) = (settings[Key::Quorum], pooled(&voters, settings));
     (quorum == 0 || failing >= 2 && reaches(failing, voters.len() as u64, quorum))
         && (voters.iter().any(|voter| voter.tripped)
-            || pooled(&voters, settings).rule_met(settings).is_some())
+            || evidence.rule_met(settings).is_some()
+            || threshold.is_some_and(|threshold| score >= threshold))
 }
 
-fn pooled(voters: &[Report], settings: &Settings) -> Evidence {
+/// The evidence of all the voters together, and its score.
+fn pooled(voters: &[Report], settings: &Settings) -> (Evidence, u64) {
     let last_success = voters.iter().map(|voter| voter.last_success).min().unwrap_or(Micros::MAX);
     let mut slices: Vec<_> = voters.iter().flat_map(|voter| &voter.slices).collect();
     slices.sort_unstable_by_key(|(age, _)| *age);
     let overtaken = voters.iter().fold(0u64, |sum, voter| sum.saturating_add(voter.overtaken));
     let mut evidence = Evidence { overtaken, ..Evidence::default() };
+    let score = slices.iter().rev().fold(0u64, |score, (_, counts)| {
+        score.saturating_add(2 * counts.failures).saturating_sub(counts.calls)
+    });
     for &(age, counts) in slices {
         if evidence.window.calls < settings[Key::WindowCalls] {
             evidence.window.add(counts);
@@ -73,5 +84,5 @@ fn pooled(voters: &[Report], settings: &Settings) -> Evidence {
             evidence.run_age = age * 1000;
         }
     }
-    evidence
+    (evidence, score.saturating_sub(overtaken))
 }

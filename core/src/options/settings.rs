@@ -64,6 +64,11 @@ impl Settings {
         Some(self[key]).filter(|value| *value != OFF)
     }
 
+    /// The option's value, if some layer gives one.
+    pub(crate) fn given(&self, key: Key) -> Option<u64> {
+        self.0.as_ref().filter(|resolved| resolved.is_given(key)).map(|_| self[key])
+    }
+
     /// The `mode` option.
     pub fn mode(&self) -> Mode {
         Mode::ALL[self[Key::Mode] as usize]
@@ -171,23 +176,30 @@ impl Resolved {
         }
     }
 
+    fn is_given(&self, key: Key) -> bool {
+        self.given[key as usize / 8] & (1 << (key as usize % 8)) != 0
+    }
+
     fn derive_defaults(&mut self) {
         use Key::*;
         let before = self.values;
         let of = |key: Key| before[key as usize];
-        let counting = of(ConsecutiveFailures) != OFF || of(FailureCount) != OFF;
-        let unless_counting = |key| if counting { OFF } else { of(key) };
+        let adaptive = of(AdaptiveCircuit) == 1;
+        let replaced = adaptive || of(ConsecutiveFailures) != OFF || of(FailureCount) != OFF;
+        let unless_replaced = |key| if replaced { OFF } else { of(key) };
+        let finds_period = adaptive && !self.is_given(OpenFor);
         for (key, default) in [
-            (FailingFor, unless_counting(FailingFor)),
-            (FailureRate, unless_counting(FailureRate)),
+            (FailingFor, unless_replaced(FailingFor)),
+            (FailureRate, unless_replaced(FailureRate)),
             (MinCalls, of(MinCalls).min(of(WindowCalls))),
-            (OpenForMax, of(OpenFor)),
+            (OpenFor, if finds_period { of(OpenFor).min(of(OpenForMax)) } else { of(OpenFor) }),
+            (OpenForMax, if finds_period { MINUTE } else { of(OpenFor) }),
             (ProbeLease, of(OpenFor).min(MINUTE)),
             (MaxQueue, if of(MaxWait) == OFF { of(MaxQueue) } else { IMPLIED_QUEUE }),
             (RetryDelayMax, of(RetryDelayMax).max(of(RetryDelay))),
             (Burst, if of(RateLimit) == OFF { OFF } else { (self.rate.0 / 1000).max(1) }),
         ] {
-            if self.given[key as usize / 8] & (1 << (key as usize % 8)) == 0 {
+            if !self.is_given(key) {
                 self.values[key as usize] = default;
             }
         }

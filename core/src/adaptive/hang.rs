@@ -1,0 +1,95 @@
+//! When calls have gone unanswered for far longer than any usually takes.
+
+use core::ops::Range;
+
+use super::Mean;
+use crate::time::{MILLISECOND, Nanos, SECOND};
+
+/// The successes that it takes to know what is usual.
+const FEWEST_ANSWERS: u64 = 5;
+/// How many calls must hang together.
+const WATCHED: u64 = 3;
+/// No call is overdue sooner than this.
+const SOONEST: Nanos = 500 * MILLISECOND;
+/// A shorter time with no call may be a pause of our own process, in which no answer could be heard.
+const LONGEST_PAUSE: Nanos = 3 * SECOND;
+
+#[derive(Debug, Default)]
+pub(crate) struct Hang {
+    usual: Mean<256>,
+    /// The longest that a success has taken. It fades by a little with each later one.
+    slowest: Nanos,
+    /// The tickets of the first few calls since the last success, none of which has ended.
+    watched: Range<u64>,
+    /// How long those had all waited when the latest call was admitted, and when that was.
+    waited: Nanos,
+    admitted: Nanos,
+    /// The ticket and start of the oldest probe that is running.
+    probe: Option<(u64, Nanos)>,
+}
+
+impl Hang {
+    pub fn usual_duration(&self) -> Option<Nanos> {
+        self.usual.get()
+    }
+
+    /// The age at which an unanswered call is taken to hang, once that is known.
+    pub fn overdue_after(&self) -> Option<Nanos> {
+        let after = self.slowest.saturating_mul(2).max(SOONEST);
+        (self.usual.count >= FEWEST_ANSWERS).then_some(after)
+    }
+
+    pub fn note_start(&mut self, ticket: u64, probe: bool, now: Nanos) {
+        if probe {
+            self.probe.get_or_insert((ticket, now));
+        } else if self.is_watching() {
+            self.waited = self.waited_by(now);
+        } else {
+            let first = if self.watched.is_empty() { ticket } else { self.watched.start };
+            (self.watched, self.waited) = (first..ticket + 1, 0);
+        }
+        self.admitted = now;
+    }
+
+    /// Notes that a call is no longer unanswered, however it ended.
+    pub fn note_end(&mut self, ticket: u64) {
+        self.probe.take_if(|probe| probe.0 == ticket);
+        if self.watched.contains(&ticket) {
+            self.watched = 0..0;
+        }
+    }
+
+    /// Notes a success, which shows that the dependency answers.
+    pub fn note_answer(&mut self, took: Nanos) {
+        self.watched = 0..0;
+        self.usual.add(took);
+        self.slowest = took.max(self.slowest - self.slowest / 256);
+    }
+
+    pub fn clear(&mut self) {
+        (self.watched, self.probe) = (0..0, None);
+    }
+
+    /// The ticket of the first of the watched calls, if they hang.
+    pub fn overdue_calls(&self, now: Nanos) -> Option<u64> {
+        let waited = self.is_watching().then(|| self.waited_by(now))?;
+        (waited >= self.overdue_after()?).then_some(self.watched.start)
+    }
+
+    /// If a probe hangs: its ticket, and how long it has waited.
+    pub fn overdue_probe(&self, now: Nanos) -> Option<(u64, Nanos)> {
+        let (ticket, started) = self.probe?;
+        (now - started >= self.overdue_after()?).then_some((ticket, now - started))
+    }
+
+    fn is_watching(&self) -> bool {
+        self.watched.end - self.watched.start >= WATCHED
+    }
+
+    /// A time that may be a pause counts for too little to open the circuit by itself.
+    fn waited_by(&self, now: Nanos) -> Nanos {
+        let quiet = now - self.admitted;
+        let doubtful = self.overdue_after().filter(|_| quiet < LONGEST_PAUSE);
+        self.waited + doubtful.map_or(quiet, |overdue| quiet.min(overdue / 2))
+    }
+}

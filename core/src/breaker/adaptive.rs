@@ -1,0 +1,95 @@
+//! A breaker under the adaptive options. The rules are in [`crate::adaptive`].
+
+use super::permit::Permit;
+use super::{Breaker, Turn};
+use crate::circuit::Verdict;
+use crate::options::Key;
+use crate::summary::Learned;
+use crate::time::Nanos;
+use crate::words::{Mode, Rule};
+
+impl Breaker {
+    /// A shared bulkhead brings its own limits.
+    pub(super) fn adapts_own_limit(&self) -> bool {
+        self.settings[Key::AdaptiveLimit] == 1 && self.shared.is_none()
+    }
+
+    /// Notes that an attempt asks to be let in, which may find that the dependency hangs.
+    #[inline]
+    pub(super) fn note_arrival(&mut self, turn: &mut Turn) {
+        if let Some(adaptive) = &mut self.circuit.adaptive {
+            adaptive.note_call(self.now);
+            self.look_for_hang(turn);
+        }
+    }
+
+    /// Opens the circuit if calls or a probe are overdue. No timer does this, so calls and readings do.
+    pub(super) fn look_for_hang(&mut self, turn: &mut Turn) {
+        let judging = matches!(self.settings.mode(), Mode::Enforce | Mode::DryRun);
+        let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| judging) else { return };
+        let failure = |took| Verdict { failed: true, slow: false, asked: 0, took };
+        if let Some((ticket, waited)) = adaptive.hang.overdue_probe(self.now) {
+            self.circuit.leave(ticket);
+            self.apply_verdict(ticket, Some(failure(waited)));
+            // If `reopen_after` wants more failures, this probe's own end must not be one of them.
+            if ticket >= self.circuit.first_ticket {
+                self.circuit.next_generation();
+            }
+        } else if let Some(first_ticket) = adaptive.hang.overdue_calls(self.now) {
+            self.circuit.open_by_rule(
+                Rule::Hang,
+                failure(0),
+                &self.settings,
+                self.now,
+                &mut self.random,
+            );
+            self.circuit.adaptive.iter_mut().for_each(|it| it.outage.first_ticket = first_ticket);
+            self.gate(turn).note_hang();
+            if let Some(member) = self.backing.member_mut() {
+                member.note_opening(&self.settings);
+            }
+        } else {
+            return;
+        }
+        self.finish(turn);
+    }
+
+    /// Whether a call from an earlier generation was taken to hang, and has succeeded after all.
+    pub(super) fn answers_late(&self, ticket: u64, verdict: Option<Verdict>) -> bool {
+        self.circuit.adaptive.as_ref().is_some_and(|it| ticket >= it.outage.first_ticket)
+            && self.circuit.opened().is_some()
+            && verdict.is_some_and(|verdict| !verdict.fails_probe(&self.settings))
+    }
+
+    /// Learns from an attempt that held a slot, and has succeeded or failed.
+    #[inline]
+    pub(super) fn learn(&mut self, permit: Permit, failed: bool, took: Nanos, turn: &mut Turn) {
+        if let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| !failed) {
+            adaptive.hang.note_answer(took);
+        }
+        // A probe that fails says nothing about the load that the dependency can take.
+        if !failed || !permit.probe {
+            self.gate(turn).observe(failed, permit.started, took);
+        }
+    }
+
+    /// Notes a stream's first item. The stream may run for long, and does not hang.
+    pub(super) fn note_first_item(&mut self, permit: Permit, at: Nanos) {
+        if let (Some(adaptive), Some(ticket)) = (&mut self.circuit.adaptive, permit.ticket()) {
+            adaptive.hang.note_answer(at.saturating_sub(permit.started));
+            adaptive.hang.note_end(ticket);
+        }
+    }
+
+    pub(super) fn learned(&mut self, turn: &mut Turn) -> Learned {
+        let gate = self.gate(turn);
+        let (limit, unloaded) = (gate.found_limit(), gate.usual_duration());
+        let adaptive = self.circuit.adaptive.as_deref();
+        Learned::new(
+            limit,
+            adaptive.and_then(|it| it.score.usual_rate()),
+            unloaded.or_else(|| adaptive?.hang.usual_duration()),
+            adaptive.and_then(|it| it.hang.overdue_after()),
+        )
+    }
+}
