@@ -13,7 +13,7 @@ const ADDON =
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
-const packed = split(wasm).map(pack);
+const packed = split(wasm, readFileSync(`${GLUE}/symbols.txt`, "utf8")).map(pack);
 
 const generated = {
   glue() {

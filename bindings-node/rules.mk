@@ -17,12 +17,12 @@ compiled_wasm := target/wasm/wasm32-unknown-unknown/wasm/libbreaker_wasm.wasm
 $(compiled_wasm): ask-cargo | $(WASM_RUST)
 	$(WASM_CARGO) build --quiet --profile wasm $(wasm_target)
 
-# Inlining only small functions leaves more repetition for gzip. The lowest addresses are the far end of the stack.
+# Inlining only small functions leaves more repetition to compress. The lowest addresses are the far end of the stack.
 smallest := -Oz --flatten --rereloop -Oz --gufa -Oz --one-caller-inline-max-function-size=30 \
   --zero-filled-memory --low-memory-unused --strip-debug --strip-target-features
-$(glue)/libbreaker.wasm: $(compiled_wasm) | $(NODE_MODULES)
+$(glue)/libbreaker.wasm: $(compiled_wasm) bindings-node/rules.mk | $(NODE_MODULES)
 	cargo run --quiet --package libbreaker-bindgen -- $< $(glue)
-	npx wasm-opt $(smallest) $(glue)/libbreaker_wasm_bg.wasm -o $@
+	npx wasm-opt $(smallest) --symbolmap=$(glue)/symbols.txt $(glue)/libbreaker_wasm_bg.wasm -o $@
 
 build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm
 	cargo build --quiet --release --package libbreaker-node
