@@ -85,10 +85,7 @@ impl Task<'_> {
             (Input::Answer(_) | Input::Later | Input::Confirm, _) | (_, Some(_)) => false,
             (Input::Begin, None) => matches!(self.subject, Subject::Planned),
             (Input::Resume | Input::Cancel { .. }, None) => under_way(),
-            (Input::Ended { attempt, .. }, None) => {
-                self.permit().is_some() && *attempt == self.call().map_or(1, Call::attempt)
-                    || self.hedging().is_some_and(|hedging| hedging.has(*attempt))
-            }
+            (Input::Ended { attempt, .. }, None) => self.is_running(*attempt),
             (_, None) => matches!(self.subject, Subject::Nothing),
         }
     }

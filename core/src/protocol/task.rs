@@ -203,6 +203,13 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// Whether the attempt with this number has started, and has been neither reported nor stopped.
+    #[inline]
+    pub fn is_running(&self, attempt: u32) -> bool {
+        self.permit().is_some() && attempt == self.call().map_or(1, Call::attempt)
+            || self.hedging().is_some_and(|hedging| hedging.has(attempt))
+    }
+
     /// What the attempt that the latest input ended counts as, if the circuit judged it.
     pub fn judged(&self) -> Option<Outcome> {
         self.judged

@@ -43,6 +43,17 @@ fn an_attempt_that_times_out_is_stopped_and_keeps_its_slot_while_the_other_runs_
 }
 
 #[test]
+fn a_task_says_which_of_its_attempts_are_running() {
+    let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut hedged());
+    let running = |task: &Task| [1, 2, 3].map(|attempt| task.is_running(attempt));
+    list(rig, task, Input::Begin);
+    list(rig.pass(100), task, Input::Resume);
+    assert_eq!(running(task), [true, true, false]);
+    list(rig, task, ended(2, FAIL));
+    assert_eq!(running(task), [true, false, false]);
+}
+
+#[test]
 fn only_a_task_that_allows_it_is_hedged() {
     let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut Task::for_call(PLAIN));
     list(rig, task, Input::Begin);
