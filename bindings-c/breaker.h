@@ -55,6 +55,9 @@ typedef struct breaker_t breaker_t;
 // A count among the values of `run`.
 #define BREAKER_AT_RUN_PROBE 3
 
+// A time among the values of `run`.
+#define BREAKER_AT_RUN_RESUME_AT 4
+
 // A time among the values of `wait`.
 #define BREAKER_AT_WAIT_UNTIL 0
 
@@ -96,6 +99,9 @@ typedef struct breaker_t breaker_t;
 
 // Whether it ran out of time.
 #define BREAKER_AT_EVENT_FAILURE_TIMED_OUT 1
+
+// Whether it had an injected failure or delay.
+#define BREAKER_AT_EVENT_FAILURE_INJECTED 2
 
 // How long the attempt ran.
 #define BREAKER_AT_EVENT_IGNORED_DURATION 0
@@ -151,6 +157,27 @@ typedef struct breaker_t breaker_t;
 // The time until the next probe.
 #define BREAKER_AT_EVENT_OPENED_RETRY_AFTER 6
 
+// The limit that `adaptive_limit` has found, while it has one.
+#define BREAKER_AT_EVENT_OPENED_CONCURRENCY_LIMIT 7
+
+// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+#define BREAKER_AT_EVENT_OPENED_USUAL_FAILURE_RATE 8
+
+// How long a success takes on a good day, once an adaptive option has learned it.
+#define BREAKER_AT_EVENT_OPENED_USUAL_DURATION 9
+
+// The age at which `adaptive_circuit` takes an unanswered call to hang.
+#define BREAKER_AT_EVENT_OPENED_OVERDUE_AFTER 10
+
+// The attempt's number. The first was 1.
+#define BREAKER_AT_EVENT_HEDGE_ATTEMPT 0
+
+// The wait before the target, or 0.
+#define BREAKER_AT_EVENT_INJECTED_DELAY 0
+
+// Whether it then fails in place of the target.
+#define BREAKER_AT_EVENT_INJECTED_FAILS 1
+
 // A call in progress, for an event loop or another language. It keeps its breaker alive.
 typedef struct breaker_call_t breaker_call_t;
 
@@ -182,6 +209,9 @@ typedef int32_t breaker_state_t;
 
 // Why a call was rejected. A `BREAKER_REASON_` constant.
 typedef int32_t breaker_reason_t;
+
+// What opened a circuit. A `BREAKER_RULE_` constant.
+typedef int32_t breaker_rule_t;
 
 // The kinds of event. One `BREAKER_EVENT_` bit, or several joined by `|`.
 typedef uint32_t breaker_event_kind_t;
@@ -259,7 +289,7 @@ typedef struct {
   breaker_status_t status;
   // Why it, or its last retry, was rejected.
   breaker_reason_t reason;
-  // How many times the target was started.
+  // How many attempts were started.
   uint32_t attempts;
   breaker_flags_t flags;
   // After a rejection, when to come back.
@@ -314,10 +344,27 @@ typedef struct {
   uint64_t ignored;
   // The total of rejections, those of a dry run included.
   uint64_t rejected;
-  // The total of attempts after a call's first.
+  // The total of attempts that followed a failure of their call.
   uint64_t retries;
   // The total of fallbacks used.
   uint64_t fallbacks;
+  // The total of attempts that started beside a running one.
+  uint64_t hedges;
+  // The total of attempts that were given an injected failure.
+  uint64_t injected_failures;
+  // The total of attempts that were given an injected delay.
+  uint64_t injected_delays;
+  // What opened the circuit, unless it is closed.
+  breaker_rule_t rule;
+  // The limit that `adaptive_limit` has found, while it has one. Otherwise -1.
+  int64_t concurrency_limit;
+  // The share of calls that fail on a good day, as `adaptive_circuit` has learned it. From 0
+  // to 1, or `BREAKER_NONE`.
+  double usual_failure_rate;
+  // How long a success takes on a good day, once an adaptive option has learned it.
+  double usual_duration_ms;
+  // The age at which `adaptive_circuit` takes an unanswered call to hang.
+  double overdue_after_ms;
 } breaker_snapshot_t;
 
 // What an option's value is: a `BREAKER_TYPE_` constant.
@@ -329,7 +376,7 @@ typedef struct {
   const char *key;
   // As a config file spells it.
   const char *text;
-  // A count, a share from 0 to 1, milliseconds, or 1 for true. Otherwise 0.
+  // A count, a share from 0 to 1, a factor, milliseconds, or 1 for true. Otherwise 0.
   double number;
   breaker_type_t type;
 } breaker_option_t;
@@ -346,7 +393,7 @@ typedef struct {
   breaker_reason_t reason;
   // Of `completed`.
   breaker_status_t status;
-  // Of `retry` and `completed`: the attempts started so far.
+  // Of `retry`, `hedge` and `completed`: the attempts started so far.
   uint64_t attempts;
   // The breaker's name.
   const char *breaker;
@@ -357,7 +404,7 @@ typedef struct {
   const char *rule;
   // Of `opened`, `rejected` and `store_error`: a line for people.
   const char *message;
-  // Of the attempt; of the whole call for `completed`; of the delay for `retry`.
+  // Of the attempt; of the whole call for `completed`; of the delay for `retry` and `injected`.
   double duration_ms;
   // Of `completed`: the time spent in the target.
   double target_duration_ms;
@@ -369,6 +416,11 @@ typedef struct {
   uint64_t window_failures;
   uint64_t window_slow;
   uint64_t consecutive_failures;
+  // What the adaptive options had found, as in `breaker_snapshot_t`. A limit that does not apply is -1.
+  int64_t concurrency_limit;
+  double usual_failure_rate;
+  double usual_duration_ms;
+  double overdue_after_ms;
 } breaker_event_t;
 
 // Hears an event, on the thread that caused it, or on the library's own if it came from a store. Changes of state
@@ -399,6 +451,9 @@ typedef struct {
   int64_t max_queue;
   int64_t shed_above;
   double max_wait_ms;
+  // The limit that `adaptive_limit` has found, while it has one.
+  int64_t concurrency_limit;
+  bool adaptive_limit;
 } breaker_bulkhead_t;
 
 // Takes one shared bulkhead.
@@ -450,7 +505,7 @@ typedef struct {
   // Set this to `sizeof(breaker_input_t)`.
   size_t size;
   breaker_input_kind_t kind;
-  // `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0.
+  // `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES` and `_HEDGES`.
   breaker_flags_t flags;
   const breaker_t *breaker;
   breaker_outcome_t outcome;
@@ -470,6 +525,8 @@ typedef struct {
   double probe;
   // The longest pause of your runtime during the attempt, or 0. Give 0 on a clock that is not real.
   double pause_ms;
+  // With `BREAKER_FLAG_RETRIES`: the call's own, as its caller gave them. The library checks the number.
+  double retries;
 } breaker_input_t;
 
 // The kinds of instruction. A `BREAKER_INSTRUCTION_` constant.
@@ -491,7 +548,7 @@ typedef struct {
 // One thing for a binding to do. A list holds only kinds that you know, or that you have asked for by a later option.
 typedef struct {
   breaker_instruction_kind_t kind;
-  // The method, reason or status. Of an event: its `BREAKER_EVENT_` bit is `1 << detail`.
+  // The method, reason, status or injection. Of an event: its `BREAKER_EVENT_` bit is `1 << detail`.
   int32_t detail;
   // The attempt that it is about, from 1; for a call that is over, the last.
   uint32_t attempt;
@@ -500,7 +557,7 @@ typedef struct {
   uint32_t reserved;
   // The task to wake, or the slot that is held.
   uint64_t id;
-  // Of an error to make, and of the events `opened`, `rejected` and `store_error`: a line for people.
+  // Of an error to make, an injected failure, and the events `opened`, `rejected` and `store_error`: a line for people.
   breaker_text_t message;
   // Of a rejection to make: the breaker's summary at that moment.
   breaker_text_t summary;
@@ -509,8 +566,8 @@ typedef struct {
   // Of an event: the shared bulkhead that the breaker uses.
   breaker_text_t bulkhead;
   // At the `BREAKER_AT_` positions. A duration is milliseconds, a time is milliseconds from now, a flag is 0 or 1,
-  // a word is its constant, and what does not apply or never comes is `BREAKER_NONE`.
-  double values[8];
+  // a share is from 0 to 1, a word is its constant, and what does not apply or never comes is `BREAKER_NONE`.
+  double values[11];
 } breaker_instruction_t;
 
 // Where instructions go. Set the first six fields once, and use it again and again.
@@ -542,8 +599,8 @@ typedef int32_t breaker_monitor_method_t;
 // What a custom storage is asked to do. A `BREAKER_STORAGE_METHOD_` constant.
 typedef int32_t breaker_storage_method_t;
 
-// What opened a circuit. A `BREAKER_RULE_` constant.
-typedef int32_t breaker_rule_t;
+// What a host does in place of running the target. A `BREAKER_INJECTION_` constant.
+typedef int32_t breaker_injection_t;
 
 // How a call hands over its result. A `BREAKER_FORM_` constant.
 typedef int32_t breaker_form_t;
@@ -626,6 +683,48 @@ typedef int32_t breaker_form_t;
 // The circuit has just closed and admits only a share of calls.
 #define BREAKER_REASON_RAMP_UP 6
 
+// The circuit is closed.
+#define BREAKER_RULE_NONE -1
+
+// The rule of the option `failure_rate` was met.
+#define BREAKER_RULE_FAILURE_RATE 0
+
+// The rule of the option `failing_for` was met.
+#define BREAKER_RULE_FAILING_FOR 1
+
+// The rule of the option `slow_call_rate` was met.
+#define BREAKER_RULE_SLOW_CALL_RATE 2
+
+// The rule of the option `consecutive_failures` was met.
+#define BREAKER_RULE_CONSECUTIVE_FAILURES 3
+
+// The rule of the option `failure_count` was met.
+#define BREAKER_RULE_FAILURE_COUNT 4
+
+// Probes failed.
+#define BREAKER_RULE_REOPEN_AFTER 5
+
+// Every slot is taken.
+#define BREAKER_RULE_OPEN_AT_CAPACITY 6
+
+// Someone called `trip`.
+#define BREAKER_RULE_TRIP 7
+
+// The mode is `force_open`.
+#define BREAKER_RULE_FORCE_OPEN 8
+
+// A custom state said so.
+#define BREAKER_RULE_CUSTOM_STATE 9
+
+// The fleet opened.
+#define BREAKER_RULE_FLEET 10
+
+// `adaptive_circuit` saw more failures than the dependency's usual ones explain.
+#define BREAKER_RULE_FAILURE_SCORE 11
+
+// `adaptive_circuit` saw calls stay unanswered for far longer than usual.
+#define BREAKER_RULE_HANG 12
+
 // An attempt was admitted.
 #define BREAKER_EVENT_STARTED 1
 
@@ -641,7 +740,7 @@ typedef int32_t breaker_form_t;
 // An attempt was rejected, or would have been.
 #define BREAKER_EVENT_REJECTED 16
 
-// An attempt after the first was admitted.
+// An attempt was admitted after the call had failed.
 #define BREAKER_EVENT_RETRY 32
 
 // A fallback was used.
@@ -661,6 +760,12 @@ typedef int32_t breaker_form_t;
 
 // The store or a custom storage failed.
 #define BREAKER_EVENT_STORE_ERROR 2048
+
+// An attempt was admitted beside one that is still running.
+#define BREAKER_EVENT_HEDGE 4096
+
+// An attempt that has just started gets an injected delay, an injected failure, or both.
+#define BREAKER_EVENT_INJECTED 8192
 
 // Every kind, and those of later versions.
 #define BREAKER_EVENT_ALL 65535
@@ -686,7 +791,8 @@ typedef int32_t breaker_form_t;
 // For bindings, of a result: the attempt just reported counted as a success.
 #define BREAKER_FLAG_COUNTED_SUCCESS 64
 
-// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
+// For bindings, of a result: it counted as a failure. With neither bit it was ignored. After a begin or a resume, this
+// is about an attempt whose failure or timeout was injected.
 #define BREAKER_FLAG_COUNTED_FAILURE 128
 
 // Of a binding: it has a custom state.
@@ -697,6 +803,19 @@ typedef int32_t breaker_form_t;
 
 // Of a binding: it knows `BREAKER_INSTRUCTION_KEEP_CAUSE`, which no other is given.
 #define BREAKER_FLAG_CAUSES 1024
+
+// Of a result: the last attempt's failure or timeout was injected, so its target did not run. Of a `failure` event: the
+// attempt had an injected failure or delay.
+#define BREAKER_FLAG_INJECTED 2048
+
+// Of an `injected` event: the attempt fails in place of its target.
+#define BREAKER_FLAG_FAILS 4096
+
+// Of `BREAKER_INPUT_CALL`: the call has its own `retries`.
+#define BREAKER_FLAG_RETRIES 8192
+
+// Of `BREAKER_INPUT_CALL`: you can run several of its attempts at once, so `hedge_after` applies.
+#define BREAKER_FLAG_HEDGES 16384
 
 // The dependency worked.
 #define BREAKER_OUTCOME_SUCCESS 0
@@ -744,6 +863,7 @@ typedef int32_t breaker_form_t;
 
 #define BREAKER_TYPE_COUNT 3
 
+// A share, or a factor such as `retry_factor`.
 #define BREAKER_TYPE_SHARE 4
 
 #define BREAKER_TYPE_DURATION 5
@@ -760,7 +880,7 @@ typedef int32_t breaker_form_t;
 // Call `breaker_call_resume` when woken, or after `time_ms`, which may be 0 or `BREAKER_NONE`.
 #define BREAKER_ACTION_WAIT 1
 
-// The same, where only time is waited for: a retry delay or the rate limit.
+// The same, where only time is waited for: a retry delay, an injected delay or the rate limit.
 #define BREAKER_ACTION_DELAY 2
 
 // The call is over. Run the fallback if the result has `BREAKER_FLAG_FALLBACK`.
@@ -775,7 +895,8 @@ typedef int32_t breaker_form_t;
 // Reply with the failures since `at_ms`, and the latest of all.
 #define BREAKER_STORAGE_READ 2
 
-// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags` and `probe`.
+// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags`, `probe`,
+// and with its flag `retries`.
 #define BREAKER_INPUT_CALL 0
 
 // A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
@@ -814,7 +935,7 @@ typedef int32_t breaker_form_t;
 // asked for or `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
 #define BREAKER_INPUT_REPORT 11
 
-// Carries on after a wait. Coming early does no harm.
+// Carries on after a wait, or at a run's `resume_at`. Coming early does no harm.
 #define BREAKER_INPUT_RESUME 12
 
 // Replies to `BREAKER_INSTRUCTION_LOCK_STATE` or `_ASK_STATE` with `answer`.
@@ -909,6 +1030,15 @@ typedef int32_t breaker_form_t;
 // What the storage has just thrown, or else a new error with the event's message.
 #define BREAKER_ERROR_SOURCE_STORAGE 3
 
+// Nothing: it runs the target.
+#define BREAKER_INJECTION_NONE 0
+
+// It makes an injected error, and goes on as if the target had thrown that.
+#define BREAKER_INJECTION_FAILURE 1
+
+// An injected delay has used up the attempt's time, so it reports a timeout.
+#define BREAKER_INJECTION_TIMEOUT 2
+
 // No command caused it.
 #define BREAKER_COMMAND_SOURCE_NONE 0
 
@@ -956,7 +1086,9 @@ typedef int32_t breaker_form_t;
 #define BREAKER_INSTRUCTION_CONFIRM 11
 
 // Run the target, and report how the attempt ends. With `probe`, calls that the target
-// makes through the same breaker are to name that ticket.
+// makes through the same breaker are to name that ticket. With `resume_at`, resume at that
+// time if no attempt has ended. Other attempts may then run beside this one, and one that
+// is running already is not run again.
 #define BREAKER_INSTRUCTION_RUN 12
 
 // Resume at this time, or sooner if woken. With `delay` only time is waited for, which a
@@ -981,39 +1113,6 @@ typedef int32_t breaker_form_t;
 // drop the one that is kept.
 #define BREAKER_INSTRUCTION_KEEP_CAUSE 18
 
-// The rule of the option `failure_rate` was met.
-#define BREAKER_RULE_FAILURE_RATE 0
-
-// The rule of the option `failing_for` was met.
-#define BREAKER_RULE_FAILING_FOR 1
-
-// The rule of the option `slow_call_rate` was met.
-#define BREAKER_RULE_SLOW_CALL_RATE 2
-
-// The rule of the option `consecutive_failures` was met.
-#define BREAKER_RULE_CONSECUTIVE_FAILURES 3
-
-// The rule of the option `failure_count` was met.
-#define BREAKER_RULE_FAILURE_COUNT 4
-
-// Probes failed.
-#define BREAKER_RULE_REOPEN_AFTER 5
-
-// Every slot is taken.
-#define BREAKER_RULE_OPEN_AT_CAPACITY 6
-
-// Someone called `trip`.
-#define BREAKER_RULE_TRIP 7
-
-// The mode is `force_open`.
-#define BREAKER_RULE_FORCE_OPEN 8
-
-// A custom state said so.
-#define BREAKER_RULE_CUSTOM_STATE 9
-
-// The fleet opened.
-#define BREAKER_RULE_FLEET 10
-
 // It returns the value and throws the error.
 #define BREAKER_FORM_THROW 0
 
@@ -1034,7 +1133,7 @@ const char *breaker_error_message(void);
 // Frees a text that a function gave through a `char **`.
 void breaker_text_free(char *text);
 
-// A word for a status, such as "timed_out". Like the next three, a static text, and "unknown" for any other number.
+// A word for a status, such as "timed_out". Like the next four, a static text, and "unknown" for any other number.
 const char *breaker_status_name(breaker_status_t status);
 
 // A word for a state, such as "half_open".
@@ -1042,6 +1141,9 @@ const char *breaker_state_name(breaker_state_t state);
 
 // A word for a reason, such as "rate_limit".
 const char *breaker_reason_name(breaker_reason_t reason);
+
+// A word for a rule, such as "failure_rate".
+const char *breaker_rule_name(breaker_rule_t rule);
 
 // A word for one kind of event, such as "opened".
 const char *breaker_event_name(breaker_event_kind_t kind);
@@ -1094,6 +1196,7 @@ breaker_status_t breaker_trip(const breaker_t *breaker, double duration_ms);
 // Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
 // nothing. A target that ends late is counted as a timeout, but its outcome stands: a late failure gets its retries and
 // the fallback. While a probe's target runs, this thread's calls through the same breaker are part of that probe.
+// The call is never hedged.
 //
 // Returns the call's status, or the fallback's if that ran. `fallback` and `result` may be NULL.
 breaker_status_t breaker_execute(const breaker_t *breaker,
@@ -1111,6 +1214,16 @@ breaker_status_t breaker_command_execute(const breaker_t *breaker,
                                          breaker_fallback_fn fallback,
                                          void *context,
                                          breaker_result_t *result);
+
+// As `breaker_command_execute`, with the call's own `retries` (or `BREAKER_NONE`, for the command's or the breaker's).
+breaker_status_t breaker_execute_with_retries(const breaker_t *breaker,
+                                              const char *command,
+                                              double timeout_ms,
+                                              int64_t retries,
+                                              breaker_target_fn target,
+                                              breaker_fallback_fn fallback,
+                                              void *context,
+                                              breaker_result_t *result);
 
 // Asks for a permit, for a call that you run yourself. It never waits or allocates, and the call has no timeout or retry.
 //
@@ -1269,13 +1382,23 @@ void breaker_clock_free(breaker_clock_t *clock);
 // Begins a call that never blocks: you run its target and its timers, as each step says. `command` and `timeout_ms`
 // are those of `breaker_command_execute`. `flags` may have `BREAKER_FLAG_FALLBACK` and `BREAKER_FLAG_RETURNING`.
 //
-// These functions return `BREAKER_OK` whenever they give a step. The call's own status is in the last one.
+// These functions return `BREAKER_OK` whenever they give a step. The call's own status is in the last one. The call
+// is never hedged, and an attempt whose failure or timeout is injected gives no `BREAKER_ACTION_RUN`.
 breaker_status_t breaker_call_begin(const breaker_t *breaker,
                                     const char *command,
                                     double timeout_ms,
                                     breaker_flags_t flags,
                                     breaker_call_t **out,
                                     breaker_step_t *step);
+
+// As `breaker_call_begin`, with the `retries` of `breaker_execute_with_retries`.
+breaker_status_t breaker_call_begin_with_retries(const breaker_t *breaker,
+                                                 const char *command,
+                                                 double timeout_ms,
+                                                 int64_t retries,
+                                                 breaker_flags_t flags,
+                                                 breaker_call_t **out,
+                                                 breaker_step_t *step);
 
 // Has `wake` called, from any thread, when a wait ends early. Call this once, before the first
 // `breaker_call_resume`. No wake is lost before that, as a queued call's first wait is for no time.

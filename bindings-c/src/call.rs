@@ -10,7 +10,9 @@ use libbreaker_core::{Call, Outcome};
 use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Guarded, Rank};
 
-use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis_left};
+use crate::convert::{
+    Context, boxed, breaker_context_fn, cleared, given, millis_left, optional_retries,
+};
 use crate::engine::{breaker_t, share, unbound, visit};
 use crate::interpreter::{Action, OwnTask, Stop, TaskAccess, control, follow};
 use crate::result::*;
@@ -24,7 +26,7 @@ pub type breaker_action_t = i32;
 pub const BREAKER_ACTION_RUN: breaker_action_t = 0;
 /// Call `breaker_call_resume` when woken, or after `time_ms`, which may be 0 or `BREAKER_NONE`.
 pub const BREAKER_ACTION_WAIT: breaker_action_t = 1;
-/// The same, where only time is waited for: a retry delay or the rate limit.
+/// The same, where only time is waited for: a retry delay, an injected delay or the rate limit.
 pub const BREAKER_ACTION_DELAY: breaker_action_t = 2;
 /// The call is over. Run the fallback if the result has `BREAKER_FLAG_FALLBACK`.
 pub const BREAKER_ACTION_DONE: breaker_action_t = 3;
@@ -41,7 +43,7 @@ pub struct breaker_call_t {
 /// They then help to finish that list, and give their own input after it.
 struct Progress {
     own: OwnTask<'static>,
-    /// How many resumes and reports the call has taken.
+    /// How many resumes and reports the call has taken from its owner.
     moves: u64,
     /// Someone is doing the storage job that the task waits for.
     storing: bool,
@@ -69,22 +71,29 @@ struct Reading {
     call: Option<Call>,
     judged: Option<Outcome>,
     slot_held_until: Option<Nanos>,
+    injected: bool,
 }
 
 impl Reading {
     fn new(OwnTask { task, notes }: &mut OwnTask) -> Self {
         let slot_held_until = notes.slot_held_until.take();
-        Self { call: task.call().copied(), judged: task.judged(), slot_held_until }
+        Self {
+            call: task.call().copied(),
+            judged: task.judged(),
+            slot_held_until,
+            injected: notes.injected,
+        }
     }
 
     fn step(self, engine: &breaker_t, stop: Stop) -> breaker_step_t {
-        let Self { call, judged, slot_held_until } = self;
+        let Self { call, judged, slot_held_until, injected } = self;
         let left = |until| millis_left(until, engine.time().now());
         let overrun_ms = slot_held_until.map_or(BREAKER_NONE, |until| {
             engine.host.overruns.fetch_add(1, Relaxed);
             left(until)
         });
-        let mut result = breaker_result_t::of(engine.name(), call.as_ref(), stop.ending());
+        let mut result =
+            breaker_result_t::of(engine.name(), call.as_ref(), stop.ending(), injected);
         let (action, time_ms) = match stop {
             Stop::Run { .. } => (BREAKER_ACTION_RUN, result.timeout_ms),
             Stop::Wait { until, delay: false } => (BREAKER_ACTION_WAIT, left(until)),
@@ -110,15 +119,17 @@ impl breaker_call_t {
 
     /// Gives the call's task an input, which `choose` picks under the lock. If the task takes it,
     /// the result is the number of moves so far.
-    fn offer(&self, choose: impl FnOnce(&mut Progress) -> Option<Input>) -> Option<u64> {
+    fn offer(
+        &self,
+        is_move: bool,
+        choose: impl FnOnce(&mut Progress) -> Option<Input>,
+    ) -> Option<u64> {
         visit(&self.engine, self.engine.time().now(), |breaker, unix_ms, turn| {
             self.progress.with(|progress| {
                 let input = choose(progress)?;
-                let moves =
-                    matches!(input, Input::Resume | Input::Ended { .. } | Input::Cancel { .. });
                 let taken = breaker.drive(&mut progress.own.task, input, unix_ms, turn);
                 self.watcher.get().inspect(|watcher| watcher.withdraw(&progress.own.task, turn));
-                progress.moves += u64::from(taken && moves);
+                progress.moves += u64::from(taken && is_move);
                 taken.then_some(progress.moves)
             })
         })
@@ -129,15 +140,16 @@ impl breaker_call_t {
         if let (Input::Cancel { .. }, Some(watcher)) = (&input, self.watcher.get()) {
             watcher.mute();
         }
-        let choose = |Progress { own: OwnTask { task, .. }, .. }: &mut Progress| match input {
-            Input::Resume if task.permit().is_some() => None,
+        let choose = |Progress { own: OwnTask { task, notes }, .. }: &mut Progress| match input {
+            Input::Resume if task.permit().is_some() && !notes.waits => None,
+            Input::Ended { .. } if notes.waits => None,
             Input::Ended { report, .. } => {
                 Some(Input::Ended { attempt: task.call()?.attempts(), report })
             }
             _ => Some(input.clone()),
         };
         loop {
-            let (taken, stop) = (self.offer(choose), follow(&self.engine, &mut &*self));
+            let (taken, stop) = (self.offer(true, choose), follow(&self.engine, &mut &*self));
             let mistake = match (taken, stop, &input) {
                 (Some(moves), ..) => return Ok(self.step_after(moves, stop)),
                 (_, Stop::Run { .. }, Input::Resume) => {
@@ -179,7 +191,7 @@ impl TaskAccess for &breaker_call_t {
             progress.storing &= !matches!(input, Input::Stored { .. });
             Some(input)
         };
-        self.offer(choose).is_some()
+        self.offer(false, choose).is_some()
     }
 }
 
@@ -196,7 +208,8 @@ impl Drop for breaker_call_t {
 /// Begins a call that never blocks: you run its target and its timers, as each step says. `command` and `timeout_ms`
 /// are those of `breaker_command_execute`. `flags` may have `BREAKER_FLAG_FALLBACK` and `BREAKER_FLAG_RETURNING`.
 ///
-/// These functions return `BREAKER_OK` whenever they give a step. The call's own status is in the last one.
+/// These functions return `BREAKER_OK` whenever they give a step. The call's own status is in the last one. The call
+/// is never hedged, and an attempt whose failure or timeout is injected gives no `BREAKER_ACTION_RUN`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn breaker_call_begin(
     breaker: *const breaker_t,
@@ -206,11 +219,32 @@ pub unsafe extern "C" fn breaker_call_begin(
     out: Option<&mut *mut breaker_call_t>,
     step: Option<&mut breaker_step_t>,
 ) -> breaker_status_t {
+    let retries = BREAKER_NONE as i64;
+    // SAFETY: both functions ask the same of their caller.
+    unsafe {
+        breaker_call_begin_with_retries(breaker, command, timeout_ms, retries, flags, out, step)
+    }
+}
+
+/// As `breaker_call_begin`, with the `retries` of `breaker_execute_with_retries`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_call_begin_with_retries(
+    breaker: *const breaker_t,
+    command: *const c_char,
+    timeout_ms: f64,
+    retries: i64,
+    flags: breaker_flags_t,
+    out: Option<&mut *mut breaker_call_t>,
+    step: Option<&mut breaker_step_t>,
+) -> breaker_status_t {
     boundary(|| {
         let (out, step) = (cleared(out)?, given("step", step)?);
         // SAFETY: the caller's breaker is NULL or a handle, and its command NULL or a C text.
         let (engine, plan) = unsafe { (unbound(breaker.as_ref())?, plan_of(command, timeout_ms)?) };
         let mut task = OwnTask::new(owning_task(with_flags(plan, flags)?));
+        if let Some(retries) = optional_retries(retries)? {
+            task.task.set_retries(retries);
+        }
         join_probe(engine, &mut task.task);
         let stop = task.run(engine, Input::Begin);
         *step = breaker_step_t::new(engine, &mut task, stop);

@@ -41,6 +41,37 @@ pub const BREAKER_REASON_SHED: breaker_reason_t = 5;
 /// The circuit has just closed and admits only a share of calls.
 pub const BREAKER_REASON_RAMP_UP: breaker_reason_t = 6;
 
+/// What opened a circuit. A `BREAKER_RULE_` constant.
+pub type breaker_rule_t = i32;
+/// The circuit is closed.
+pub const BREAKER_RULE_NONE: breaker_rule_t = -1;
+/// The rule of the option `failure_rate` was met.
+pub const BREAKER_RULE_FAILURE_RATE: breaker_rule_t = 0;
+/// The rule of the option `failing_for` was met.
+pub const BREAKER_RULE_FAILING_FOR: breaker_rule_t = 1;
+/// The rule of the option `slow_call_rate` was met.
+pub const BREAKER_RULE_SLOW_CALL_RATE: breaker_rule_t = 2;
+/// The rule of the option `consecutive_failures` was met.
+pub const BREAKER_RULE_CONSECUTIVE_FAILURES: breaker_rule_t = 3;
+/// The rule of the option `failure_count` was met.
+pub const BREAKER_RULE_FAILURE_COUNT: breaker_rule_t = 4;
+/// Probes failed.
+pub const BREAKER_RULE_REOPEN_AFTER: breaker_rule_t = 5;
+/// Every slot is taken.
+pub const BREAKER_RULE_OPEN_AT_CAPACITY: breaker_rule_t = 6;
+/// Someone called `trip`.
+pub const BREAKER_RULE_TRIP: breaker_rule_t = 7;
+/// The mode is `force_open`.
+pub const BREAKER_RULE_FORCE_OPEN: breaker_rule_t = 8;
+/// A custom state said so.
+pub const BREAKER_RULE_CUSTOM_STATE: breaker_rule_t = 9;
+/// The fleet opened.
+pub const BREAKER_RULE_FLEET: breaker_rule_t = 10;
+/// `adaptive_circuit` saw more failures than the dependency's usual ones explain.
+pub const BREAKER_RULE_FAILURE_SCORE: breaker_rule_t = 11;
+/// `adaptive_circuit` saw calls stay unanswered for far longer than usual.
+pub const BREAKER_RULE_HANG: breaker_rule_t = 12;
+
 /// The kinds of event. One `BREAKER_EVENT_` bit, or several joined by `|`.
 pub type breaker_event_kind_t = u32;
 /// An attempt was admitted.

@@ -1,7 +1,9 @@
 //! Pointers, text and times, as they cross the boundary.
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::io::{Cursor, Write};
 
+use libbreaker_core::WHOLE;
 use libbreaker_core::options::{Unit, Value, check_name, parse};
 use libbreaker_core::time::{MILLISECOND, NEVER, Nanos};
 
@@ -79,23 +81,23 @@ pub(crate) unsafe fn list<'a, T>(name: &str, first: *const T, count: usize) -> R
     given(name, (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, count) }))
 }
 
-/// Checks a struct that begins with its `size`. It must be NULL, or as long as that says.
+/// The `size` that a struct begins with, if it is `least` or more. The struct must be NULL, or as long as that says.
 #[inline]
-pub(crate) unsafe fn check_size<T>(name: &str, pointer: *const T) -> Result<()> {
+pub(crate) unsafe fn checked_size<T>(name: &str, pointer: *const T, least: usize) -> Result<usize> {
     // SAFETY: every version of the struct has its first field.
     let size = *given(name, unsafe { pointer.cast::<usize>().as_ref() })?;
-    if size < size_of::<T>() {
+    if size < least {
         let mistake = format!("{name}.size is {size}; set it to sizeof(breaker_{name}_t)");
         return Err(Error::argument(mistake));
     }
-    Ok(())
+    Ok(size)
 }
 
-/// As [`check_size`], and copies the struct. Its fields must be numbers and pointers that own nothing.
+/// Copies a whole struct, as [`checked_size`] finds it. Its fields must be numbers and pointers that own nothing.
 #[inline]
 pub(crate) unsafe fn sized<T>(name: &str, pointer: *const T) -> Result<T> {
     // SAFETY: the caller vouches for the struct, which is read only if it is long enough.
-    unsafe { check_size(name, pointer).map(|()| pointer.read()) }
+    unsafe { checked_size(name, pointer, size_of::<T>()).map(|_| pointer.read()) }
 }
 
 pub(crate) fn pointer_to(text: &Option<CString>) -> *const c_char {
@@ -104,6 +106,15 @@ pub(crate) fn pointer_to(text: &Option<CString>) -> *const c_char {
 
 pub(crate) fn millis(length: Option<Nanos>) -> f64 {
     length.map_or(BREAKER_NONE, |length| length as f64 / MILLISECOND as f64)
+}
+
+/// A share as a number from 0 to 1.
+pub(crate) fn fraction(share: Option<u64>) -> f64 {
+    share.map_or(BREAKER_NONE, |share| share as f64 / WHOLE as f64)
+}
+
+pub(crate) fn optional_count(count: Option<u64>) -> i64 {
+    count.map_or(-1, |count| count as i64)
 }
 
 /// How long from `now` until `until`.
@@ -122,6 +133,20 @@ pub(crate) fn nanos(name: &str, ms: f64) -> Result<Nanos> {
 #[inline]
 pub(crate) fn optional_nanos(name: &str, ms: f64) -> Result<Option<Nanos>> {
     (ms != BREAKER_NONE).then(|| nanos(name, ms)).transpose()
+}
+
+/// A call's own retries.
+pub(crate) fn retries(count: f64) -> Result<u32> {
+    // The core reads numbers as text. One that it could accept is spelled without allocating.
+    let mut room = Cursor::new([0; 16]);
+    let short = write!(room, "{count}").ok().map(|()| &room.get_ref()[..room.position() as usize]);
+    let text = short.map_or_else(|| count.to_string().into(), String::from_utf8_lossy);
+    Ok(parse::retries(Value::Number(&text))?)
+}
+
+pub(crate) fn optional_retries(count: i64) -> Result<Option<u32>> {
+    let count = count as f64;
+    (count != BREAKER_NONE).then(|| retries(count)).transpose()
 }
 
 /// How long to trip a breaker for, if the caller has said.

@@ -9,7 +9,7 @@ use libbreaker_core::{Event, Form};
 use libbreaker_host::Listeners;
 
 use crate::constants::*;
-use crate::convert::{Context, millis, pointer_to};
+use crate::convert::{Context, fraction, millis, optional_count, pointer_to};
 use crate::status::{BREAKER_OK, breaker_status_t, c_text};
 use crate::words::*;
 
@@ -23,7 +23,7 @@ pub struct breaker_event_t {
     pub reason: breaker_reason_t,
     /// Of `completed`.
     pub status: breaker_status_t,
-    /// Of `retry` and `completed`: the attempts started so far.
+    /// Of `retry`, `hedge` and `completed`: the attempts started so far.
     pub attempts: u64,
     /// The breaker's name.
     pub breaker: *const c_char,
@@ -34,7 +34,7 @@ pub struct breaker_event_t {
     pub rule: *const c_char,
     /// Of `opened`, `rejected` and `store_error`: a line for people.
     pub message: *const c_char,
-    /// Of the attempt; of the whole call for `completed`; of the delay for `retry`.
+    /// Of the attempt; of the whole call for `completed`; of the delay for `retry` and `injected`.
     pub duration_ms: f64,
     /// Of `completed`: the time spent in the target.
     pub target_duration_ms: f64,
@@ -46,6 +46,11 @@ pub struct breaker_event_t {
     pub window_failures: u64,
     pub window_slow: u64,
     pub consecutive_failures: u64,
+    /// What the adaptive options had found, as in `breaker_snapshot_t`. A limit that does not apply is -1.
+    pub concurrency_limit: i64,
+    pub usual_failure_rate: f64,
+    pub usual_duration_ms: f64,
+    pub overdue_after_ms: f64,
 }
 
 /// Hears an event, on the thread that caused it, or on the library's own if it came from a store. Changes of state
@@ -119,6 +124,10 @@ fn figures(event: &Event) -> breaker_event_t {
         window_failures: 0,
         window_slow: 0,
         consecutive_failures: 0,
+        concurrency_limit: optional_count(None),
+        usual_failure_rate: BREAKER_NONE,
+        usual_duration_ms: BREAKER_NONE,
+        overdue_after_ms: BREAKER_NONE,
     };
     match *event {
         Event::Success { duration } | Event::Ignored { duration } => {
@@ -128,6 +137,15 @@ fn figures(event: &Event) -> breaker_event_t {
             told.duration_ms = millis(duration);
             told.flags = flag_if(timed_out, BREAKER_FLAG_TIMED_OUT);
         }
+        Event::InjectedFailure { duration, timed_out } => {
+            told.duration_ms = millis(duration);
+            told.flags = flag_if(timed_out, BREAKER_FLAG_TIMED_OUT) | BREAKER_FLAG_INJECTED;
+        }
+        Event::Injected { delay, fails } => {
+            told.duration_ms = millis(Some(delay));
+            told.flags = flag_if(fails, BREAKER_FLAG_FAILS);
+        }
+        Event::Hedge { attempt } => told.attempts = attempt.into(),
         Event::Rejected { rejection, dry_run } => {
             told.reason = reason_number(rejection.reason);
             told.retry_after_ms = millis(rejection.retry_after);
@@ -151,6 +169,10 @@ fn figures(event: &Event) -> breaker_event_t {
             told.window_failures = summary.window_failures;
             told.window_slow = summary.window_slow;
             told.consecutive_failures = summary.consecutive_failures;
+            told.concurrency_limit = optional_count(summary.concurrency_limit());
+            told.usual_failure_rate = fraction(summary.usual_failure_rate());
+            told.usual_duration_ms = millis(summary.usual_duration());
+            told.overdue_after_ms = millis(summary.overdue_after());
         }
         _ => {}
     }

@@ -8,7 +8,7 @@ use libbreaker_core::{Plan, Report};
 use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Blocker, limited, nearest_limit};
 
-use crate::convert::{given, millis};
+use crate::convert::{given, millis, optional_retries};
 use crate::engine::{breaker_t, unbound, visit};
 use crate::interpreter::{OwnTask, Stop, follow};
 use crate::result::{
@@ -43,6 +43,7 @@ pub type breaker_fallback_fn = Option<
 /// Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
 /// nothing. A target that ends late is counted as a timeout, but its outcome stands: a late failure gets its retries and
 /// the fallback. While a probe's target runs, this thread's calls through the same breaker are part of that probe.
+/// The call is never hedged.
 ///
 /// Returns the call's status, or the fallback's if that ran. `fallback` and `result` may be NULL.
 #[unsafe(no_mangle)]
@@ -53,7 +54,7 @@ pub extern "C" fn breaker_execute(
     context: *mut c_void,
     result: Option<&mut breaker_result_t>,
 ) -> breaker_status_t {
-    execute(breaker, || Ok(Plan::default()), target, fallback, context, result)
+    execute(breaker, || Ok((Plan::default(), None)), target, fallback, context, result)
 }
 
 /// As `breaker_execute`, with a label for events and metrics (or NULL), and the call's own timeout (or
@@ -69,14 +70,31 @@ pub unsafe extern "C" fn breaker_command_execute(
     result: Option<&mut breaker_result_t>,
 ) -> breaker_status_t {
     // SAFETY: the caller's text is NULL or ends with a NUL.
-    let plan = || unsafe { plan_of(command, timeout_ms) };
+    let plan = || Ok((unsafe { plan_of(command, timeout_ms) }?, None));
+    execute(breaker, plan, target, fallback, context, result)
+}
+
+/// As `breaker_command_execute`, with the call's own `retries` (or `BREAKER_NONE`, for the command's or the breaker's).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_execute_with_retries(
+    breaker: Option<&breaker_t>,
+    command: *const c_char,
+    timeout_ms: f64,
+    retries: i64,
+    target: breaker_target_fn,
+    fallback: breaker_fallback_fn,
+    context: *mut c_void,
+    result: Option<&mut breaker_result_t>,
+) -> breaker_status_t {
+    // SAFETY: the caller's text is NULL or ends with a NUL.
+    let plan = || Ok((unsafe { plan_of(command, timeout_ms) }?, optional_retries(retries)?));
     execute(breaker, plan, target, fallback, context, result)
 }
 
 #[inline]
 fn execute<'a>(
     breaker: Option<&breaker_t>,
-    plan: impl FnOnce() -> Result<Plan<'a>>,
+    plan_and_retries: impl FnOnce() -> Result<(Plan<'a>, Option<u32>)>,
     target: breaker_target_fn,
     fallback: breaker_fallback_fn,
     context: *mut c_void,
@@ -85,8 +103,9 @@ fn execute<'a>(
     let mut result = breaker_result_t::new(BREAKER_OK, 0, None);
     result.status = boundary_with(|| {
         let (engine, target) = (unbound(breaker)?, given("target", target)?);
-        let plan = Plan { fallback: fallback.is_some(), ..plan()? };
-        let call = BlockingCall { engine, target, context };
+        let (plan, retries) = plan_and_retries()?;
+        let plan = Plan { fallback: fallback.is_some(), ..plan };
+        let call = BlockingCall { engine, target, context, retries };
         let (now, plain) = (engine.time().now(), plan.command.is_none() && plan.timeout.is_none());
         let Some(permit) = plain.then(|| engine.admit(Some(now))).flatten() else {
             let own = &mut OwnTask::new(Task::for_call(plan));
@@ -115,6 +134,7 @@ struct BlockingCall<'a> {
     engine: &'a breaker_t,
     target: extern "C" fn(*mut c_void, *mut breaker_attempt_t) -> breaker_outcome_t,
     context: *mut c_void,
+    retries: Option<u32>,
 }
 
 impl BlockingCall<'_> {
@@ -149,6 +169,9 @@ impl BlockingCall<'_> {
             });
             Input::Ended { attempt, report }
         };
+        if let Some(retries) = self.retries {
+            own.task.set_retries(retries);
+        }
         let mut input = on_lane.map_or(Input::Begin, |first| ended(1, first));
         let ending = loop {
             visit(engine, now, |breaker, unix_ms, turn| {
@@ -170,7 +193,7 @@ impl BlockingCall<'_> {
             now = time.now();
         };
         misuse.map_or(Ok(()), Err)?;
-        *result = breaker_result_t::of(engine.name(), own.task.call(), ending);
+        *result = breaker_result_t::of(engine.name(), own.task.call(), ending, own.notes.injected);
         Ok(result.status)
     }
 }

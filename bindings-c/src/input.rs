@@ -18,7 +18,8 @@ use crate::words::{BREAKER_NONE, breaker_flags_t};
 /// A `BREAKER_INPUT_` constant. Each names the fields that it reads. Those up to `BREAKER_INPUT_RELEASE` begin
 /// something: they also read `breaker`, and need a task that is free.
 pub type breaker_input_kind_t = i32;
-/// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags` and `probe`.
+/// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags`, `probe`,
+/// and with its flag `retries`.
 pub const BREAKER_INPUT_CALL: breaker_input_kind_t = 0;
 /// A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
 /// attempt `outcome` and `time_ms`, as in a report.
@@ -45,7 +46,7 @@ pub const BREAKER_INPUT_RELEASE: breaker_input_kind_t = 10;
 /// Says how the attempt `attempt` ended: `outcome`, `pause_ms`, and in `time_ms` the wait that a failing dependency
 /// asked for or `BREAKER_NONE`. The two outcomes in which the caller gives up end the whole call, even one that waits.
 pub const BREAKER_INPUT_REPORT: breaker_input_kind_t = 11;
-/// Carries on after a wait. Coming early does no harm.
+/// Carries on after a wait, or at a run's `resume_at`. Coming early does no harm.
 pub const BREAKER_INPUT_RESUME: breaker_input_kind_t = 12;
 /// Replies to `BREAKER_INSTRUCTION_LOCK_STATE` or `_ASK_STATE` with `answer`.
 pub const BREAKER_INPUT_ANSWER: breaker_input_kind_t = 13;
@@ -79,7 +80,7 @@ pub struct breaker_input_t {
     /// Set this to `sizeof(breaker_input_t)`.
     pub size: usize,
     pub kind: breaker_input_kind_t,
-    /// `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0.
+    /// `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES` and `_HEDGES`.
     pub flags: breaker_flags_t,
     pub breaker: *const breaker_t,
     pub outcome: breaker_outcome_t,
@@ -99,6 +100,8 @@ pub struct breaker_input_t {
     pub probe: f64,
     /// The longest pause of your runtime during the attempt, or 0. Give 0 on a clock that is not real.
     pub pause_ms: f64,
+    /// With `BREAKER_FLAG_RETRIES`: the call's own, as its caller gave them. The library checks the number.
+    pub retries: f64,
 }
 
 /// A probe's ticket as a binding sees it: never 0, so that a zeroed input names none.
@@ -110,15 +113,17 @@ impl breaker_input_t {
     /// Copies the caller's struct, which must be NULL or as long as its `size` says.
     #[inline]
     pub(crate) unsafe fn read(input: *const Self) -> Result<Self> {
-        /// Programs that were built before the struct had `probe` give this size.
-        const FIRST_SIZE: usize = offset_of!(breaker_input_t, probe);
+        /// Programs that were built before the struct had these fields give these sizes.
+        const EARLIER_SIZES: [usize; 2] =
+            [offset_of!(breaker_input_t, probe), offset_of!(breaker_input_t, retries)];
         // SAFETY: every version of the struct starts with its size, and zeros are valid in all fields.
         unsafe {
-            if input.cast::<usize>().as_ref() != Some(&FIRST_SIZE) {
+            let size = input.cast::<usize>().as_ref();
+            let Some(&size) = size.filter(|size| EARLIER_SIZES.contains(size)) else {
                 return sized("input", input);
-            }
+            };
             let mut grown = MaybeUninit::<Self>::zeroed();
-            grown.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(input.cast(), FIRST_SIZE);
+            grown.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(input.cast(), size);
             Ok(grown.assume_init())
         }
     }

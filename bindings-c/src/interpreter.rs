@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
-use libbreaker_core::protocol::{Audience, Ending, Input, Instruction, StorageMethod, Task};
+use libbreaker_core::protocol::{
+    Audience, Ending, Injection, Input, Instruction, StorageMethod, Task,
+};
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Breaker, Permit, Rejection, StorageReply, Turn};
+use libbreaker_core::{Breaker, Permit, Rejection, Report, StorageReply, Turn};
 use libbreaker_host::Host;
 
 use crate::engine::{Extras, breaker_t};
@@ -65,6 +67,10 @@ pub(crate) enum Action {
 pub(crate) struct Notes {
     pub rejection: Option<Rejection>,
     pub slot_held_until: Option<Nanos>,
+    /// The latest attempt failed or timed out in place of its target.
+    pub injected: bool,
+    /// The latest list ended with a wait. In an injected delay, the call has a permit all the same.
+    pub waits: bool,
 }
 
 impl Action {
@@ -76,10 +82,20 @@ impl Action {
             // A binding that uses `breaker_state_observe` calls its state itself.
             Instruction::LockState => return Self::Reply(Input::Answer(Some(false))),
             Instruction::Confirm => return Self::Reply(Input::Confirm),
-            Instruction::Run { attempt, until, probe, .. } => {
-                return Self::Stop(Stop::Run { attempt, until, probe });
+            Instruction::Run { attempt, until, probe, injection, .. } => {
+                (notes.injected, notes.waits) = (injection != Injection::None, false);
+                // The caller never sees such an attempt, so it needs no code for one.
+                let report = match injection {
+                    Injection::Failure => Report::Failure { retry_after: None, retry: true },
+                    Injection::Timeout => Report::TimedOut { retry: true, runs_on: false },
+                    _ => return Self::Stop(Stop::Run { attempt, until, probe }),
+                };
+                return Self::Reply(Input::Ended { attempt, report });
             }
-            Instruction::Wait { until, delay } => return Self::Stop(Stop::Wait { until, delay }),
+            Instruction::Wait { until, delay } => {
+                notes.waits = true;
+                return Self::Stop(Stop::Wait { until, delay });
+            }
             Instruction::Permit(permit) => return Self::Stop(Stop::Permit(permit)),
             Instruction::Done(ending) => return Self::Stop(Stop::Done(ending)),
             Instruction::Idle => return Self::Stop(Stop::Idle),

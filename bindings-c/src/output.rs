@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::ffi::c_char;
 
-use libbreaker_core::protocol::{CommandSource, Instruction, Notice, Number};
+use libbreaker_core::protocol::{CommandSource, Injection, Instruction, Notice, Number};
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Event, Reason, timeout_message};
+use libbreaker_core::{Event, Reason, injected_message, timeout_message};
 
-use crate::convert::{given, millis, millis_left, sized};
+use crate::convert::{fraction, given, millis, millis_left, sized};
 use crate::event::message_of;
 use crate::input::probe_number;
 use crate::protocol_constants::*;
@@ -33,7 +33,7 @@ pub struct breaker_text_t {
 #[derive(Clone, Copy, Default)]
 pub struct breaker_instruction_t {
     pub kind: breaker_instruction_kind_t,
-    /// The method, reason or status. Of an event: its `BREAKER_EVENT_` bit is `1 << detail`.
+    /// The method, reason, status or injection. Of an event: its `BREAKER_EVENT_` bit is `1 << detail`.
     pub detail: i32,
     /// The attempt that it is about, from 1; for a call that is over, the last.
     pub attempt: u32,
@@ -42,7 +42,7 @@ pub struct breaker_instruction_t {
     pub reserved: u32,
     /// The task to wake, or the slot that is held.
     pub id: u64,
-    /// Of an error to make, and of the events `opened`, `rejected` and `store_error`: a line for people.
+    /// Of an error to make, an injected failure, and the events `opened`, `rejected` and `store_error`: a line for people.
     pub message: breaker_text_t,
     /// Of a rejection to make: the breaker's summary at that moment.
     pub summary: breaker_text_t,
@@ -51,8 +51,8 @@ pub struct breaker_instruction_t {
     /// Of an event: the shared bulkhead that the breaker uses.
     pub bulkhead: breaker_text_t,
     /// At the `BREAKER_AT_` positions. A duration is milliseconds, a time is milliseconds from now, a flag is 0 or 1,
-    /// a word is its constant, and what does not apply or never comes is `BREAKER_NONE`.
-    pub values: [f64; 8],
+    /// a share is from 0 to 1, a word is its constant, and what does not apply or never comes is `BREAKER_NONE`.
+    pub values: [f64; 11],
 }
 
 /// Where instructions go. Set the first six fields once, and use it again and again.
@@ -105,7 +105,7 @@ impl<'a> Entry<'a> {
                 Number::Absent => BREAKER_NONE,
                 Number::Count(count) => count as f64,
                 Number::Time(length) => millis(Some(length)),
-                Number::Share(share) => share as f64 / libbreaker_core::WHOLE as f64,
+                Number::Share(share) => fraction(Some(share)),
             }),
             ..Default::default()
         };
@@ -116,7 +116,8 @@ impl<'a> Entry<'a> {
                 flat.values[BREAKER_AT_EVENT_REJECTED_REASON] =
                     reason_number(rejection.reason).into();
             }
-            Instruction::Run { until, probe, .. } => {
+            Instruction::Run { until, probe, resume_at, .. } => {
+                flat.values[BREAKER_AT_RUN_RESUME_AT] = millis_left(resume_at, now);
                 flat.values[BREAKER_AT_RUN_PROBE] = probe_number(probe);
                 flat.values[BREAKER_AT_RUN_UNTIL] = millis_left(until, now);
             }
@@ -154,6 +155,9 @@ impl<'a> Entry<'a> {
                 if !self.summary_is_message {
                     *summary = rejection.summary.text(name).into();
                 }
+            }
+            Instruction::Run { injection: Injection::Failure, .. } => {
+                *message = injected_message(name).into();
             }
             Instruction::MakeTimeout { allowed } => {
                 *message = timeout_message(name, allowed).into();

@@ -124,35 +124,6 @@ pub const BREAKER_INSTRUCTION_IDLE: breaker_instruction_kind_t = 17;
 /// drop the one that is kept.
 pub const BREAKER_INSTRUCTION_KEEP_CAUSE: breaker_instruction_kind_t = 18;
 
-/// What opened a circuit. A `BREAKER_RULE_` constant.
-pub type breaker_rule_t = i32;
-/// The rule of the option `failure_rate` was met.
-pub const BREAKER_RULE_FAILURE_RATE: breaker_rule_t = 0;
-/// The rule of the option `failing_for` was met.
-pub const BREAKER_RULE_FAILING_FOR: breaker_rule_t = 1;
-/// The rule of the option `slow_call_rate` was met.
-pub const BREAKER_RULE_SLOW_CALL_RATE: breaker_rule_t = 2;
-/// The rule of the option `consecutive_failures` was met.
-pub const BREAKER_RULE_CONSECUTIVE_FAILURES: breaker_rule_t = 3;
-/// The rule of the option `failure_count` was met.
-pub const BREAKER_RULE_FAILURE_COUNT: breaker_rule_t = 4;
-/// Probes failed.
-pub const BREAKER_RULE_REOPEN_AFTER: breaker_rule_t = 5;
-/// Every slot is taken.
-pub const BREAKER_RULE_OPEN_AT_CAPACITY: breaker_rule_t = 6;
-/// Someone called `trip`.
-pub const BREAKER_RULE_TRIP: breaker_rule_t = 7;
-/// The mode is `force_open`.
-pub const BREAKER_RULE_FORCE_OPEN: breaker_rule_t = 8;
-/// A custom state said so.
-pub const BREAKER_RULE_CUSTOM_STATE: breaker_rule_t = 9;
-/// The fleet opened.
-pub const BREAKER_RULE_FLEET: breaker_rule_t = 10;
-/// `adaptive_circuit` saw more failures than the dependency's usual ones explain.
-pub const BREAKER_RULE_FAILURE_SCORE: breaker_rule_t = 11;
-/// `adaptive_circuit` saw calls stay unanswered for far longer than usual.
-pub const BREAKER_RULE_HANG: breaker_rule_t = 12;
-
 /// How a call hands over its result. A `BREAKER_FORM_` constant.
 pub type breaker_form_t = i32;
 /// It returns the value and throws the error.

@@ -1,11 +1,12 @@
 //! Reading a breaker.
 
 use std::ffi::{c_char, c_void};
+use std::mem::offset_of;
 
-use libbreaker_core::{Breaker, Field, WHOLE, timeout_message};
+use libbreaker_core::{Breaker, Field, timeout_message};
 
 use crate::constants::breaker_state_t;
-use crate::convert::{check_size, cleared, given, millis, nanos};
+use crate::convert::{checked_size, cleared, fraction, given, millis, nanos};
 use crate::engine::breaker_t;
 use crate::interpreter::read;
 use crate::snapshot::breaker_snapshot_t;
@@ -17,6 +18,7 @@ pub const BREAKER_TYPE_OFF: breaker_type_t = 0;
 pub const BREAKER_TYPE_TEXT: breaker_type_t = 1;
 pub const BREAKER_TYPE_BOOLEAN: breaker_type_t = 2;
 pub const BREAKER_TYPE_COUNT: breaker_type_t = 3;
+/// A share, or a factor such as `retry_factor`.
 pub const BREAKER_TYPE_SHARE: breaker_type_t = 4;
 pub const BREAKER_TYPE_DURATION: breaker_type_t = 5;
 
@@ -27,7 +29,7 @@ pub struct breaker_option_t {
     pub key: *const c_char,
     /// As a config file spells it.
     pub text: *const c_char,
-    /// A count, a share from 0 to 1, milliseconds, or 1 for true. Otherwise 0.
+    /// A count, a share from 0 to 1, a factor, milliseconds, or 1 for true. Otherwise 0.
     pub number: f64,
     pub r#type: breaker_type_t,
 }
@@ -55,12 +57,16 @@ pub unsafe extern "C" fn breaker_snapshot_read(
     breaker: Option<&breaker_t>,
     snapshot: *mut breaker_snapshot_t,
 ) -> breaker_status_t {
+    /// Programs that were built before the struct had `hedges` give this size.
+    const FIRST_SIZE: usize = offset_of!(breaker_snapshot_t, hedges);
     boundary(|| {
         // SAFETY: the caller's struct is NULL, or as long as its `size` says.
-        unsafe { check_size("snapshot", snapshot) }?;
-        let reading = read(given("breaker", breaker)?, Breaker::snapshot);
-        // SAFETY: it has been found long enough.
-        unsafe { snapshot.write(reading.into()) };
+        let room = unsafe { checked_size("snapshot", snapshot, FIRST_SIZE) }?;
+        let whole = breaker_snapshot_t::from(read(given("breaker", breaker)?, Breaker::snapshot));
+        let size = whole.size.min(room);
+        let part = breaker_snapshot_t { size, ..whole };
+        // SAFETY: neither struct is shorter than `size`.
+        unsafe { snapshot.cast::<u8>().copy_from_nonoverlapping((&raw const part).cast(), size) };
         Ok(())
     })
 }
@@ -109,7 +115,7 @@ pub extern "C" fn breaker_options_visit(
                 Field::Null => (BREAKER_TYPE_OFF, 0.0),
                 Field::Flag(flag) => (BREAKER_TYPE_BOOLEAN, flag.into()),
                 Field::Count(count) => (BREAKER_TYPE_COUNT, count as f64),
-                Field::Share(share) => (BREAKER_TYPE_SHARE, share as f64 / WHOLE as f64),
+                Field::Share(share) => (BREAKER_TYPE_SHARE, fraction(Some(share))),
                 Field::Duration(length) => (BREAKER_TYPE_DURATION, millis(Some(length))),
                 _ => (BREAKER_TYPE_TEXT, 0.0),
             };

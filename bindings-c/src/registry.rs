@@ -11,7 +11,9 @@ use libbreaker_host::{Format, Hub, Listeners, Time, parse_config};
 
 use crate::clock::breaker_clock_t;
 use crate::constants::breaker_event_kind_t;
-use crate::convert::{Context, boxed, breaker_context_fn, cleared, given, millis, text};
+use crate::convert::{
+    Context, boxed, breaker_context_fn, cleared, given, millis, optional_count, text,
+};
 use crate::engine::{Extras, RegistryAudience, breaker_t};
 use crate::event::{Listener, breaker_listener_fn};
 use crate::interpreter::{deliver, read};
@@ -53,6 +55,9 @@ pub struct breaker_bulkhead_t {
     pub max_queue: i64,
     pub shed_above: i64,
     pub max_wait_ms: f64,
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: i64,
+    pub adaptive_limit: bool,
 }
 
 /// Takes one breaker.
@@ -255,7 +260,7 @@ pub extern "C" fn breaker_registry_visit_bulkheads(
         let visitor = given("visitor", visitor)?;
         for (name, read) in hub(registry)?.bulkheads() {
             let name = c_text(name);
-            let limit = |key| read.options.get(key).map_or(-1, |count| count as i64);
+            let limit = |key| optional_count(read.options.get(key));
             let bulkhead = breaker_bulkhead_t {
                 size: size_of::<breaker_bulkhead_t>(),
                 name: name.as_ptr(),
@@ -265,6 +270,8 @@ pub extern "C" fn breaker_registry_visit_bulkheads(
                 max_queue: limit(Key::MaxQueue),
                 shed_above: limit(Key::ShedAbove),
                 max_wait_ms: millis(read.options.get(Key::MaxWait)),
+                concurrency_limit: optional_count(read.concurrency_limit),
+                adaptive_limit: read.options[Key::AdaptiveLimit] != 0,
             };
             visitor(context, &bulkhead);
         }

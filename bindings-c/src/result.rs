@@ -48,7 +48,7 @@ pub struct breaker_result_t {
     pub status: breaker_status_t,
     /// Why it, or its last retry, was rejected.
     pub reason: breaker_reason_t,
-    /// How many times the target was started.
+    /// How many attempts were started.
     pub attempts: u32,
     pub flags: breaker_flags_t,
     /// After a rejection, when to come back.
@@ -79,15 +79,22 @@ impl breaker_result_t {
         }
     }
 
-    /// Also leaves the message of a call that has ended badly.
+    /// Also leaves the message of a call that has ended badly. `injected` is about its last attempt.
     #[inline(always)]
-    pub(crate) fn of(name: &Arc<str>, call: Option<&Call>, ending: Option<Ending>) -> Self {
+    pub(crate) fn of(
+        name: &Arc<str>,
+        call: Option<&Call>,
+        ending: Option<Ending>,
+        injected: bool,
+    ) -> Self {
         let (rejection, allowed) = (call.and_then(Call::rejection), call.and_then(Call::allowed));
         let mut result = Self::new(BREAKER_OK, call.map_or(0, Call::attempts), rejection);
         result.timeout_ms = millis(allowed);
         let Some(done) = ending else { return result };
         result.status = done.status as breaker_status_t;
-        result.flags = flag_if(done.fallback, BREAKER_FLAG_FALLBACK);
+        let injected = injected && matches!(done.status, Status::Failed | Status::TimedOut);
+        result.flags = flag_if(done.fallback, BREAKER_FLAG_FALLBACK)
+            | flag_if(injected, BREAKER_FLAG_INJECTED);
         result.elapsed_ms = millis(Some(done.elapsed));
         match (done.status, &rejection, allowed) {
             (Status::Ok, ..) => {}
@@ -97,6 +104,7 @@ impl breaker_result_t {
             }
             (Status::TimedOut, ..) => Message::Fixed("the target timed out").leave(),
             (Status::Cancelled, ..) => Message::Fixed("the call was cancelled").leave(),
+            _ if injected => Message::Injected(name.clone()).leave(),
             _ => Message::Fixed("the target failed").leave(),
         }
         result

@@ -4,7 +4,7 @@
 use libbreaker_core::Snapshot;
 
 use crate::constants::*;
-use crate::convert::millis;
+use crate::convert::{fraction, millis, optional_count};
 
 /// A reading of a breaker. Nothing lowers a total.
 #[repr(C)]
@@ -51,8 +51,11 @@ pub struct breaker_snapshot_t {
     pub injected_delays: u64,
     /// What opened the circuit, unless it is closed.
     pub rule: breaker_rule_t,
-    /// The limit that `adaptive_limit` has found, while it has one.
-    pub concurrency_limit: u64,
+    /// The limit that `adaptive_limit` has found, while it has one. Otherwise -1.
+    pub concurrency_limit: i64,
+    /// The share of calls that fail on a good day, as `adaptive_circuit` has learned it. From 0
+    /// to 1, or `BREAKER_NONE`.
+    pub usual_failure_rate: f64,
     /// How long a success takes on a good day, once an adaptive option has learned it.
     pub usual_duration_ms: f64,
     /// The age at which `adaptive_circuit` takes an unanswered call to hang.
@@ -82,8 +85,9 @@ impl From<Snapshot> for breaker_snapshot_t {
             hedges: reading.hedges,
             injected_failures: reading.injected_failures,
             injected_delays: reading.injected_delays,
-            rule: reading.rule as breaker_rule_t,
-            concurrency_limit: reading.concurrency_limit,
+            rule: reading.rule.map_or(BREAKER_RULE_NONE, |word| word as breaker_rule_t),
+            concurrency_limit: optional_count(reading.concurrency_limit),
+            usual_failure_rate: fraction(reading.usual_failure_rate),
             usual_duration_ms: millis(reading.usual_duration),
             overdue_after_ms: millis(reading.overdue_after),
         }

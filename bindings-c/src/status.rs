@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{ConfigError, Rejection, timeout_message};
+use libbreaker_core::{ConfigError, Rejection, injected_message, timeout_message};
 
 /// `BREAKER_OK`; above it, how a protected call ended; below it, a `BREAKER_ERROR_`.
 pub type breaker_status_t = i32;
@@ -78,6 +78,7 @@ pub(crate) enum Message {
     Fixed(&'static str),
     Rejected(Arc<str>, Rejection),
     TimedOut(Arc<str>, Nanos),
+    Injected(Arc<str>),
     Written(CString),
 }
 
@@ -106,6 +107,7 @@ impl Message {
             Self::Fixed(text) => text.to_string(),
             Self::Rejected(name, rejection) => rejection.message(name),
             Self::TimedOut(name, allowed) => timeout_message(name, *allowed),
+            Self::Injected(name) => injected_message(name),
         }));
         self.as_ptr()
     }

@@ -8,7 +8,7 @@ use libbreaker_core::protocol::{Input, Instruction, StorageMethod, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Permit, Plan, Report};
 
-use crate::convert::{boxed, cleared, given, optional_nanos, period};
+use crate::convert::{boxed, cleared, given, optional_nanos, period, retries};
 use crate::engine::{bound, breaker_t, share, visit};
 use crate::input::*;
 use crate::interpreter::{OwnTask, deliver};
@@ -18,6 +18,7 @@ use crate::protocol_constants::*;
 use crate::result::{ending_input, owning_task, plan_of, report_of, with_flags};
 use crate::status::{Error, Result, boundary, breaker_status_t, free};
 use crate::watcher::Watcher;
+use crate::words::{BREAKER_FLAG_HEDGES, BREAKER_FLAG_RETRIES};
 
 /// Carries one call, permit, control or reading at a time, on any breaker that has a binding. It is free when it is
 /// new, and again after `BREAKER_INSTRUCTION_PERMIT`, `_FALLBACK`, `_DONE` or `_IDLE`. Until then it keeps its breaker
@@ -94,8 +95,7 @@ impl Progress {
 
     /// Whether the task waits for the report on this attempt.
     fn runs(&self, attempt: u32) -> bool {
-        let is_latest = self.task.call().is_some_and(|call| call.attempts() == attempt);
-        !self.more && is_latest && self.task.permit().is_some()
+        !self.more && self.task.is_running(attempt)
     }
 
     unsafe fn begin(&mut self, input: &breaker_input_t) -> Result<()> {
@@ -112,9 +112,19 @@ impl Progress {
         // With no first input, the lane has done the work or there is none to do.
         let first = match input.kind {
             BREAKER_INPUT_CALL => {
+                let has = |flag| input.flags & flag != 0;
+                let flags = input.flags & !(BREAKER_FLAG_RETRIES | BREAKER_FLAG_HEDGES);
                 // SAFETY: the caller's text is NULL or ends with a NUL.
-                let plan = with_flags(unsafe { plan_of(input.text, input.time_ms) }?, input.flags)?;
+                let plan = with_flags(unsafe { plan_of(input.text, input.time_ms) }?, flags)?;
+                let retries =
+                    has(BREAKER_FLAG_RETRIES).then(|| retries(input.retries)).transpose()?;
                 self.task = owning_task(plan);
+                if let Some(retries) = retries {
+                    self.task.set_retries(retries);
+                }
+                if has(BREAKER_FLAG_HEDGES) {
+                    self.task.allow_hedges();
+                }
                 Some(Input::Begin)
             }
             BREAKER_INPUT_ADOPT => {
@@ -239,7 +249,8 @@ impl Progress {
             }
             // Only an instruction with texts can be left over, and those above have none.
             if !writer.add(&entry) {
-                self.unwritten = Some(Box::new(entry.into_owned()));
+                // The task gives the last one again by itself.
+                self.unwritten = (!is_last).then(|| Box::new(entry.into_owned()));
                 break;
             }
             if is_last {

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_char};
 use std::sync::LazyLock;
 
-use libbreaker_core::{EventKind, Reason, State, Status};
+use libbreaker_core::{EventKind, Reason, Rule, State, Status};
 
 pub(crate) use crate::constants::*;
 use crate::status::{breaker_status_t, c_text};
@@ -31,7 +31,8 @@ pub const BREAKER_FLAG_MAY_RETRY: breaker_flags_t = 16;
 pub const BREAKER_FLAG_JUDGED: breaker_flags_t = 32;
 /// For bindings, of a result: the attempt just reported counted as a success.
 pub const BREAKER_FLAG_COUNTED_SUCCESS: breaker_flags_t = 64;
-/// For bindings, of a result: it counted as a failure. With neither bit it was ignored.
+/// For bindings, of a result: it counted as a failure. With neither bit it was ignored. After a begin or a resume, this
+/// is about an attempt whose failure or timeout was injected.
 pub const BREAKER_FLAG_COUNTED_FAILURE: breaker_flags_t = 128;
 /// Of a binding: it has a custom state.
 pub const BREAKER_FLAG_STATE: breaker_flags_t = 256;
@@ -39,6 +40,15 @@ pub const BREAKER_FLAG_STATE: breaker_flags_t = 256;
 pub const BREAKER_FLAG_STORAGE: breaker_flags_t = 512;
 /// Of a binding: it knows `BREAKER_INSTRUCTION_KEEP_CAUSE`, which no other is given.
 pub const BREAKER_FLAG_CAUSES: breaker_flags_t = 1024;
+/// Of a result: the last attempt's failure or timeout was injected, so its target did not run. Of a `failure` event: the
+/// attempt had an injected failure or delay.
+pub const BREAKER_FLAG_INJECTED: breaker_flags_t = 2048;
+/// Of an `injected` event: the attempt fails in place of its target.
+pub const BREAKER_FLAG_FAILS: breaker_flags_t = 4096;
+/// Of `BREAKER_INPUT_CALL`: the call has its own `retries`.
+pub const BREAKER_FLAG_RETRIES: breaker_flags_t = 8192;
+/// Of `BREAKER_INPUT_CALL`: you can run several of its attempts at once, so `hedge_after` applies.
+pub const BREAKER_FLAG_HEDGES: breaker_flags_t = 16384;
 
 fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
     let name = index.try_into().ok().and_then(|index| names.get(index));
@@ -49,7 +59,7 @@ fn terminated(names: &[&[&str]]) -> Vec<CString> {
     names.concat().into_iter().map(c_text).collect()
 }
 
-/// A word for a status, such as "timed_out". Like the next three, a static text, and "unknown" for any other number.
+/// A word for a status, such as "timed_out". Like the next four, a static text, and "unknown" for any other number.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_status_name(status: breaker_status_t) -> *const c_char {
     const ERRORS: &[&str] = &[
@@ -77,6 +87,13 @@ pub extern "C" fn breaker_reason_name(reason: breaker_reason_t) -> *const c_char
     static NAMES: LazyLock<Vec<CString>> =
         LazyLock::new(|| terminated(&[&["none"], Reason::NAMES]));
     name_at(&NAMES, reason)
+}
+
+/// A word for a rule, such as "failure_rate".
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_rule_name(rule: breaker_rule_t) -> *const c_char {
+    static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| terminated(&[&["none"], Rule::NAMES]));
+    name_at(&NAMES, i64::from(rule) - i64::from(BREAKER_RULE_NONE))
 }
 
 /// A word for one kind of event, such as "opened".

@@ -32,13 +32,14 @@ def declare(enum: Enum, numbers: Iterable[int] | None = None, base: str = "i32",
 
 def constants() -> str:
     reason = Enum("Reason", WORDS["Reason"].doc, {"none": "It was not rejected.", **WORDS["Reason"].members})
+    rule = Enum("Rule", WORDS["Rule"].doc, {"none": "The circuit is closed.", **WORDS["Rule"].members})
     bits = (1 << number for number in count())
     events = declare(WORDS["EventKind"], bits, "u32", "One `{}` bit, or several joined by `|`.")
     return f"""\
 //! The constants of the enums that all hosts share.
 {ONLY_FOR_C}
 
-{lines([*map(declare, [WORDS["State"], WORDS["Mode"], reason]), events], gap=True)}
+{lines([*map(declare, [WORDS["State"], WORDS["Mode"], reason]), declare(rule, count(-1)), events], gap=True)}
 """
 
 
@@ -53,7 +54,7 @@ def protocol_constants() -> str:
 //! The numbers in the protocol's records. A `BREAKER_AT_` constant is a position among the values.
 {ONLY_FOR_C}
 
-{lines(map(declare, [*PROTOCOL_WORDS.values(), WORDS["Rule"], WORDS["Form"]]), gap=True)}
+{lines(map(declare, [*PROTOCOL_WORDS.values(), WORDS["Form"]]), gap=True)}
 
 {lines(line for each in INSTRUCTIONS for line in positions(each.name, each.values))}
 
@@ -64,15 +65,21 @@ def protocol_constants() -> str:
 def snapshot() -> str:
     members, values = [], []
     for field in SNAPSHOT:
-        name, kind, value = field.name, "u64", f"reading.{field.name}"
+        name, kind, value, doc = field.name, "u64", f"reading.{field.name}", field.doc
         if field.type == "duration":
             name, kind, value = f"{name}_ms", "f64", f"millis({value})"
+        elif field.type == "share":
+            kind, value = "f64", f"fraction({value})"
+            doc += " From 0 to 1, or `BREAKER_NONE`."
         elif field.type in WORDS:
-            kind = f"breaker_{snake(field.type)}_t"
-            value += f" as {kind}"
+            kind, none = f"breaker_{snake(field.type)}_t", f"BREAKER_{snake(field.type).upper()}_NONE"
+            value += f".map_or({none}, |word| word as {kind})" if field.optional else f" as {kind}"
         elif field.type != "count":
             continue  # Text and options have functions of their own.
-        members.append(rust_doc(field.doc, f"pub {name}: {kind},"))
+        elif field.optional:
+            kind, value = "i64", f"optional_count({value})"
+            doc += " Otherwise -1."
+        members.append(rust_doc(doc, f"pub {name}: {kind},"))
         values.append(f"{name}: {value},")
     return f"""\
 //! A reading of a breaker, as C lays it out.
@@ -80,7 +87,7 @@ def snapshot() -> str:
 use libbreaker_core::Snapshot;
 
 use crate::constants::*;
-use crate::convert::millis;
+use crate::convert::{{fraction, millis, optional_count}};
 
 /// {SNAPSHOT_DOC}
 #[repr(C)]

@@ -20,6 +20,8 @@ PARAMETERS = {
     "mode": "Mode mode",
 }
 FIELD_TYPES = {"count": "long", "duration": "Duration", "text": "String", "options": "Map<String, Object>"}
+# Numbers that may be absent have types of their own.
+OPTIONAL_NUMBERS = {"count": "OptionalLong", "share": "OptionalDouble"}
 OPTIONS_NOTE = (
     " The keys are the names of the builder's methods. A value is a {@link Duration}, a {@link Long} count,"
     " a {@link Double} share from 0 to 1, a {@link Boolean}, a {@link Mode} or text, or null for off."
@@ -65,15 +67,19 @@ public enum {words.name} {{
     return documented(f"{words.doc} Later releases may add members.", declaration)
 
 
+def is_optional_number(field: Field) -> bool:
+    return field.optional and field.type in OPTIONAL_NUMBERS
+
+
 def java_type(field: Field) -> str:
-    return FIELD_TYPES.get(field.type, field.type)
+    return OPTIONAL_NUMBERS[field.type] if is_optional_number(field) else FIELD_TYPES.get(field.type, field.type)
 
 
 def getter(field: Field) -> str:
     kind, value = java_type(field), camel(field.name)
-    if field.optional:
+    if field.optional and not is_optional_number(field):
         kind, value = f"Optional<{kind}>", f"Optional.ofNullable({value})"
-    doc = field.doc + OPTIONS_NOTE * (field.type == "options")
+    doc = field.doc + OPTIONS_NOTE * (field.type == "options") + " From 0 to 1." * (field.type == "share")
     return documented(doc, f"public {kind} {camel(field.name)}() {{\n    return {value};\n}}")
 
 
@@ -100,13 +106,16 @@ def event_getter(name: str) -> str:
         "duration": ("Optional<Duration>", "Optional.ofNullable(Native.duration(values[%d]))", "Optional.empty()"),
         "Reason": ("Optional<Reason>", "Optional.of(Native.reason((int) values[%d]))", "Optional.empty()"),
     }.get(field.type, (f"Optional<{field.type}>", f"word({field.type}.values(), values[%d])", "Optional.empty()"))
+    if is_optional_number(field):
+        kind = java_type(field)
+        read, absent = f"Native.{field.type}(values[%d])", f"{kind}.empty()"
     kinds_by_doc: dict[str, list[str]] = {}
     for event, _, field in found:
         kinds_by_doc.setdefault(field.doc, []).append(f"`{event.name.upper()}`")
     docs = [f"Of {', '.join(kinds)}: {doc[0].lower()}{doc[1:]}" for doc, kinds in kinds_by_doc.items()]
     cases = [f"case {event.name.upper()}:\n    return {read % at};" for event, at, _ in found]
     body = lines(["switch (kind) {", lines([*cases, f"default:\n    return {absent};"], 4), "}"], 4)
-    doc = " ".join(docs) + " Otherwise 0." * (absent == "0")
+    doc = " ".join(docs) + " Otherwise 0." * (absent == "0") + " From 0 to 1." * (field.type == "share")
     return documented(doc, f"public {kind} {camel(name)}() {{\n{body}\n}}")
 
 
@@ -114,21 +123,24 @@ def snapshot() -> str:
     def read(field: Field) -> str:
         offset = f"Layout.SNAPSHOT_{field.name.upper()}"
         reads = {
-            "count": f"fields.int64({offset})",
+            "count": f"Native.count(fields.int64({offset}))" if field.optional else f"fields.int64({offset})",
+            "share": f"Native.share(fields.number({offset}))",
             "duration": f"fields.duration({offset}_MS)",
             "text": field.name,
             "options": field.name,
         }
-        word = f"{field.type}.values()[fields.int32({offset})]"
+        word = f"fields.word({offset}, {field.type}.values())"
         return f"this.{camel(field.name)} = {reads.get(field.type, word)};"
 
-    counts = [camel(field.name) for field in SNAPSHOT if field.type == "count"]
+    counts = [camel(field.name) for field in SNAPSHOT if field.type == "count" and not field.optional]
     return f"""\
 package libbreaker;
 
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 
 /** {SNAPSHOT_DOC} */
 public final class Snapshot {{

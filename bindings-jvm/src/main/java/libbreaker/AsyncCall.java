@@ -8,7 +8,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Future;
-import java.util.function.BiConsumer;
 import libbreaker.Mailbox.Place;
 
 /** A call that never blocks. Stages, timers, wake-ups and the caller all reach it through its mailbox. */
@@ -16,22 +15,24 @@ final class AsyncCall<T> extends Call<T> {
     private final Mailbox mailbox = new Mailbox(this, hooks.executor);
     private final CompletableFuture<Object> future = new CompletableFuture<>();
     private final Callable<? extends CompletionStage<T>> target;
-    /** The running attempt's stage, and a sign of its end that works for every kind of stage. */
-    private CompletionStage<T> stage;
-    private CompletableFuture<Void> stageEnded;
+    /** The attempt that was started last, or null. */
+    private AsyncAttempt latest;
+    /** Null until the core says that attempts may run side by side. */
+    private Hedging hedging;
+    /** Ends a wait. */
     private Future<?> timer;
 
-    private AsyncCall(Breaker breaker, byte[] command, Duration timeout, Callable<? extends CompletionStage<T>> target,
-            Fallback<?> fallback, boolean returning) {
-        super(breaker, command, timeout, fallback, returning);
+    private AsyncCall(Breaker breaker, Plan plan, Callable<? extends CompletionStage<T>> target, Fallback<?> fallback,
+            boolean returning) {
+        super(breaker, plan, fallback, returning);
         this.target = Objects.requireNonNull(target, "target");
     }
 
     /** The future holds a {@link Result} if {@code returning}, and else the value. */
     @SuppressWarnings("unchecked")
-    static <T, R> CompletableFuture<R> start(Breaker breaker, byte[] command, Duration timeout,
+    static <T, R> CompletableFuture<R> start(Breaker breaker, Plan plan,
             Callable<? extends CompletionStage<T>> target, Fallback<?> fallback, boolean returning) {
-        AsyncCall<T> call = new AsyncCall<>(breaker, command, timeout, target, fallback, returning);
+        AsyncCall<T> call = new AsyncCall<>(breaker, plan, target, fallback, returning);
         try {
             call.mailbox.post(Place.CALLER, call::start);
         } catch (Throwable thrown) {
@@ -50,31 +51,34 @@ final class AsyncCall<T> extends Call<T> {
 
     private void start() {
         mailbox.captureContext(hooks.context);
-        begin();
+        begin(Header.FLAG_HEDGES);
         proceed();
     }
 
-    /** Gives the core an input, unless the call has moved on from the step that it belongs to. */
-    private void advance(Step from, Runnable input) {
-        if (step == from) {
-            Time.cancel(timer);
-            timer = null;
-            input.run();
-            proceed();
-        }
+    /** Gives the core an input that is about the whole call. */
+    private void advance(Runnable input) {
+        Time.cancel(timer);
+        timer = null;
+        input.run();
+        proceed();
     }
 
     private void proceed() {
-        Step current = step;
-        if (current.runs()) {
-            if (current.left != null) {
-                Runnable expire = () -> advance(current, () -> timedOut(!stageEnded.isDone()));
-                timer = breaker.time.later(() -> mailbox.post(Place.TIMEOUTS, expire), false, current.left);
+        if (hedging == null && step.resumeAfter != null) {
+            hedging = new Hedging(breaker.time, mailbox, this::hedge);
+        }
+        if (hedging != null) {
+            hedging.resumeAfter(step.resumeAfter);
+        }
+        if (step.isInjected()) {
+            advance(this::inject);
+        } else if (step.runs()) {
+            if (find(step.attempt) == null) {
+                startAttempt();
             }
-            mailbox.thenMayBlock(this::attempt);
-        } else if (current.waits()) {
+        } else if (step.waits()) {
             pause();
-        } else if (current.fallsBack()) {
+        } else if (step.fallsBack()) {
             mailbox.thenMayBlock(this::finish);
         } else {
             mailbox.thenComplete(this::finish);
@@ -98,66 +102,121 @@ final class AsyncCall<T> extends Call<T> {
     /** It moves to the executor first, so that the time spent in that queue is not held against the attempt. */
     private void lookAgain() {
         if (step.waits()) {
-            mailbox.thenMayBlock(() -> advance(step, this::resume));
+            mailbox.thenMayBlock(() -> advance(this::resume));
         }
     }
 
-    private void attempt() {
-        Step current = step;
-        CompletableFuture<Void> ended = new CompletableFuture<>();
-        stageEnded = ended;
-        BiConsumer<T, Throwable> end = (result, thrown) -> {
-            Runnable report = thrown == null ? () -> returned(result) : () -> threw(unwrap(thrown));
-            ended.complete(null);
-            mailbox.post(Place.STAGE, () -> advance(current, report));
-        };
+    private void hedge() {
+        if (step.runs() && !future.isDone()) {
+            advance(this::resume);
+        }
+    }
+
+    private void startAttempt() {
+        AsyncAttempt attempt = new AsyncAttempt(step, limit);
+        latest = attempt;
+        if (hedging != null) {
+            hedging.add(attempt);
+        }
+        if (step.left != null) {
+            Runnable expire = () -> mailbox.post(Place.TIMEOUTS, () -> expired(attempt));
+            attempt.timer = breaker.time.later(expire, false, step.left);
+        }
+        mailbox.thenMayBlock(this::runTarget);
+    }
+
+    private void runTarget() {
         if (future.isDone()) {
             // The caller has given up, and that move is still to come.
             return;
         }
+        AsyncAttempt attempt = latest;
+        CompletionStage<T> stage;
         try {
             stage = Objects.requireNonNull(invoke(target), "the target returned null in place of a CompletionStage");
         } catch (Throwable thrown) {
-            end.accept(null, thrown);
+            postEnd(attempt, null, thrown);
             return;
         }
+        attempt.stage = stage;
         // A stage that is complete calls back at once, and would swallow an overflow.
         Stack.requireSome();
-        stage.whenComplete(end);
+        stage.whenComplete((result, thrown) -> postEnd(attempt, result, thrown));
+    }
+
+    private void postEnd(AsyncAttempt attempt, T result, Throwable thrown) {
+        attempt.ended.complete(null);
+        mailbox.post(Place.STAGE, () -> ended(attempt, result, thrown));
+    }
+
+    private void ended(AsyncAttempt attempt, T result, Throwable thrown) {
+        if (attempt.counts()) {
+            turnTo(attempt);
+            if (thrown == null) {
+                returned(result);
+            } else {
+                threw(unwrap(thrown));
+            }
+            proceed();
+        }
+    }
+
+    private void expired(AsyncAttempt attempt) {
+        if (attempt.counts()) {
+            turnTo(attempt);
+            timedOut(!attempt.ended.isDone());
+            proceed();
+        }
+    }
+
+    /** Makes this the attempt that the next report is about. */
+    private void turnTo(AsyncAttempt attempt) {
+        attempt.close();
+        step = attempt.step;
+        limit = attempt.limit;
     }
 
     private void giveUp(Throwable cause) {
         if (!step.isLast()) {
-            Exception reason = cause instanceof Exception ? (Exception) cause : new CancellationException();
-            advance(step, () -> cancelled(reason));
-        }
-    }
-
-    @Override
-    void cancelAttempt() {
-        try {
-            if (stage instanceof Future) {
-                ((Future<?>) stage).cancel(true);
+            // The core judges a cancellation by the oldest attempt.
+            AsyncAttempt oldest = hedging == null ? null : hedging.oldest();
+            if (oldest != null) {
+                turnTo(oldest);
             }
-        } catch (RuntimeException cannotBeCancelled) {
-            // It runs on, as a minimal stage does.
+            Exception reason = cause instanceof Exception ? (Exception) cause : new CancellationException();
+            advance(() -> cancelled(reason));
+        }
+    }
+
+    /** Null if no target has been run under this number, as when the attempt's trouble is injected. */
+    private AsyncAttempt find(int number) {
+        if (hedging != null) {
+            return hedging.find(number);
+        }
+        return latest != null && latest.step.attempt == number ? latest : null;
+    }
+
+    @Override
+    void cancelAttempt(int number) {
+        AsyncAttempt attempt = find(number);
+        if (attempt != null) {
+            attempt.cancel();
         }
     }
 
     @Override
-    void holdSlot(Runnable release, Duration limit) {
-        CompletableFuture<Void> ended = stageEnded;
-        Future<?> expiry = ended.isDone() ? null : breaker.time.later(release, false, limit);
-        ended.thenRun(() -> {
-            release.run();
-            Time.cancel(expiry);
-        });
+    void holdSlot(int number, Runnable release, Duration longest) {
+        find(number).holdSlot(breaker.time, release, longest);
     }
 
     @Override
     void brokeDown(Throwable cause) {
         Time.cancel(timer);
-        cancelAttempt();
+        if (hedging != null) {
+            hedging.cancelAll();
+        } else if (latest != null) {
+            latest.cancel();
+        }
         future.completeExceptionally(cause);
     }
 

@@ -93,12 +93,12 @@ public final class Breaker implements Executor, AutoCloseable {
 
     @Override
     public <T> T execute(Callable<T> target, Fallback<? extends T> fallback) throws Exception {
-        return SyncCall.execute(this, null, null, target, fallback);
+        return SyncCall.execute(this, Plan.PLAIN, target, fallback);
     }
 
     @Override
     public <T> Result<T> tryExecute(Callable<T> target) {
-        return SyncCall.tryExecute(this, null, null, target);
+        return SyncCall.tryExecute(this, Plan.PLAIN, target);
     }
 
     @Override
@@ -109,22 +109,27 @@ public final class Breaker implements Executor, AutoCloseable {
     @Override
     public <T> CompletableFuture<T> executeAsync(
             Callable<? extends CompletionStage<T>> target, Fallback<? extends CompletionStage<T>> fallback) {
-        return AsyncCall.start(this, null, null, target, fallback, false);
+        return AsyncCall.start(this, Plan.PLAIN, target, fallback, false);
     }
 
     @Override
     public <T> CompletableFuture<Result<T>> tryExecuteAsync(Callable<? extends CompletionStage<T>> target) {
-        return AsyncCall.start(this, null, null, target, null, true);
+        return AsyncCall.start(this, Plan.PLAIN, target, null, true);
     }
 
     @Override
     public Executor withCommand(String command) {
-        return new View(this, null, null).withCommand(command);
+        return new View(this, Plan.PLAIN).withCommand(command);
     }
 
     @Override
     public Executor withTimeout(Duration timeout) {
-        return new View(this, null, timeout);
+        return new View(this, new Plan(null, timeout, null));
+    }
+
+    @Override
+    public Executor withRetries(int retries) {
+        return new View(this, Plan.PLAIN).withRetries(retries);
     }
 
     /**

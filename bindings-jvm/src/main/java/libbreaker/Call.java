@@ -10,23 +10,24 @@ abstract class Call<T> extends Task {
     final boolean returning;
     /** Null if there is none. */
     private final Fallback<?> fallback;
-    private final Duration timeout;
+    private final Plan plan;
     /** The probes that the call began inside, or null. Its target and fallback are inside them on any thread. */
     private final Probe around = Probe.current();
 
     Step step;
+    /** That of the step's attempt, or null. */
+    TimeLimit limit;
     /** Thrown to the caller in every form: an {@link Error}, or a misuse. */
     Throwable escaping;
-    private TimeLimit limit;
     private T value;
     /** The reported error only stands for a value that {@code failIf} matched. */
     private boolean badValue;
 
-    /** The command, the timeout and the fallback may be null. */
-    Call(Breaker breaker, byte[] command, Duration timeout, Fallback<?> own, boolean returning) {
+    /** The fallback may be null. */
+    Call(Breaker breaker, Plan plan, Fallback<?> own, boolean returning) {
         super(breaker);
-        this.command = command;
-        this.timeout = timeout;
+        command = plan.command;
+        this.plan = plan;
         this.returning = returning;
         hooks = breaker.hooks;
         fallback = returning ? null : own != null ? own : hooks.fallback;
@@ -35,9 +36,10 @@ abstract class Call<T> extends Task {
     /** Whether this error of a target is its caller's cancellation. */
     abstract boolean isCancellation(Exception thrown);
 
-    final void begin() {
+    /** {@code abilities} are the flags for what this form of call can do. */
+    final void begin(int abilities) {
         // The lane cannot say whether a retry is possible, and retryIf is asked only if one is.
-        if (command == null && timeout == null && hooks.retryIf == null) {
+        if (plan.isPlain() && hooks.retryIf == null) {
             long[] words = Struct.words(Layout.SIZE_OF_PERMIT);
             if (Native.backend().breaker_lane_enter(breaker.handle, words) == Header.OK) {
                 permit = words;
@@ -45,7 +47,12 @@ abstract class Call<T> extends Task {
                 return;
             }
         }
-        interpreter().input().set(Layout.INPUT_FLAGS, flags()).setText(command).setTime(timeout)
+        int flags = flags() | abilities;
+        if (plan.retries != null) {
+            flags |= Header.FLAG_RETRIES;
+            interpreter().input().setNumber(Layout.INPUT_RETRIES, plan.retries);
+        }
+        interpreter().input().set(Layout.INPUT_FLAGS, flags).setText(command).setTime(plan.timeout)
                 .setNumber(Layout.INPUT_PROBE, Probe.ticket(around, breaker));
         take(interpreter().drive(Header.INPUT_CALL));
     }
@@ -78,6 +85,15 @@ abstract class Call<T> extends Task {
 
     private <R> R invokeLimited(Callable<R> target) throws Exception {
         return limit == null ? target.call() : limit.call(target);
+    }
+
+    /** Ends an attempt with its injected trouble, in place of the target. */
+    final void inject() {
+        if (step.injectedMessage != null) {
+            threw(new InjectedException(step.injectedMessage));
+        } else {
+            timedOut(false);
+        }
     }
 
     final void returned(T result) {

@@ -3,6 +3,8 @@ package libbreaker;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 
 /** Something that happened to a breaker. */
 public final class Event {
@@ -325,23 +327,26 @@ public final class Event {
         }
     }
 
-    /** Of {@code OPENED}: the limit that {@code adaptiveLimit} has found, while it has one. Otherwise 0. */
-    public long concurrencyLimit() {
+    /** Of {@code OPENED}: the limit that {@code adaptiveLimit} has found, while it has one. */
+    public OptionalLong concurrencyLimit() {
         switch (kind) {
             case OPENED:
-                return (long) values[7];
+                return Native.count(values[7]);
             default:
-                return 0;
+                return OptionalLong.empty();
         }
     }
 
-    /** Of {@code OPENED}: the share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it. */
-    public Optional<share> usualFailureRate() {
+    /**
+     * Of {@code OPENED}: the share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it.
+     * From 0 to 1.
+     */
+    public OptionalDouble usualFailureRate() {
         switch (kind) {
             case OPENED:
-                return word(share.values(), values[8]);
+                return Native.share(values[8]);
             default:
-                return Optional.empty();
+                return OptionalDouble.empty();
         }
     }
 

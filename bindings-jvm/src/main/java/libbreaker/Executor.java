@@ -49,7 +49,7 @@ public interface Executor {
 
     /**
      * Starts the target, and never blocks. A timeout cancels the target's stage, and so does cancelling or otherwise
-     * completing the returned future.
+     * completing the returned future. With {@link BreakerBuilder#hedgeAfter}, several attempts may run at once.
      */
     <T> CompletableFuture<T> executeAsync(Callable<? extends CompletionStage<T>> target);
 
@@ -60,13 +60,21 @@ public interface Executor {
     /** As {@link #executeAsync(Callable)}, but completes with how the call ended, and uses no fallback. */
     <T> CompletableFuture<Result<T>> tryExecuteAsync(Callable<? extends CompletionStage<T>> target);
 
-    /** A view whose calls carry this label in events and metrics, and take its timeout from the configuration. */
+    /** A view whose calls carry this label in events and metrics, and take its configured timeout and retries. */
     default Executor withCommand(String command) {
         return this;
     }
 
     /** A view whose attempts have this timeout. Zero or less has expired already, so the target does not run. */
     default Executor withTimeout(Duration timeout) {
+        return this;
+    }
+
+    /**
+     * A view whose calls have this many retries, in place of their command's or the breaker's. With 0 they are not
+     * hedged either. A number that the option {@code retries} would refuse gives each call a {@link ConfigException}.
+     */
+    default Executor withRetries(int retries) {
         return this;
     }
 

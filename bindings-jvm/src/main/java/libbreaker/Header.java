@@ -14,6 +14,7 @@ final class Header {
     static final int AT_RUN_ALLOWED = 1;
     static final int AT_RUN_MAY_RETRY = 2;
     static final int AT_RUN_PROBE = 3;
+    static final int AT_RUN_RESUME_AT = 4;
     static final int AT_WAIT_UNTIL = 0;
     static final int AT_WAIT_DELAY = 1;
     static final int AT_PERMIT_TICKET = 0;
@@ -51,6 +52,20 @@ final class Header {
     static final int REASON_QUEUE_TIMEOUT = 4;
     static final int REASON_SHED = 5;
     static final int REASON_RAMP_UP = 6;
+    static final int RULE_NONE = -1;
+    static final int RULE_FAILURE_RATE = 0;
+    static final int RULE_FAILING_FOR = 1;
+    static final int RULE_SLOW_CALL_RATE = 2;
+    static final int RULE_CONSECUTIVE_FAILURES = 3;
+    static final int RULE_FAILURE_COUNT = 4;
+    static final int RULE_REOPEN_AFTER = 5;
+    static final int RULE_OPEN_AT_CAPACITY = 6;
+    static final int RULE_TRIP = 7;
+    static final int RULE_FORCE_OPEN = 8;
+    static final int RULE_CUSTOM_STATE = 9;
+    static final int RULE_FLEET = 10;
+    static final int RULE_FAILURE_SCORE = 11;
+    static final int RULE_HANG = 12;
     static final int FLAG_DRY_RUN = 1;
     static final int FLAG_FALLBACK = 2;
     static final int FLAG_RETURNING = 4;
@@ -62,6 +77,10 @@ final class Header {
     static final int FLAG_STATE = 256;
     static final int FLAG_STORAGE = 512;
     static final int FLAG_CAUSES = 1024;
+    static final int FLAG_INJECTED = 2048;
+    static final int FLAG_FAILS = 4096;
+    static final int FLAG_RETRIES = 8192;
+    static final int FLAG_HEDGES = 16384;
     static final int OUTCOME_SUCCESS = 0;
     static final int OUTCOME_FAILURE = 1;
     static final int OUTCOME_FINAL_FAILURE = 2;
@@ -133,6 +152,9 @@ final class Header {
     static final int ERROR_SOURCE_REPORTED = 1;
     static final int ERROR_SOURCE_MADE = 2;
     static final int ERROR_SOURCE_STORAGE = 3;
+    static final int INJECTION_NONE = 0;
+    static final int INJECTION_FAILURE = 1;
+    static final int INJECTION_TIMEOUT = 2;
     static final int COMMAND_SOURCE_NONE = 0;
     static final int COMMAND_SOURCE_OWN = 1;
     static final int COMMAND_SOURCE_OTHER = 2;
@@ -155,17 +177,6 @@ final class Header {
     static final int INSTRUCTION_DONE = 16;
     static final int INSTRUCTION_IDLE = 17;
     static final int INSTRUCTION_KEEP_CAUSE = 18;
-    static final int RULE_FAILURE_RATE = 0;
-    static final int RULE_FAILING_FOR = 1;
-    static final int RULE_SLOW_CALL_RATE = 2;
-    static final int RULE_CONSECUTIVE_FAILURES = 3;
-    static final int RULE_FAILURE_COUNT = 4;
-    static final int RULE_REOPEN_AFTER = 5;
-    static final int RULE_OPEN_AT_CAPACITY = 6;
-    static final int RULE_TRIP = 7;
-    static final int RULE_FORCE_OPEN = 8;
-    static final int RULE_CUSTOM_STATE = 9;
-    static final int RULE_FLEET = 10;
     static final int FORM_THROW = 0;
     static final int FORM_RETURN = 1;
 

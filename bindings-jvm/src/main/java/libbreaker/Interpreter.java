@@ -157,7 +157,7 @@ final class Interpreter {
                     buffer.next++;
                     break;
                 case Header.INSTRUCTION_CANCEL:
-                    task.cancelAttempt();
+                    task.cancelAttempt(attempt());
                     buffer.next++;
                     break;
                 case Header.INSTRUCTION_HOLD_SLOT:
@@ -191,6 +191,10 @@ final class Interpreter {
 
     private int detail() {
         return buffer.get(Layout.INSTRUCTION_DETAIL);
+    }
+
+    private int attempt() {
+        return buffer.get(Layout.INSTRUCTION_ATTEMPT);
     }
 
     private Exception error() {
@@ -254,7 +258,7 @@ final class Interpreter {
         Stack.requirePlenty();
         int slot = (int) buffer.id();
         Breaker owner = breaker;
-        task.holdSlot(() -> Control.release(owner, slot), buffer.duration(Header.AT_HOLD_SLOT_UNTIL));
+        task.holdSlot(attempt(), () -> Control.release(owner, slot), buffer.duration(Header.AT_HOLD_SLOT_UNTIL));
         buffer.next++;
     }
 

@@ -10,7 +10,7 @@ final class Layout {
     static final int TEXT_OFFSET = 0;
     static final int TEXT_LENGTH = 4;
 
-    static final int SIZE_OF_INSTRUCTION = 128;
+    static final int SIZE_OF_INSTRUCTION = 152;
     static final int INSTRUCTION_KIND = 0;
     static final int INSTRUCTION_DETAIL = 4;
     static final int INSTRUCTION_ATTEMPT = 8;
@@ -24,7 +24,7 @@ final class Layout {
     static final int INSTRUCTION_BULKHEAD = 56;
     static final int INSTRUCTION_VALUES = 64;
 
-    static final int SIZE_OF_INPUT = 104;
+    static final int SIZE_OF_INPUT = 112;
     static final int INPUT_SIZE = 0;
     static final int INPUT_KIND = 8;
     static final int INPUT_FLAGS = 12;
@@ -41,6 +41,7 @@ final class Layout {
     static final int INPUT_LAST_MS = 80;
     static final int INPUT_PROBE = 88;
     static final int INPUT_PAUSE_MS = 96;
+    static final int INPUT_RETRIES = 104;
 
     static final int SIZE_OF_OUTPUT = 64;
     static final int OUTPUT_SIZE = 0;
@@ -67,7 +68,7 @@ final class Layout {
     static final int NOTICE_WOKEN = 8;
     static final int NOTICE_BREAKER = 16;
 
-    static final int SIZE_OF_SNAPSHOT = 128;
+    static final int SIZE_OF_SNAPSHOT = 192;
     static final int SNAPSHOT_SIZE = 0;
     static final int SNAPSHOT_STATE = 8;
     static final int SNAPSHOT_MODE = 12;
@@ -85,6 +86,14 @@ final class Layout {
     static final int SNAPSHOT_REJECTED = 104;
     static final int SNAPSHOT_RETRIES = 112;
     static final int SNAPSHOT_FALLBACKS = 120;
+    static final int SNAPSHOT_HEDGES = 128;
+    static final int SNAPSHOT_INJECTED_FAILURES = 136;
+    static final int SNAPSHOT_INJECTED_DELAYS = 144;
+    static final int SNAPSHOT_RULE = 152;
+    static final int SNAPSHOT_CONCURRENCY_LIMIT = 160;
+    static final int SNAPSHOT_USUAL_FAILURE_RATE = 168;
+    static final int SNAPSHOT_USUAL_DURATION_MS = 176;
+    static final int SNAPSHOT_OVERDUE_AFTER_MS = 184;
 
     static final int SIZE_OF_OPTION = 40;
     static final int OPTION_SIZE = 0;
@@ -98,7 +107,7 @@ final class Layout {
     static final int MEMBER_NAME = 8;
     static final int MEMBER_BREAKER = 16;
 
-    static final int SIZE_OF_BULKHEAD = 64;
+    static final int SIZE_OF_BULKHEAD = 80;
     static final int BULKHEAD_SIZE = 0;
     static final int BULKHEAD_NAME = 8;
     static final int BULKHEAD_IN_FLIGHT = 16;
@@ -107,6 +116,8 @@ final class Layout {
     static final int BULKHEAD_MAX_QUEUE = 40;
     static final int BULKHEAD_SHED_ABOVE = 48;
     static final int BULKHEAD_MAX_WAIT_MS = 56;
+    static final int BULKHEAD_CONCURRENCY_LIMIT = 64;
+    static final int BULKHEAD_ADAPTIVE_LIMIT = 72;
 
     static final int SIZE_OF_LOG_ENTRY = 56;
     static final int LOG_ENTRY_SIZE = 0;

@@ -80,6 +80,14 @@ final class Mailbox {
         }
     }
 
+    /** Posts from the executor or a worker. Other moves go on while this one waits for a thread. It may run twice. */
+    void postFromWorker(Runnable move) {
+        Runnable post = () -> post(Place.WORKER, move);
+        if (executor == null || !accepts(executor, post)) {
+            call.breaker.time.work(post);
+        }
+    }
+
     /** A timer's move that found the mailbox owned must not hold up the caller or a stage's thread either. */
     private void runForLibrary(Runnable move) {
         if (place != Place.WORKER) {

@@ -4,6 +4,8 @@ import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 import java.util.function.ToIntFunction;
 
 /**
@@ -99,6 +101,14 @@ final class Native {
 
     static Reason reason(int number) {
         return REASONS[number - Header.REASON_OPEN];
+    }
+
+    static OptionalLong count(double count) {
+        return count < 0 ? OptionalLong.empty() : OptionalLong.of((long) count);
+    }
+
+    static OptionalDouble share(double share) {
+        return share < 0 ? OptionalDouble.empty() : OptionalDouble.of(share);
     }
 
     static Duration duration(double millis) {

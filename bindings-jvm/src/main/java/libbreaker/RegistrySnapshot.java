@@ -3,6 +3,7 @@ package libbreaker;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.OptionalLong;
 
 /** A reading of a registry. */
 public final class RegistrySnapshot {
@@ -28,15 +29,18 @@ public final class RegistrySnapshot {
     public static final class Bulkhead {
         private final long inFlight;
         private final long queued;
+        private final OptionalLong concurrencyLimit;
         private final Map<String, Object> options = new LinkedHashMap<>();
 
         Bulkhead(Struct fields) {
             inFlight = fields.int64(Layout.BULKHEAD_IN_FLIGHT);
             queued = fields.int64(Layout.BULKHEAD_QUEUED);
+            concurrencyLimit = Native.count(fields.int64(Layout.BULKHEAD_CONCURRENCY_LIMIT));
             addLimit("maxConcurrent", fields.int64(Layout.BULKHEAD_MAX_CONCURRENT));
             addLimit("maxQueue", fields.int64(Layout.BULKHEAD_MAX_QUEUE));
             addLimit("shedAbove", fields.int64(Layout.BULKHEAD_SHED_ABOVE));
             options.put("maxWait", fields.duration(Layout.BULKHEAD_MAX_WAIT_MS));
+            options.put("adaptiveLimit", fields.bool(Layout.BULKHEAD_ADAPTIVE_LIMIT));
         }
 
         private void addLimit(String key, long limit) {
@@ -50,6 +54,11 @@ public final class RegistrySnapshot {
 
         public long queued() {
             return queued;
+        }
+
+        /** The limit that {@code adaptiveLimit} has found, while it has one. */
+        public OptionalLong concurrencyLimit() {
+            return concurrencyLimit;
         }
 
         /** Its limits, as in {@link Snapshot#options}. */

@@ -36,7 +36,7 @@ public final class Result<T> {
         return error;
     }
 
-    /** How many times the target ran. */
+    /** How many attempts were started, hedges and injected failures among them. */
     public int attempts() {
         return attempts;
     }

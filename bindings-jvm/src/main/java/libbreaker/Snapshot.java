@@ -4,6 +4,8 @@ package libbreaker;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 
 /** A reading of a breaker. Nothing lowers a total. */
 public final class Snapshot {
@@ -29,16 +31,16 @@ public final class Snapshot {
     private final long injectedFailures;
     private final long injectedDelays;
     private final Rule rule;
-    private final long concurrencyLimit;
-    private final share usualFailureRate;
+    private final OptionalLong concurrencyLimit;
+    private final OptionalDouble usualFailureRate;
     private final Duration usualDuration;
     private final Duration overdueAfter;
 
     /** Reads a {@code breaker_snapshot_t}. */
     Snapshot(String name, Map<String, Object> options, Struct fields) {
         this.name = name;
-        this.state = State.values()[fields.int32(Layout.SNAPSHOT_STATE)];
-        this.mode = Mode.values()[fields.int32(Layout.SNAPSHOT_MODE)];
+        this.state = fields.word(Layout.SNAPSHOT_STATE, State.values());
+        this.mode = fields.word(Layout.SNAPSHOT_MODE, Mode.values());
         this.options = options;
         this.retryAfter = fields.duration(Layout.SNAPSHOT_RETRY_AFTER_MS);
         this.inFlight = fields.int64(Layout.SNAPSHOT_IN_FLIGHT);
@@ -57,9 +59,9 @@ public final class Snapshot {
         this.hedges = fields.int64(Layout.SNAPSHOT_HEDGES);
         this.injectedFailures = fields.int64(Layout.SNAPSHOT_INJECTED_FAILURES);
         this.injectedDelays = fields.int64(Layout.SNAPSHOT_INJECTED_DELAYS);
-        this.rule = Rule.values()[fields.int32(Layout.SNAPSHOT_RULE)];
-        this.concurrencyLimit = fields.int64(Layout.SNAPSHOT_CONCURRENCY_LIMIT);
-        this.usualFailureRate = share.values()[fields.int32(Layout.SNAPSHOT_USUAL_FAILURE_RATE)];
+        this.rule = fields.word(Layout.SNAPSHOT_RULE, Rule.values());
+        this.concurrencyLimit = Native.count(fields.int64(Layout.SNAPSHOT_CONCURRENCY_LIMIT));
+        this.usualFailureRate = Native.share(fields.number(Layout.SNAPSHOT_USUAL_FAILURE_RATE));
         this.usualDuration = fields.duration(Layout.SNAPSHOT_USUAL_DURATION_MS);
         this.overdueAfter = fields.duration(Layout.SNAPSHOT_OVERDUE_AFTER_MS);
     }
@@ -179,13 +181,13 @@ public final class Snapshot {
     }
 
     /** The limit that {@code adaptiveLimit} has found, while it has one. */
-    public Optional<long> concurrencyLimit() {
-        return Optional.ofNullable(concurrencyLimit);
+    public OptionalLong concurrencyLimit() {
+        return concurrencyLimit;
     }
 
-    /** The share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it. */
-    public Optional<share> usualFailureRate() {
-        return Optional.ofNullable(usualFailureRate);
+    /** The share of calls that fail on a good day, as {@code adaptiveCircuit} has learned it. From 0 to 1. */
+    public OptionalDouble usualFailureRate() {
+        return usualFailureRate;
     }
 
     /** How long a success takes on a good day, once an adaptive option has learned it. */
@@ -217,7 +219,6 @@ public final class Snapshot {
                 + ", hedges=" + hedges
                 + ", injectedFailures=" + injectedFailures
                 + ", injectedDelays=" + injectedDelays
-                + ", concurrencyLimit=" + concurrencyLimit
                 + "]";
     }
 }

@@ -4,6 +4,8 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.LockSupport;
@@ -26,10 +28,10 @@ final class Startup {
             return;
         }
         for (Class<?> type : List.of(Native.class, Upcalls.class, Notices.class, Buffer.class, TaskHandle.class,
-                Step.class, Hooks.class, Time.class, TimeLimit.class, Probe.class, Pauses.class, State.class,
-                Errors.class, Mode.class, Reason.class, Status.class, Rule.class, Registry.Format.class,
-                Mailbox.Place.class, Duration.class, Optional.class, AtomicBoolean.class, CompletableFuture.class,
-                LockSupport.class, StandardCharsets.class)) {
+                Step.class, Plan.class, Hooks.class, Time.class, TimeLimit.class, Probe.class, Pauses.class,
+                State.class, Errors.class, Mode.class, Reason.class, Status.class, Rule.class, Registry.Format.class,
+                Mailbox.Place.class, Duration.class, Optional.class, OptionalLong.class, OptionalDouble.class,
+                AtomicBoolean.class, CompletableFuture.class, LockSupport.class, StandardCharsets.class)) {
             initialise(type);
         }
         for (Class<?> type : Event.class.getNestMembers()) {

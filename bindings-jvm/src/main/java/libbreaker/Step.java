@@ -7,8 +7,8 @@ final class Step {
     private static final Status[] STATUSES = Status.values();
 
     /** The two steps of a call that stays on the fast lane. */
-    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, 0, 1, null, null, null, true, 0);
-    static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, null, false, 0);
+    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, Header.INJECTION_NONE, 1, null, null, true);
+    static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, false);
 
     final int kind;
     /** The attempt to run, or the last of a call that is over. */
@@ -21,19 +21,38 @@ final class Step {
     final Duration allowed;
     /** Above 0 if the attempt to run is a probe: its ticket. */
     final double probe;
+    /** When to ask the core for another attempt beside those that run. Null for never. */
+    final Duration resumeAfter;
+    /** Null unless the attempt to run has an injected failure. */
+    final String injectedMessage;
     private final int detail;
     private final boolean flag;
 
-    private Step(int kind, int detail, int attempt, Exception error, Duration left, Duration allowed, boolean flag,
-            double probe) {
+    private Step(int kind, int detail, int attempt, Exception error, Duration left, boolean flag) {
         this.kind = kind;
         this.detail = detail;
         this.attempt = attempt;
         this.error = error;
         this.left = left;
-        this.allowed = allowed;
         this.flag = flag;
-        this.probe = probe;
+        allowed = null;
+        probe = 0;
+        resumeAfter = null;
+        injectedMessage = null;
+    }
+
+    /** Reads an instruction to run. */
+    private Step(Buffer list) {
+        kind = Header.INSTRUCTION_RUN;
+        detail = list.get(Layout.INSTRUCTION_DETAIL);
+        attempt = list.get(Layout.INSTRUCTION_ATTEMPT);
+        error = null;
+        left = list.duration(Header.AT_RUN_UNTIL);
+        flag = list.value(Header.AT_RUN_MAY_RETRY) > 0;
+        allowed = list.duration(Header.AT_RUN_ALLOWED);
+        probe = list.value(Header.AT_RUN_PROBE);
+        resumeAfter = list.duration(Header.AT_RUN_RESUME_AT);
+        injectedMessage = detail == Header.INJECTION_FAILURE ? list.text(Layout.INSTRUCTION_MESSAGE) : null;
     }
 
     static Step read(Buffer list, Exception error) {
@@ -41,16 +60,19 @@ final class Step {
         int attempt = list.get(Layout.INSTRUCTION_ATTEMPT);
         switch (kind) {
             case Header.INSTRUCTION_RUN:
-                return new Step(kind, 0, attempt, null, list.duration(Header.AT_RUN_UNTIL),
-                        list.duration(Header.AT_RUN_ALLOWED), list.value(Header.AT_RUN_MAY_RETRY) > 0,
-                        list.value(Header.AT_RUN_PROBE));
+                return new Step(list);
             case Header.INSTRUCTION_WAIT:
-                return new Step(kind, 0, attempt, null, list.duration(Header.AT_WAIT_UNTIL), null,
-                        list.value(Header.AT_WAIT_DELAY) > 0, 0);
+                return new Step(kind, 0, attempt, null, list.duration(Header.AT_WAIT_UNTIL),
+                        list.value(Header.AT_WAIT_DELAY) > 0);
             default:
-                return new Step(kind, list.get(Layout.INSTRUCTION_DETAIL), attempt, error, null, null,
-                        kind == Header.INSTRUCTION_FALLBACK && list.value(Header.AT_FALLBACK_LOG_ERROR) > 0, 0);
+                return new Step(kind, list.get(Layout.INSTRUCTION_DETAIL), attempt, error, null,
+                        kind == Header.INSTRUCTION_FALLBACK && list.value(Header.AT_FALLBACK_LOG_ERROR) > 0);
         }
+    }
+
+    /** The attempt is to fail or time out in place of its target. */
+    boolean isInjected() {
+        return runs() && detail != Header.INJECTION_NONE;
     }
 
     boolean runs() {

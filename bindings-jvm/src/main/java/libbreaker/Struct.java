@@ -55,6 +55,11 @@ final class Struct {
         return Native.duration(number(offset));
     }
 
+    /** Null if it is absent. */
+    <E> E word(int offset, E[] members) {
+        return int32(offset) < 0 ? null : members[int32(offset)];
+    }
+
     String text(int offset) {
         return Native.backend().text(int64(offset));
     }

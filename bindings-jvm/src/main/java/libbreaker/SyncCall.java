@@ -12,16 +12,14 @@ final class SyncCall<T> extends Call<T> {
     /** The thread's own permit to unpark is not enough, as a listener or a custom state may use it up. */
     private volatile boolean woken;
 
-    private SyncCall(Breaker breaker, byte[] command, Duration timeout, Callable<T> target, Fallback<?> fallback,
-            boolean returning) {
-        super(breaker, command, timeout, fallback, returning);
+    private SyncCall(Breaker breaker, Plan plan, Callable<T> target, Fallback<?> fallback, boolean returning) {
+        super(breaker, plan, fallback, returning);
         this.target = Objects.requireNonNull(target, "target");
     }
 
     @SuppressWarnings("unchecked")
-    static <T> T execute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target, Fallback<?> fallback)
-            throws Exception {
-        SyncCall<T> call = new SyncCall<>(breaker, command, timeout, target, fallback, false);
+    static <T> T execute(Breaker breaker, Plan plan, Callable<T> target, Fallback<?> fallback) throws Exception {
+        SyncCall<T> call = new SyncCall<>(breaker, plan, target, fallback, false);
         call.runGuarded();
         Object answer = call.answer();
         if (call.step.fallsBack() && answer instanceof CompletionStage) {
@@ -31,8 +29,8 @@ final class SyncCall<T> extends Call<T> {
         return (T) answer;
     }
 
-    static <T> Result<T> tryExecute(Breaker breaker, byte[] command, Duration timeout, Callable<T> target) {
-        SyncCall<T> call = new SyncCall<>(breaker, command, timeout, target, null, true);
+    static <T> Result<T> tryExecute(Breaker breaker, Plan plan, Callable<T> target) {
+        SyncCall<T> call = new SyncCall<>(breaker, plan, target, null, true);
         call.runGuarded();
         Result<T> result = call.result();
         if (result.error() instanceof InterruptedException) {
@@ -43,9 +41,11 @@ final class SyncCall<T> extends Call<T> {
 
     @Override
     void work() {
-        begin();
+        begin(0);
         while (!step.isLast()) {
-            if (step.runs()) {
+            if (step.isInjected()) {
+                inject();
+            } else if (step.runs()) {
                 attempt();
             } else {
                 pause();

@@ -34,11 +34,11 @@ abstract class Task {
     /** The task's own work, which {@link #runGuarded} runs. */
     abstract void work();
 
-    /** Stops the running attempt, as far as that is possible. */
-    void cancelAttempt() {}
+    /** Stops the attempt with this number, as far as that is possible. */
+    void cancelAttempt(int number) {}
 
     /** Has {@code release} run when the attempt that timed out ends, or after this long. */
-    void holdSlot(Runnable release, Duration limit) {
+    void holdSlot(int number, Runnable release, Duration longest) {
         release.run();
     }
 

@@ -5,16 +5,14 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 
-/** A breaker with a command or a timeout for its calls. */
+/** A breaker with a command, a timeout or retries for its calls. */
 final class View implements Executor {
     private final Breaker breaker;
-    private final byte[] command;
-    private final Duration timeout;
+    private final Plan plan;
 
-    View(Breaker breaker, byte[] command, Duration timeout) {
+    View(Breaker breaker, Plan plan) {
         this.breaker = breaker;
-        this.command = command;
-        this.timeout = timeout;
+        this.plan = plan;
     }
 
     @Override
@@ -24,12 +22,12 @@ final class View implements Executor {
 
     @Override
     public <T> T execute(Callable<T> target, Fallback<? extends T> fallback) throws Exception {
-        return SyncCall.execute(breaker, command, timeout, target, fallback);
+        return SyncCall.execute(breaker, plan, target, fallback);
     }
 
     @Override
     public <T> Result<T> tryExecute(Callable<T> target) {
-        return SyncCall.tryExecute(breaker, command, timeout, target);
+        return SyncCall.tryExecute(breaker, plan, target);
     }
 
     @Override
@@ -40,21 +38,26 @@ final class View implements Executor {
     @Override
     public <T> CompletableFuture<T> executeAsync(
             Callable<? extends CompletionStage<T>> target, Fallback<? extends CompletionStage<T>> fallback) {
-        return AsyncCall.start(breaker, command, timeout, target, fallback, false);
+        return AsyncCall.start(breaker, plan, target, fallback, false);
     }
 
     @Override
     public <T> CompletableFuture<Result<T>> tryExecuteAsync(Callable<? extends CompletionStage<T>> target) {
-        return AsyncCall.start(breaker, command, timeout, target, null, true);
+        return AsyncCall.start(breaker, plan, target, null, true);
     }
 
     @Override
     public Executor withCommand(String name) {
-        return new View(breaker, name == null ? null : Native.utf8(name), timeout);
+        return new View(breaker, new Plan(name == null ? null : Native.utf8(name), plan.timeout, plan.retries));
     }
 
     @Override
     public Executor withTimeout(Duration time) {
-        return new View(breaker, command, time);
+        return new View(breaker, new Plan(plan.command, time, plan.retries));
+    }
+
+    @Override
+    public Executor withRetries(int retries) {
+        return new View(breaker, new Plan(plan.command, plan.timeout, (double) retries));
     }
 }
