@@ -45,6 +45,12 @@ impl Hedging {
         self.bring_forward(call, |other| other.number == number);
     }
 
+    /// Selects the attempt that a cancellation is judged by, as only the oldest can show a hang.
+    pub fn select_oldest(&mut self, call: &mut Call) {
+        let oldest = self.others.iter().map(|other| other.number).fold(call.attempt(), u32::min);
+        self.select(call, oldest);
+    }
+
     /// When the host is to resume although no attempt has ended.
     pub fn resume_at(&self) -> Nanos {
         let times = self.others.iter().map(|other| other.held_until).chain([self.due]);
@@ -71,12 +77,6 @@ impl Breaker {
         turn: &mut Turn,
     ) {
         self.tick(turn);
-        if matches!(report, Report::Cancelled { .. }) {
-            // Only the oldest attempt can show a hang.
-            let oldest =
-                hedging.others.iter().map(|other| other.number).fold(call.attempt(), u32::min);
-            hedging.select(call, oldest);
-        }
         let Stage::Running(attempt) = call.stage else {
             self.report(call, report, turn);
             return;

@@ -31,6 +31,9 @@ impl Driver<'_, '_, '_> {
             Input::Cancel { timed_out } => Some(Report::Cancelled { timed_out }),
             _ => None,
         };
+        if matches!(report, Some(Report::Cancelled { .. })) {
+            hedging.select_oldest(call);
+        }
         call.note_pause(core::mem::take(pause), turn.now);
         let running = call.permit().is_some();
         if let Some(report) = report {

@@ -54,6 +54,24 @@ fn a_task_says_which_of_its_attempts_are_running() {
 }
 
 #[test]
+fn what_excuses_a_cancellation_applies_to_the_oldest_attempt() {
+    type Excuse = fn(&mut Task);
+    let cases: [(Excuse, &str); 3] = [
+        (|_| {}, "timeouts=1 ignored=1"),
+        (|task| task.set_pause(2 * SECOND), "timeouts=0 ignored=2"),
+        (|task| task.first_item(0), "timeouts=0 ignored=2"),
+    ];
+    for (excuse, counts) in cases {
+        let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut hedged());
+        list(rig, task, Input::Begin);
+        list(rig.pass(100), task, Input::Resume);
+        excuse(task);
+        list(rig.pass(2_000), task, Input::Cancel { timed_out: true });
+        rig.shows(counts);
+    }
+}
+
+#[test]
 fn only_a_task_that_allows_it_is_hedged() {
     let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut Task::for_call(PLAIN));
     list(rig, task, Input::Begin);
