@@ -78,11 +78,14 @@ impl<S: Shell> Bridge<S> {
         state
     }
 
-    /// The `retries` option in force.
-    pub fn retries(&mut self, id: u32) -> u32 {
-        let mut retries = 0;
-        self.read(id, 0.0, &mut |breaker, _| retries = breaker.settings()[Key::Retries] as u32);
-        retries
+    /// Whether the options in force can give a call a second attempt.
+    pub fn repeats(&mut self, id: u32) -> bool {
+        let mut repeats = false;
+        self.read(id, 0.0, &mut |breaker, _| {
+            let settings = breaker.settings();
+            repeats = settings[Key::Retries] > 0 || settings.get(Key::HedgeAfter).is_some();
+        });
+        repeats
     }
 
     /// The snapshot, as JSON.

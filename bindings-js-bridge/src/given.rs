@@ -22,7 +22,7 @@ impl<S: Shell> Bridge<S> {
         self.given.push((kind, text));
     }
 
-    /// Checks the value given last, and leaves a time in `Value`.
+    /// Checks the value given last, and leaves a time or a count in `Value`.
     pub fn parse(&mut self, what: Parse, key: String) -> String {
         let buffer = self.buffer;
         refusal(self.take_given(1, &mut |_, value| {
@@ -30,6 +30,9 @@ impl<S: Shell> Bridge<S> {
                 (Parse::Duration, _) => parse::duration(&key, value, Unit::Milliseconds)?,
                 (Parse::Span, _) => parse::span(&key, value, Unit::Milliseconds)?,
                 (Parse::Timeout, _) => parse::timeout(value, Unit::Milliseconds)?,
+                (Parse::Retries, _) => {
+                    return parse::retries(value).map(|it| buffer.set(Slot::Value, it.into()));
+                }
                 (_, Value::Text(name)) => return check_name(name).map_err(|e| e.within(&key)),
                 _ => return Ok(()),
             };

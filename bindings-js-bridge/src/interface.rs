@@ -52,6 +52,8 @@ pub enum Slot {
     Plan,
     /// For a new call: its own timeout, or on the lane the allowance that it had.
     Timeout,
+    /// For a new call: its own retries.
+    Retries,
     /// For a call on the lane: when it was admitted.
     Began,
     /// For a call on the lane: its ticket.
@@ -100,7 +102,7 @@ pub enum Column {
 /// The texts that a record may have, which JavaScript fetches one by one.
 #[derive(Clone, Copy)]
 pub enum Text {
-    /// That of a rejection or of a store's error.
+    /// That of a rejection, an injected failure or a store's error.
     Message,
     /// That of a rejection, if it differs from the message.
     Summary,
@@ -145,6 +147,8 @@ pub enum Plan {
     Impatient = 4,
     /// The text given last is its command.
     Command = 8,
+    /// Several of its attempts may run at once.
+    Hedged = 16,
 }
 
 /// The core's inputs. Some take a flag or an amount.
@@ -264,6 +268,8 @@ pub enum Parse {
     Span,
     /// A call's timeout.
     Timeout,
+    /// A call's retries.
+    Retries,
     /// A name, which is only checked.
     Name,
 }
@@ -274,6 +280,7 @@ impl From<u32> for Parse {
             0 => Self::Duration,
             1 => Self::Span,
             2 => Self::Timeout,
+            3 => Self::Retries,
             _ => Self::Name,
         }
     }
@@ -293,7 +300,7 @@ macro_rules! exports {
             update(kinds: u32, monitored: bool);
             configure(id: u32, now: f64, given: u32) -> String;
             state(id: u32, now: f64) -> u32;
-            retries(id: u32) -> u32;
+            repeats(id: u32) -> bool;
             snapshot(id: u32, now: f64) -> String;
             summary(id: u32, now: f64) -> String;
             timeout_message(id: u32, allowed: f64) -> String;

@@ -2,8 +2,8 @@
 
 use alloc::{string::String, vec::Vec};
 
-use libbreaker_core::protocol::{CommandSource, Instruction, Number, Task};
-use libbreaker_core::{Event, Permit, Reason, Status, WHOLE};
+use libbreaker_core::protocol::{CommandSource, Injection, Instruction, Number, Task};
+use libbreaker_core::{Event, Permit, Reason, Status, WHOLE, injected_message};
 
 use crate::buffer::{NONE, Row, float, millis};
 use crate::{Column, RECORD_VALUES, RUN_PERMIT, Text};
@@ -45,7 +45,8 @@ pub fn take(
             let differs = rejection.reason != Reason::Open;
             add(Text::Summary, differs.then(|| rejection.summary.text(name)));
         }
-        Instruction::Run { .. } => {
+        Instruction::Run { injection, .. } => {
+            add(Text::Message, (injection == Injection::Failure).then(|| injected_message(name)));
             if let Some([ticket, began, tag]) = task.permit().map(Permit::to_parts) {
                 let parts = [Number::Count(ticket), Number::Time(began), Number::Count(tag)];
                 record.values[RUN_PERMIT..][..parts.len()].copy_from_slice(&parts);

@@ -113,12 +113,15 @@ impl<S: Shell> Bridge<S> {
             ..Default::default()
         };
         self.tasks[index].task = match subject {
-            Subject::Same | Subject::Nothing => Task::default(),
+            Subject::Same | Subject::Nothing => return self.tasks[index].task = Task::default(),
             Subject::Call => {
                 let timeout = optional(buffer.get(Slot::Timeout));
                 let mut task = Task::for_call(libbreaker_core::Plan { timeout, ..plan });
                 if has(Plan::Command) {
                     task.set_command(self.take_last_given());
+                }
+                if has(Plan::Hedged) {
+                    task.allow_hedges();
                 }
                 task
             }
@@ -126,6 +129,9 @@ impl<S: Shell> Bridge<S> {
                 Task::on_lane(plan, buffer.permit(), nanos(buffer.get(Slot::Timeout)))
             }
         };
+        if buffer.get(Slot::Retries) >= 0.0 {
+            self.tasks[index].task.set_retries(buffer.small(Slot::Retries));
+        }
     }
 
     fn input(&mut self, input: Input, flag: bool, amount: f64) -> protocol::Input {

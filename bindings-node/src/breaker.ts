@@ -12,7 +12,7 @@ import { isFunction } from "./hooks.js";
 import { Listeners } from "./listeners.js";
 import type { BreakerOptions, CallOptions, TryOptions } from "./options.js";
 import { type Permit, start } from "./permit.js";
-import { RETRIES } from "./rules.js";
+import { REPEATS } from "./rules.js";
 import { run, runSync } from "./run.js";
 import type { Duration } from "./settings.js";
 import type { Snapshot } from "./snapshot.js";
@@ -71,8 +71,8 @@ export class Breaker<D = never> implements Executor<D> {
   }
 
   /** @internal */
-  get [RETRIES](): number {
-    return core.retries(this.#handle.id);
+  get [REPEATS](): boolean {
+    return core.repeats(this.#handle.id);
   }
 
   /** Protects a generator function as `wrap` does. */

@@ -49,6 +49,8 @@ export const enum Slot {
   Plan,
   /** For a new call: its own timeout, or on the lane the allowance that it had. */
   Timeout,
+  /** For a new call: its own retries. */
+  Retries,
   /** For a call on the lane: when it was admitted. */
   Began,
   /** For a call on the lane: its ticket. */
@@ -93,7 +95,7 @@ export const enum Column {
 
 /** The texts that a record may have, which JavaScript fetches one by one. */
 export const enum Text {
-  /** That of a rejection or of a store's error. */
+  /** That of a rejection, an injected failure or a store's error. */
   Message,
   /** That of a rejection, if it differs from the message. */
   Summary,
@@ -125,6 +127,8 @@ export const enum Plan {
   Impatient = 4,
   /** The text given last is its command. */
   Command = 8,
+  /** Several of its attempts may run at once. */
+  Hedged = 16,
 }
 
 /** The core's inputs. Some take a flag or an amount. */
@@ -192,6 +196,8 @@ export const enum Parse {
   Span,
   /** A call's timeout. */
   Timeout,
+  /** A call's retries. */
+  Retries,
   /** A name, which is only checked. */
   Name,
 }
@@ -215,7 +221,7 @@ export interface Core {
   update(kinds: number, monitored: boolean): void;
   configure(id: number, now: number, given: number): string;
   state(id: number, now: number): number;
-  retries(id: number): number;
+  repeats(id: number): boolean;
   snapshot(id: number, now: number): string;
   summary(id: number, now: number): string;
   timeoutMessage(id: number, allowed: number): string;

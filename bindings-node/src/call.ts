@@ -12,13 +12,18 @@ import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
 import { longestPause } from "./pauses.js";
 import { within } from "./probes.js";
-import { ErrorSource, InstructionKind, MonitorMethod } from "./records.js";
+import { ErrorSource, Injection, InstructionKind, MonitorMethod } from "./records.js";
 import type { BodyBroke } from "./rules.js";
 import { blame, type Caller, perform, Task, timeoutError } from "./task.js";
 import { INTERRUPTED, type Ring } from "./timeline.js";
 import type { Context, Result } from "./types.js";
 
 export type Target = (context: Context) => unknown;
+
+/** Holds an attempt's context until it ends. A call does that itself, unless it is hedged. */
+export interface Running extends Nestable {
+  context: Attempt | undefined;
+}
 
 const enum Holding {
   Nothing,
@@ -48,6 +53,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   awaitedSince = 0;
   /** It can be cancelled even without a signal. Only streams have this. */
   declare readonly leavable?: boolean;
+  /** The running attempts by number, for as long as `hedge.ts` runs them. */
+  declare hedged?: Map<number, Running> | undefined;
 
   context: Attempt | undefined = undefined;
   outer = enclosing();
@@ -103,23 +110,33 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   }
 
   /** Runs the target, which may throw. */
-  attempt(): unknown {
+  attempt(running: Running = this): unknown {
     this.release();
     const { target, until } = this;
     // Those that have ended are let go of, or calls that start one another would form an endless chain.
     this.outer &&= lasting(this.outer);
     const context = new Attempt(this.attempts, this.handle.timeline, until, this.outer);
-    this.context = context;
-    if (this.task?.probe) return this.probe(context);
-    return until === Infinity && !this.outer ? target(context) : enclose(this, target, context);
+    running.context = context;
+    if (this.task?.probe) return this.probe(running, context);
+    return until === Infinity && !this.outer ? target(context) : enclose(running, target, context);
   }
 
-  private probe(context: Attempt): unknown {
-    return within(this.task?.probe, () => enclose(this, this.target, context));
+  private probe(running: Running, context: Attempt): unknown {
+    return within(this.task?.probe, () => enclose(running, this.target, context));
+  }
+
+  /** Gives a function that makes the latest attempt the one that the next report is about, after others have begun. */
+  bookmark(): () => void {
+    const { attempts, until, running, began, ticket, tag } = this;
+    const { attempt, allowed } = this.task as Task;
+    return () => {
+      Object.assign(this, { attempts, until, running, began, ticket, tag });
+      Object.assign(this.task as Task, { attempt, allowed });
+    };
   }
 
   returned(value: unknown): void {
-    const { handle } = this;
+    const { handle, attempts } = this;
     this.context = undefined;
     if (this.done) {
       this.options.rules?.dropped(value);
@@ -140,24 +157,25 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
       if (++handle.succeeded > handle.admitted) handle.update();
       this.finish();
     }
-    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, this.permit()));
+    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, this.permit()), attempts);
   }
 
   threw(error: unknown): void {
     this.context = undefined;
     if (this.done) return;
     this.fail(Holding.Error, error);
-    const input = this.options.rules?.neutral?.(error) ?? blame(this.handle, error);
+    const input = this.options.rules?.neutral?.(error, this.attempts) ?? blame(this.handle, error);
     this.classify(input, askedWait(error), this.handle.hooks.ignore);
   }
 
   timedOut(): void {
     if (this.done) return;
+    const { attempts } = this;
     const error = timeoutError(this.handle, this.task?.allowed ?? this.until - this.began);
     this.fail(Holding.Error, error);
     this.classify(this.localWait() === Infinity ? Input.Refused : Input.TimedOut, NONE);
     // After a refusal, or if `retryIf` threw, the core was told of no timeout, and so has not stopped the attempt.
-    this.abortAttempt(error);
+    this.abortAttempt(error, attempts);
   }
 
   /** The target has returned what this form cannot take: by default, a promise in a synchronous call. */
@@ -183,7 +201,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     const reason = call.options.signal?.reason;
     call.fail(Holding.Error, reason);
     // The core holds no cancellation against a dependency that has given a first item.
-    if (call.context && call.localWait() === Infinity) call.offLane().drive(Input.Resume).drive(Input.FirstItem);
+    if ((call.context || call.hedged) && call.localWait() === Infinity)
+      call.offLane().drive(Input.Resume).drive(Input.FirstItem);
     call.drive(Input.Cancel, reason?.name === "TimeoutError");
   }
 
@@ -207,7 +226,14 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     } else {
       this.next = task.last === InstructionKind.Run ? InstructionKind.Run : InstructionKind.Wait;
       if (this.options.signal?.aborted) Call.giveUp(this);
+      else if (task.injection && this.next === InstructionKind.Run) this.inject(task);
     }
+  }
+
+  /** Ends an attempt whose target is not to run. */
+  private inject(task: Task): void {
+    if (task.injection === Injection.Failure) this.threw(task.made);
+    else this.timedOut();
   }
 
   abandon(cause: unknown): void {
@@ -224,7 +250,13 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   describeTo(numbers: Float64Array): void {
     const { options } = this;
     const fallback = options.hasFallback || this.handle.hooks.hasFallback;
-    numbers[Slot.Plan] = this.form | (fallback ? Plan.Fallback : 0) | (this.command === undefined ? 0 : Plan.Command);
+    const alone = this.form & Plan.Impatient || this.leavable || options.rules?.retry === false;
+    numbers[Slot.Plan] =
+      this.form |
+      (fallback ? Plan.Fallback : 0) |
+      (this.command === undefined ? 0 : Plan.Command) |
+      (alone ? 0 : Plan.Hedged);
+    numbers[Slot.Retries] = options.retries;
     numbers[Slot.Timeout] = this.attempts ? this.until - this.began : options.timeout;
     if (this.attempts) numbers.set(this.permit(), Slot.Began);
   }
@@ -242,9 +274,10 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     this.tag = numbers[at + 2] as number;
   }
 
-  abortAttempt(reason: unknown): void {
-    const { context } = this;
-    this.context = undefined;
+  abortAttempt(reason: unknown, attempt: number): void {
+    const running = this.hedged?.get(attempt) ?? this;
+    const { context } = running;
+    running.context = undefined;
     if (context) Attempt.abort(context, reason);
   }
 
@@ -291,7 +324,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   }
 
   private localWait(): number {
-    return this.options.rules?.localWait?.() ?? 0;
+    return this.options.rules?.localWait?.(this.attempts) ?? 0;
   }
 
   private offLane(): Task {
@@ -346,7 +379,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   }
 
   /** Lets go of what the last attempt gave. */
-  private release(): void {
+  release(): void {
     if (this.holding === Holding.Nothing) return;
     if (this.holding <= Holding.BadValue) this.options.rules?.dropped(this.value);
     this.holding = Holding.Nothing;

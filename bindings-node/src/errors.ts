@@ -82,6 +82,9 @@ export class FailedResultError<T = unknown> extends BreakerError {
   }
 }
 
+/** `injectFailureRate` made this attempt fail, and its target did not run. */
+export class InjectedError extends BreakerError {}
+
 /** @internal An outage makes one for every call, and a stack trace would cost several times all the rest. */
 export function rejection(
   message: string,
@@ -147,6 +150,7 @@ for (const [{ prototype }, name, code] of [
   [CircuitOpenError, "CircuitOpen", "_OPEN"],
   [TimeoutError, "Timeout", "_TIMEOUT"],
   [FailedResultError, "FailedResult", "_FAILED_RESULT"],
+  [InjectedError, "Injected", "_INJECTED"],
 ] as const) {
   Object.assign(prototype, { name: `${name}Error`, code: `ERR_BREAKER${code}`, breaker: null });
 }

@@ -11,7 +11,7 @@ import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
 import type { Registry } from "./registry.js";
 import { privateRegistry } from "./registry-handle.js";
-import { type CallRules, RETRIES, RULES } from "./rules.js";
+import { type CallRules, REPEATS, RULES } from "./rules.js";
 import type { Timeline } from "./timeline.js";
 import type { Anything, Context } from "./types.js";
 
@@ -75,20 +75,22 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const upload = body ?? (carried && nodeClients?.givenBody(request));
     const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(upload));
     // A copy keeps the whole body in memory, so none is made unless it may be needed.
-    const copy = retry && carried && breaker[RETRIES];
+    const copy = retry && carried && breaker[REPEATS];
     let timeline: Timeline;
-    let allowed: number;
     let latest: Response | undefined;
-    let sending: Sending | undefined;
+    // By the attempt's number, since hedges overlap.
+    const allowances: number[] = [];
+    const sendings: (Sending | undefined)[] = [];
 
     const target = async (context: Context): Promise<Response> => {
       const attempt = context as Attempt;
       const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };
       timeline = Attempt.timeline(attempt);
-      allowed = attempt.remaining;
+      allowances[attempt.attempt] = attempt.remaining;
       if (copy) nodeClients?.keepDispatcher(request, init);
       const input = copy ? request.clone() : (request ?? url);
-      sending = nodeClients?.sending(input, init, upload);
+      const sending = nodeClients?.sending(input, init, upload);
+      sendings[attempt.attempt] = sending;
       const response = await (sending ? sending.send(send) : send(input, init));
       if (signal && response.body) abortWithCaller(response.body, { signal, attempt });
       nodeClients?.received(response, attempt);
@@ -98,17 +100,17 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const rules: CallRules<Response> = {
       ...RESPONSE_RULES,
       retry,
-      neutral(error: Anything) {
+      neutral(error: Anything, attempt) {
         if (error?.name === "TypeError" && CHROMIUM_REFUSAL.test(error.message)) return Report.Ignored;
-        if (nodeClients) return nodeClients.neutral(error, head.url, sending);
+        if (nodeClients) return nodeClients.neutral(error, head.url, sendings[attempt]);
         // A browser gives no reason.
         return head.url.startsWith("http") ? undefined : Report.Ignored;
       },
-      localWait: () => sending?.localWait(),
-      succeeded(response, broke) {
+      localWait: (attempt) => sendings[attempt]?.localWait(),
+      succeeded(response, broke, attempt) {
         const timeoutError = () =>
           madeBy(name, new TimeoutError(`a body from breaker ${JSON.stringify(name)} stalled`));
-        const origin = { broke, signal, timeline, allowed, timeoutError };
+        const origin = { broke, signal, timeline, allowed: allowances[attempt] as number, timeoutError };
         if (response.body?.getReader) followWebBody(response, origin);
         else nodeClients?.follow(response, origin);
       },

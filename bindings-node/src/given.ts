@@ -60,7 +60,7 @@ export function split<Name extends string>(
   return [taken, encodeOptions(rest)];
 }
 
-/** Milliseconds, unless it was only a name that was checked. */
+/** Milliseconds or a count, unless it was only a name that was checked. */
 export function parse(what: Parse, key: string, value: unknown): number {
   core.give(...encode(value));
   check(core.parse(what, key));

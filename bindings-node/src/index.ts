@@ -6,6 +6,7 @@ export {
   CircuitOpenError,
   ConfigError,
   FailedResultError,
+  InjectedError,
   RejectedError,
   TimeoutError,
 } from "./errors.js";

@@ -28,7 +28,9 @@ export type BreakerOptions<F = unknown> = Settings & Hooks<F>;
 export interface TryOptions {
   /** Time for one attempt of this call. 0 has already expired. */
   timeout?: Duration | null | undefined;
-  /** Labels this kind of call in events and metrics, and picks its configured timeout. */
+  /** Attempts after the first, in place of the command's or the breaker's. With 0 the call is not hedged either. */
+  retries?: number | null | undefined;
+  /** Labels this kind of call in events and metrics, and picks its configured timeout and retries. */
   command?: string | null | undefined;
   /** Cancels the call. */
   signal?: AbortSignal | null | undefined;

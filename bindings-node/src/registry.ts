@@ -23,8 +23,8 @@ export type RegistryConfig = Optional<{
   /** At this many, the least recently used breaker goes, unless it is busy or its open period is running. */
   maxBreakers: number;
   defaults: Settings;
-  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string }> }>;
-  bulkheads: Record<string, Pick<Settings, BulkheadKey>>;
+  breakers: Record<string, Settings & { commands?: Record<string, { timeout?: string; retries?: number }> }>;
+  bulkheads: Record<string, Pick<Settings, BulkheadKey | "adaptiveLimit">>;
 }>;
 
 export type RegistryOptions = Optional<{
@@ -35,7 +35,9 @@ export type RegistryOptions = Optional<{
 export interface BulkheadSnapshot {
   inFlight: number;
   queued: number;
-  options: Record<BulkheadKey, number | null>;
+  /** The limit that `adaptiveLimit` has found, while it has one. */
+  concurrencyLimit: number | null;
+  options: Record<BulkheadKey, number | null> & { adaptiveLimit: boolean };
 }
 
 export interface RegistrySnapshot {

@@ -3,8 +3,8 @@ import type { Input } from "./bridge.js";
 /** The key of the call option by which this package's adapters, and nobody else, add rules to one call. */
 export const RULES = Symbol();
 
-/** The key by which the adapters read a breaker's `retries` option. */
-export const RETRIES = Symbol();
+/** The key by which the adapters ask whether a breaker may retry or hedge. */
+export const REPEATS = Symbol();
 
 /**
  * Counts a body that broke after its call had ended as a success. Only the first report counts, and it may run listeners.
@@ -18,25 +18,25 @@ export type BodyBroke = (
   pause?: number,
 ) => void;
 
-/** These apply beside the breaker's own `failIf` and `retryIf`. */
+/** These apply beside the breaker's own `failIf` and `retryIf`. Attempts can overlap, so some are told which is meant. */
 export interface CallRules<T> {
   failIf(value: T): boolean;
   /** The milliseconds that a failed value asks the caller to wait. */
   askedWait(value: T): number | undefined;
-  /** False if this call must never be retried. */
+  /** False if this call must never be retried or hedged. */
   retry: boolean;
   /** Gets each value that neither the caller nor a fallback will see: retried, cancelled or too late. */
   dropped(value: T): void;
   /** Gets the value of an attempt that has counted as a success, before the caller does. `broke` holds no slot. */
-  succeeded?(value: T, broke: BodyBroke): void;
+  succeeded?(value: T, broke: BodyBroke, attempt: number): void;
   /**
    * Says that the target's error is not the dependency's fault. `Ignored` goes straight to the caller.
    * `Refused` gets retries and the fallback.
    */
-  neutral?(error: unknown): Input.Ignored | Input.Refused | undefined;
+  neutral?(error: unknown, attempt: number): Input.Ignored | Input.Refused | undefined;
   /**
-   * The milliseconds for which the running attempt was held up on the caller's side, which are taken as a pause.
+   * The milliseconds for which a running attempt was held up on the caller's side, which are taken as a pause.
    * `Infinity` if it still is: then neither a timeout nor a cancellation says anything of the dependency.
    */
-  localWait?(): number | undefined;
+  localWait?(attempt: number): number | undefined;
 }

@@ -3,6 +3,7 @@
 
 import { Input } from "./bridge.js";
 import type { Call } from "./call.js";
+import { hedge } from "./hedge.js";
 import { isThenable } from "./hooks.js";
 import { guard, ignore, recover } from "./overflow.js";
 import { unwatchPauses, watchPauses } from "./pauses.js";
@@ -62,7 +63,8 @@ function rejecting(error: unknown): unknown {
 }
 
 function follow(call: Call): unknown {
-  if (call.next === InstructionKind.Run) return attempt(call);
+  if (call.next === InstructionKind.Run)
+    return call.task && call.task.resumeAt >= 0 ? hedge(call, follow) : attempt(call);
   return call.next === InstructionKind.Wait ? wait(call) : call.deliver(rejecting);
 }
 

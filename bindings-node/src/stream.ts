@@ -75,10 +75,10 @@ class Stream extends Call {
     this.streaming = true;
   }
 
-  override abortAttempt(reason: unknown): void {
+  override abortAttempt(reason: unknown, attempt: number): void {
     const { source } = this;
     this.source = undefined;
-    super.abortAttempt(reason);
+    super.abortAttempt(reason, attempt);
     close(source);
   }
 

@@ -3,7 +3,7 @@
 import { buffer, core } from "#platform";
 import { Column, Given, Input, RECORDS_SHOWN, RUN_PERMIT, Slot, Subject, Text } from "./bridge.js";
 import { NONE, RECORD_LENGTH } from "./core.js";
-import { CircuitOpenError, isRejection, madeBy, rejection, TimeoutError } from "./errors.js";
+import { CircuitOpenError, InjectedError, isRejection, madeBy, rejection, TimeoutError } from "./errors.js";
 import type { BreakerEvent } from "./events.js";
 import { callMonitor, callState } from "./extensions.js";
 import type { Backing, Handle } from "./handle.js";
@@ -17,6 +17,7 @@ import {
   EventNumber,
   FallbackValue,
   HoldSlotValue,
+  Injection,
   InstructionKind,
   MakeRejectionValue,
   MakeTimeoutValue,
@@ -39,7 +40,7 @@ export interface Caller {
   describeTo(numbers: Float64Array): void;
   /** Takes the parts of an attempt's permit, which begin at this place. */
   admitted(numbers: Float64Array, at: number): void;
-  abortAttempt(reason: unknown): void;
+  abortAttempt(reason: unknown, attempt: number): void;
   holdSlot(until: number): void;
 }
 
@@ -64,6 +65,9 @@ export class Task implements Interruptible {
   until = NONE;
   allowed = NONE;
   mayRetry = false;
+  resumeAt = NONE;
+  /** For a failure, the error is `made`. */
+  injection = Injection.None;
   status: Status = "cancelled";
   elapsed = 0;
   logError = false;
@@ -220,7 +224,7 @@ export class Task implements Interruptible {
       } else if (kind === InstructionKind.TellState) {
         this.tellState(detail, small(numbers, at + Column.Attempt), error);
       } else if (kind === InstructionKind.Cancel) {
-        caller?.abortAttempt?.(error);
+        caller?.abortAttempt?.(error, small(numbers, at + Column.Attempt));
       } else if (kind === InstructionKind.HoldSlot) {
         caller?.holdSlot?.(read(values + HoldSlotValue.Until, numbers));
       }
@@ -337,6 +341,10 @@ export class Task implements Interruptible {
       this.until = numbers[values + RunValue.Until] as number;
       this.allowed = numbers[values + RunValue.Allowed] as number;
       this.mayRetry = small(numbers, values + RunValue.MayRetry) > 0;
+      this.resumeAt = numbers[values + RunValue.ResumeAt] as number;
+      this.injection = small(numbers, at + Column.Detail);
+      if (this.injection === Injection.Failure)
+        this.made = madeBy(this.handle.name, new InjectedError(this.text(at, Text.Message)));
     } else if (kind === InstructionKind.Wait) {
       this.until = numbers[values + WaitValue.Until] as number;
     } else if (kind === InstructionKind.Done || kind === InstructionKind.Fallback) {

@@ -7,7 +7,7 @@ export type Anything = any;
 
 /** What a target is told about its attempt. */
 export interface Context {
-  /** Aborted when the attempt times out or the caller cancels, and never after it has ended. */
+  /** Aborted when the attempt times out, loses to another of its call or is cancelled, and never after it has ended. */
   readonly signal: AbortSignal;
   /** Counts from 1. */
   readonly attempt: number;

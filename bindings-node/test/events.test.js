@@ -31,7 +31,7 @@ test("events carry the call's details", async () => {
   const [started, failure, opened, completed, rejected, fallback, thrown] = events;
   const call = { breaker: "test", command: "charge" };
   assert.deepEqual(started, { kind: "started", ...call });
-  assert.deepEqual(failure, { kind: "failure", ...call, duration: 25, timedOut: false, error });
+  assert.deepEqual(failure, { kind: "failure", ...call, duration: 25, timedOut: false, injected: false, error });
   assertHas(opened, { rule: "consecutive_failures" });
   assertHas(completed, { ...call, status: "failed", duration: 25, targetDuration: 25, form: "return" });
   assertHas(rejected, { reason: "open", dryRun: false });

@@ -1,6 +1,6 @@
 // What wrapFetch must do for any client with web streams, against the demo server. It runs in browsers too.
 
-import { hangsClosed } from "./http-replay.js";
+import { hangsClosed, stats } from "./http-replay.js";
 
 function same(actual, expected) {
   const [found, wanted] = [JSON.stringify(actual), JSON.stringify(expected)];
@@ -173,6 +173,25 @@ export const CHECKS = {
     outcome(READS["a reader"](await send(`${url}/stall`)));
     for (let round = 0; round < 5; round++) await pause(clock.advance("1min"));
     same(counts().failures, 0);
+  },
+
+  async "a hedge answers for a request that hangs, whose connection is closed"({ guarded, client, lib, url }) {
+    const clock = new lib.ManualClock();
+    const [paths, real] = [["hang", "echo"], client.fetch];
+    const fetch = async (request, init) => real(`${url}/${paths.shift()}`, { ...init, body: await request.text() });
+    const { send, counts } = guarded({ clock, fetch, hedgeAfter: "1s" });
+    const responding = send(new client.Request(url, { method: "PUT", body: "order" }));
+    while ((await stats(url)).requests === 0) await pause(5);
+    clock.advance("1s");
+    const response = await responding;
+    await hangsClosed(url, 1);
+    same([await response.text(), counts()], ["order", { successes: 1, failures: 0, timeouts: 0 }]);
+  },
+
+  async "an injected failure sends nothing"({ guarded, url }) {
+    const { send, counts } = guarded({ injectFailureRate: 1, retries: 1, retryDelay: 0 });
+    same(await outcome(send(`${url}/api`)), "InjectedError");
+    same([counts().failures, (await stats(url)).requests], [2, 0]);
   },
 };
 

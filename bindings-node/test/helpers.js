@@ -44,7 +44,9 @@ export function assertHas(actual, expected) {
 export const assertCounts = (breaker, expected) => assertHas(breaker.snapshot(), expected);
 
 export const KINDS =
-  "started success failure ignored rejected retry fallback completed opened half_opened closed store_error".split(" ");
+  "started success failure ignored rejected retry fallback completed opened half_opened closed store_error hedge injected".split(
+    " ",
+  );
 
 /** The events of `source` from now on. */
 export function record(source, kinds = KINDS) {

@@ -61,6 +61,7 @@ const asynchronous = (storage) => new Proxy(storage, { get: (_, name) => async (
 export const SETUPS = {
   "the lane": () => ({}),
   "a bulkhead, a timeout and retries": () => ({ ...LIMITS, timeout: "1min", retries: 1, retryDelay: 0 }),
+  "a hedge that is never due": () => ({ ...LIMITS, timeout: "1min", hedgeAfter: "1s" }),
   "a monitor and a fallback": () => ({ ...LIMITS, monitor: { logFailure() {}, logError() {} }, fallback: 0 }),
   "a custom state": () => ({ ...LIMITS, state: countingState() }),
   "a storage": (lib) => ({ ...LIMITS, failureCount: 3, storage: new lib.MemoryStorage() }),

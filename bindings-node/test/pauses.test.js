@@ -18,6 +18,19 @@ test("timeouts that a stalled event loop explains are not counted", async () => 
   assertCounts(breaker, { state: "closed", failures: 0, ignored: 27 });
 });
 
+test("nor are those of a hedged call's attempts", async () => {
+  const breaker = new Breaker("hedged", { hedgeAfter: 1, consecutiveFailures: 1 });
+  const caller = new AbortController();
+  const began = performance.now();
+  const hedged = new Promise((resolve) => breaker.on("hedge", resolve));
+  const call = breaker.tryExecute(hang, { signal: caller.signal });
+  await hedged;
+  stall(200 + 3 * (performance.now() - began));
+  caller.abort(new DOMException("too slow", "TimeoutError"));
+  await call;
+  assertCounts(breaker, { state: "closed", failures: 0, ignored: 2 });
+});
+
 test("nor are those of a process that was stopped", async () => {
   const main = async ({ Breaker }) => {
     const { spawn } = await import("node:child_process");

@@ -71,6 +71,13 @@ test("breakers share a bulkhead and its queue", async () => {
   assert.equal(await queued, "ran");
 });
 
+test("a shared bulkhead shows whether it adapts, and has no limit of its own at first", () => {
+  const registry = new Registry({ bulkheads: { db: { maxConcurrent: 8, adaptiveLimit: true } } });
+  registry.get("a", { bulkhead: "db" });
+  const { concurrencyLimit, options } = registry.snapshot().bulkheads.db;
+  assert.deepEqual([concurrencyLimit, options.adaptiveLimit, options.maxConcurrent], [null, true, 8]);
+});
+
 test("a registry's listener hears breakers made before and after it", async () => {
   const registry = new Registry();
   await registry.get("before").execute(() => 1);

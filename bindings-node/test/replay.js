@@ -42,9 +42,9 @@ const STEP_FIELDS = {
   failure: ["retry_after"],
   call: ["retry_after", "times"],
   rejected: ["retry_after", "times"],
-  execute: ["attempts", "timeout", "retry_after", "fallback", "command"],
-  finish: ["with"],
-  expect: ["status", "began", "ended", "reason", "error"],
+  execute: ["attempts", "timeout", "retries", "retry_after", "fallback", "command"],
+  finish: ["with", "attempt"],
+  expect: ["status", "began", "ended", "reason", "error", "stopped"],
   listen: ["as", "then"],
   nested: ["remaining"],
 };
@@ -104,7 +104,7 @@ class Replay {
     reset: () => this.breaker.reset(),
     trip: ({ trip }) => this.breaker.trip(trip),
     execute: (step) => this.execute(step),
-    finish: (step) => this.calls.get(step.finish).finish(step.with),
+    finish: (step) => this.calls.get(step.finish).finishers.at(step.attempt ? step.attempt - 1 : -1)(step.with),
     cancel: ({ cancel }) => this.calls.get(cancel).controller.abort(),
     expect: ({ expect: name, ...fields }) => {
       for (const [key, value] of Object.entries(fields)) expect(key, this.calls.get(name)[key], value);
@@ -193,10 +193,10 @@ class Replay {
     return state;
   }
 
-  execute({ execute: name, attempts, timeout, retry_after, fallback, command }) {
-    const call = { status: "pending", began: [], controller: new AbortController() };
+  execute({ execute: name, attempts, timeout, retries, retry_after, fallback, command }) {
+    const call = { status: "pending", began: [], stopped: [], finishers: [], controller: new AbortController() };
     this.calls.set(name, call);
-    const act = (how) => {
+    const act = (how, attempt) => {
       if (how === "nested") return this.breaker.execute(() => "value");
       if (how === "refused") {
         const mode = retry_after === undefined ? "force_open" : "enforce";
@@ -207,23 +207,27 @@ class Replay {
       if (how === "late_failure") this.steps.jump({ jump: timeout });
       if (how === "success" || how === "bad_value") return how === "success" ? "value" : BAD_VALUE;
       const error = how === "ignore" ? new Ignored() : Object.assign(new Error(how), { retryAfter: retry_after });
-      throw numbered(error, call.began.length);
+      throw numbered(error, attempt);
     };
-    const target = ({ signal, attempt }) => {
-      call.began.push(this.now);
+    const target = ({ signal }) => {
+      // Attempts that never enter the target have no place in the script.
+      const attempt = call.began.push(this.now);
       const how = attempts[Math.min(attempt, attempts.length) - 1];
-      if (how !== "hang") return act(how);
+      if (how !== "hang") return act(how, attempt);
       return new Promise((resolve, reject) => {
-        call.finish = resolve;
-        signal.addEventListener("abort", () => reject(signal.reason));
-      }).then(act);
+        call.finishers[attempt - 1] = resolve;
+        signal.addEventListener("abort", () => {
+          call.stopped = [...call.stopped, attempt].sort((a, b) => a - b);
+          reject(signal.reason);
+        });
+      }).then((how) => act(how, attempt));
     };
     const runFallback = (error) => {
       this.write("run_fallback", error);
       if (fallback === "rethrows") throw error;
       return FALLBACK;
     };
-    const options = { timeout, command, signal: call.controller.signal };
+    const options = { timeout, retries, command, signal: call.controller.signal };
     const result = fallback
       ? this.breaker.execute(target, { ...options, fallback: runFallback }).then(
           (value) => ({ status: value === FALLBACK ? "fallback" : "ok" }),
@@ -231,7 +235,8 @@ class Replay {
         )
       : this.breaker.tryExecute(target, options);
     result.then(({ status, error }) => {
-      Object.assign(call, { status, ended: this.now, reason: error?.reason, error: attemptOf.get(error) });
+      const source = error instanceof this.lib.InjectedError ? "injected" : attemptOf.get(error);
+      Object.assign(call, { status, ended: this.now, reason: error?.reason, error: source });
     });
   }
 }

@@ -20,10 +20,12 @@ function random(below) {
 const clock = new ManualClock();
 const defaults = { timeout: "50ms", retryDelay: "10ms", openFor: "40ms", window: "1s" };
 const registry = new Registry({ defaults }, { clock });
-const subjects = [{}, { maxConcurrent: SLOTS, maxQueue: 50, retries: 1 }].map((options, index) => ({
-  breaker: registry.get(`soak ${index}`, { ignore: [RangeError], ...options }),
-  tally: { successes: 0, attempts: 0, fallbacks: 0 },
-}));
+const subjects = [{}, { maxConcurrent: SLOTS, maxQueue: 50, retries: 1 }, { hedgeAfter: "20ms" }].map(
+  (options, index) => ({
+    breaker: registry.get(`soak ${index}`, { ignore: [RangeError], ...options }),
+    tally: { successes: 0, attempts: 0, fallbacks: 0 },
+  }),
+);
 
 let pending = 0;
 function call({ breaker, tally }, signal) {
@@ -47,9 +49,9 @@ const sizes = [];
 for (let made = BATCH; made <= CALLS; made += BATCH) {
   const caller = new AbortController();
   const leave = random(4) === 0 ? registry.on(["started", "failure", "completed"][random(3)], boom) : undefined;
-  for (let i = 0; i < BATCH; i++) call(subjects[i % 2], random(10) === 0 ? caller.signal : undefined);
+  for (let i = 0; i < BATCH; i++) call(subjects[i % subjects.length], random(10) === 0 ? caller.signal : undefined);
   if (random(10) === 0) registry.configure({ defaults: { ...defaults, failureRate: `${5 + random(60)}%` } });
-  if (random(50) === 0) subjects[random(2)].breaker.trip();
+  if (random(50) === 0) subjects[random(subjects.length)].breaker.trip();
   await settle();
   caller.abort();
   do {

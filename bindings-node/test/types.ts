@@ -1,5 +1,5 @@
 // What a user's compiler must infer, and refuse. This is only compiled.
-import { Breaker, circuitFor, type Executor, Registry, TimeoutError } from "libbreaker";
+import { Breaker, circuitFor, type Executor, InjectedError, Registry, TimeoutError } from "libbreaker";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function is<Expected>(): <Actual>(
@@ -70,6 +70,16 @@ is<string>()(new TimeoutError("late").code);
 is<string | null>()(new TimeoutError("late").breaker);
 
 new Registry({ defaults: { openFor: "30s" } }).on("completed", (event) => is<number>()(event.targetDuration));
+new Registry({
+  breakers: { db: { preset: "adaptive", retryFactor: 1.5, commands: { write: { retries: 0 } } } },
+  bulkheads: { pool: { adaptiveLimit: true } },
+});
+is<number | null | undefined>()(new Registry().snapshot().bulkheads.pool?.concurrencyLimit);
+is<number>()(await breaker.execute(count, { retries: 2 }));
+is<string>()(new InjectedError("rehearsed").code);
+breaker.on("hedge", (event) => is<number>()(event.attempt));
+breaker.on("injected", (event) => is<boolean>()(event.fails));
+breaker.on("opened", (event) => is<number | null>()(event.usualFailureRate));
 export const executor: Executor = breaker;
 
 // @ts-expect-error: an unknown option
