@@ -322,6 +322,9 @@ impl Driver<'_, '_, '_> {
         let in_probe = task.in_probe(breaker, turn);
         if let (Some(extras), Subject::Call(call, _)) = (&mut task.extras, &mut task.subject) {
             call.in_probe = in_probe;
+            if core::mem::take(&mut extras.allowed_late) && breaker.hedges(call) {
+                extras.hedging.get_or_insert_default();
+            }
             if extras.hedging.is_some() {
                 return self.apply_hedged(input);
             }

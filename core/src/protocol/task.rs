@@ -64,6 +64,8 @@ pub(super) struct Extras {
     pub first_job: Nanos,
     /// There is one if the call is hedged.
     pub hedging: Option<Hedging>,
+    /// Hedges have been allowed since the last input, which was not the first.
+    pub allowed_late: bool,
     /// The attempt of a hedged call that the latest input ended.
     pub ended: Option<u32>,
 }
@@ -147,9 +149,15 @@ impl<'a> Task<'a> {
 
     /// Says, before `Begin`, that the host can run several attempts of this call at once, and that
     /// the call is safe to repeat. `hedge_after` applies to no other calls.
+    ///
+    /// A host that learns this only from what the target gives may say it later, and then `Resume`.
+    /// `hedge_after` counts from then.
     #[inline]
     pub fn allow_hedges(&mut self) {
         self.may_hedge = true;
+        if self.call().is_some() {
+            self.extras().allowed_late = true;
+        }
     }
 
     /// Says how to end a `Wait` early. A call's first wait in a queue is for no time, so this is

@@ -43,17 +43,6 @@ fn an_attempt_that_times_out_is_stopped_and_keeps_its_slot_while_the_other_runs_
 }
 
 #[test]
-fn a_task_says_which_of_its_attempts_are_running() {
-    let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut hedged());
-    let running = |task: &Task| [1, 2, 3].map(|attempt| task.is_running(attempt));
-    list(rig, task, Input::Begin);
-    list(rig.pass(100), task, Input::Resume);
-    assert_eq!(running(task), [true, true, false]);
-    list(rig, task, ended(2, FAIL));
-    assert_eq!(running(task), [true, false, false]);
-}
-
-#[test]
 fn what_excuses_a_cancellation_applies_to_the_oldest_attempt() {
     type Excuse = fn(&mut Task);
     let cases: [(Excuse, &str); 3] = [
@@ -72,11 +61,32 @@ fn what_excuses_a_cancellation_applies_to_the_oldest_attempt() {
 }
 
 #[test]
+fn a_task_says_which_of_its_attempts_are_running() {
+    let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut hedged());
+    let running = |task: &Task| [1, 2, 3].map(|attempt| task.is_running(attempt));
+    list(rig, task, Input::Begin);
+    list(rig.pass(100), task, Input::Resume);
+    assert_eq!(running(task), [true, true, false]);
+    list(rig, task, ended(2, FAIL));
+    assert_eq!(running(task), [true, false, false]);
+}
+
+#[test]
 fn only_a_task_that_allows_it_is_hedged() {
     let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut Task::for_call(PLAIN));
     list(rig, task, Input::Begin);
     assert_eq!(resume_at(task), NEVER);
     assert!(rig.breaker().lane().is_none());
+}
+
+#[test]
+fn hedges_may_be_allowed_once_the_first_attempt_runs() {
+    let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut Task::for_call(PLAIN));
+    list(rig, task, Input::Begin);
+    task.allow_hedges();
+    assert_eq!(list(rig.pass(5), task, Input::Resume), "run(1)");
+    assert_eq!(resume_at(task), 105 * MS);
+    assert_eq!(list(rig.pass(100), task, Input::Resume), "run(2)");
 }
 
 #[test]
