@@ -1,26 +1,68 @@
 # The hosts' bench- goals write target/bench/*.json, and this recipe runs after them.
 bench: bench-protection
-	python3 bench/report.py target/bench target/protection/score.json docs/performance.md
+	python3 bench/report.py speed target/bench docs/performance.md
+
+.PHONY: bench-protection bench-circuit bench-overload bench-loopback bench-hedging lint-protection
+bench-protection: bench-circuit bench-overload bench-loopback bench-hedging
+lint: lint-protection
 
 protection := target/protection
-resilience4j := $(protection)/jars/resilience4j-circuitbreaker-2.4.0.jar
+traces := $(protection)/traces
+pybreaker := $(VENV)/pybreaker-installed
+protection_jars := $(protection)/jars/fetched
+protection_javac := $(JDK22)/bin/javac -Xlint:all,-classfile -Werror -d $(protection)
+protection_java := $(JDK22)/bin/java --enable-native-access=ALL-UNNAMED -Dslf4j.internal.verbosity=ERROR
+peers_path := $(protection):$(protection)/jars/*
+# Each part leaves its results in a file with the part's name, and then rewrites its own tables.
+part = $(@:bench-%=%)
+part_results = $(protection)/$(part).json
+report_part = python3 bench/report.py $(part) $(part_results) docs/protection.md
 
-.PHONY: bench-protection
-bench-protection: build-python $(protection)/peers-replayed
-	$(PYTHON) -m pip install --quiet pybreaker==1.4.1
-	$(PYTHON) bench/protection/replay.py $(protection)/traces
-	python3 bench/protection/traffic.py score $(protection)/traces > $(protection)/score.json
+bench-circuit: build-python $(pybreaker) $(addprefix $(traces)/replayed-in-,java node python)
+	$(PYTHON) bench/protection/replay.py $(traces) adaptive defaults
+	python3 bench/protection/score.py $(traces) > $(part_results)
+	$(report_part)
 
-# Simulated time gives the same result on every run, so these peers are replayed only after a change here.
-$(protection)/peers-replayed: $(wildcard bench/protection/*.*) $(resilience4j) | $(NODE24)
-	rm -rf $(protection)/traces && mkdir $(protection)/traces
-	python3 bench/protection/traffic.py write $(protection)/traces
-	cd bench/protection && npm install --silent --no-package-lock
-	$(NODE24) bench/protection/replay.mjs $(protection)/traces
-	javac -Xlint:all,-classfile -Werror -cp '$(protection)/jars/*' -d $(protection) bench/protection/Replay.java
-	java -Dslf4j.internal.verbosity=ERROR -cp '$(protection):$(protection)/jars/*' Replay $(protection)/traces
+bench-overload: build-jvm $(protection_jars)
+	$(protection_javac) -cp '$(JVM_JAR):$(peers_path)' bench/protection/Overload.java
+	$(protection_java) -cp '$(JVM_JAR):$(peers_path)' Overload > $(part_results)
+	$(report_part)
+
+bench-loopback bench-hedging: build-node | $(NODE24)
+	mkdir -p $(protection)
+	$(NODE24) bench/protection/$(part).mjs > $(part_results)
+	$(report_part)
+
+# Ruff and Biome already read these files, in lint-python and lint-node.
+lint-protection: build-jvm build-python $(protection_jars) $(pybreaker)
+	$(protection_javac) -cp '$(JVM_JAR):$(peers_path)' bench/protection/*.java
+	$(VENV)/bin/mypy bench/report.py bench/protection/*.py
+
+$(traces)/written: bench/protection/traffic.py
+	rm -rf $(@D) && mkdir -p $(@D)
+	python3 $< $(@D)
 	touch $@
 
-$(resilience4j):
-	for jar in io.github.resilience4j:resilience4j-{core,circuitbreaker}:2.4.0 org.slf4j:slf4j-api:2.0.17; do \
-	  mvn --quiet --batch-mode dependency:copy -Dartifact=$$jar -DoutputDirectory=$(@D); done
+# Simulated time gives the same result on every run, so a peer is replayed only when the traffic or its replayer changes.
+$(traces)/replayed-in-java: bench/protection/Replay.java $(traces)/written $(protection_jars) | $(JDK22)
+	$(protection_javac) -cp '$(peers_path)' $<
+	$(protection_java) -cp '$(peers_path)' Replay $(@D)
+	touch $@
+
+$(traces)/replayed-in-node: bench/protection/replay.mjs bench/protection/package.json $(traces)/written | $(NODE24)
+	cd bench/protection && npm install --silent --no-package-lock
+	$(NODE24) $< $(@D)
+	touch $@
+
+$(traces)/replayed-in-python: bench/protection/replay.py $(traces)/written $(pybreaker) | build-python
+	$(PYTHON) $< $(@D) pybreaker
+	touch $@
+
+$(pybreaker): bench/protection/requirements.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet --requirement $<
+	touch $@
+
+$(protection_jars): bench/protection/jars.txt
+	rm -rf $(@D)
+	xargs -I % mvn --quiet --batch-mode dependency:copy -Dartifact=% -DoutputDirectory=$(@D) < $<
+	touch $@
