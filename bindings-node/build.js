@@ -13,7 +13,9 @@ const ADDON =
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
-const packed = split(wasm, readFileSync(`${GLUE}/symbols.txt`, "utf8")).map(pack);
+const { essential, rest, holes } = split(wasm, readFileSync(`${GLUE}/symbols.txt`, "utf8"));
+const packed = `export const length = ${wasm.length}, essential = "${pack(essential)}",
+  restLength = ${rest.length}, rest = "${pack(rest)}", holes = ${JSON.stringify(holes)};`;
 
 const generated = {
   glue() {
@@ -29,7 +31,7 @@ const generated = {
       export const exported = { ${methods.join(",\n")} };
       export { __wbg_get_imports as imports, __wbg_finalize_init as use };`;
   },
-  packed: () => `export const length = ${wasm.length}, essential = "${packed[0]}", rest = "${packed[1]}";`,
+  packed: () => packed,
 };
 
 const wasmPlugin = {

@@ -62,17 +62,16 @@ function bodies(wasm) {
 }
 
 /**
- * Two arrays of the module's length, whose bitwise or is the module. The first is a module by itself: the optional
- * functions are zeros there, which is the instruction to trap, and which takes almost no room once compressed.
+ * `essential` is a module by itself: the optional functions are zeros there, which is the instruction to trap, and
+ * which takes almost no room once compressed. `holes` has the start and end of each, and `rest` what belongs in them.
  * `symbols` is wasm-opt's list of each function's index and name.
  */
 export function split(wasm, symbols) {
-  const [essential, rest] = [Uint8Array.from(wasm), new Uint8Array(wasm.length)];
   const needed = essentialFunctions(wasm, symbols);
-  for (const [position, [start, end]] of bodies(wasm).entries()) {
-    if (needed.has(position)) continue;
-    rest.set(wasm.subarray(start, end - 1), start);
-    essential.fill(0, start, end - 1);
-  }
-  return [essential, rest];
+  const holes = bodies(wasm)
+    .filter((_, position) => !needed.has(position))
+    .map(([start, end]) => [start, end - 1]);
+  const essential = Uint8Array.from(wasm);
+  for (const hole of holes) essential.fill(0, ...hole);
+  return { essential, rest: Buffer.concat(holes.map((hole) => wasm.subarray(...hole))), holes };
 }

@@ -1,4 +1,4 @@
-import { essential, length, rest } from "wasm:packed";
+import { essential, holes, length, rest, restLength } from "wasm:packed";
 import type { Engine } from "../core.js";
 import { unpack } from "./unpack.js";
 import { instantiate, replace } from "./wasm.js";
@@ -15,8 +15,12 @@ export function startEmbedded(): Engine {
 /** Adds that code. A bundler drops it if nothing calls this. */
 export function completeEngine(): void {
   if (!partial) return;
-  const whole = unpack(rest, length);
-  for (let at = 0; at < length; at++) whole[at] = (whole[at] as number) | (partial[at] as number);
-  replace(new WebAssembly.Module(whole));
+  const bodies = unpack(rest, restLength);
+  let taken = 0;
+  for (const [start, end] of holes) {
+    partial.set(bodies.subarray(taken, taken + end - start), start);
+    taken += end - start;
+  }
+  replace(new WebAssembly.Module(partial));
   partial = undefined;
 }

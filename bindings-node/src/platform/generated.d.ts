@@ -12,8 +12,11 @@ declare module "wasm:glue" {
 /** The two parts of the module that split.js makes, as `unpack` reads them. */
 declare module "wasm:packed" {
   export const essential: string;
-  export const rest: string;
   export const length: number;
+  export const rest: string;
+  export const restLength: number;
+  /** Where the rest belongs, piece by piece. */
+  export const holes: [start: number, end: number][];
 }
 
 declare module "*.wasm" {
