@@ -72,6 +72,7 @@ struct Reading {
     judged: Option<Outcome>,
     slot_held_until: Option<Nanos>,
     injected: bool,
+    delayed: u32,
 }
 
 impl Reading {
@@ -82,11 +83,12 @@ impl Reading {
             judged: task.judged(),
             slot_held_until,
             injected: notes.injected,
+            delayed: notes.delayed,
         }
     }
 
     fn step(self, engine: &breaker_t, stop: Stop) -> breaker_step_t {
-        let Self { call, judged, slot_held_until, injected } = self;
+        let Self { call, judged, slot_held_until, injected, delayed } = self;
         let left = |until| millis_left(until, engine.time().now());
         let overrun_ms = slot_held_until.map_or(BREAKER_NONE, |until| {
             engine.host.overruns.fetch_add(1, Relaxed);
@@ -95,6 +97,9 @@ impl Reading {
         let mut result =
             breaker_result_t::of(engine.name(), call.as_ref(), stop.ending(), injected);
         let (action, time_ms) = match stop {
+            Stop::Run { attempt, until, .. } if attempt == delayed => {
+                (BREAKER_ACTION_RUN, left(until))
+            }
             Stop::Run { .. } => (BREAKER_ACTION_RUN, result.timeout_ms),
             Stop::Wait { until, delay: false } => (BREAKER_ACTION_WAIT, left(until)),
             Stop::Wait { until, delay: true } => (BREAKER_ACTION_DELAY, left(until)),

@@ -71,6 +71,8 @@ pub(crate) struct Notes {
     pub injected: bool,
     /// The latest list ended with a wait. In an injected delay, the call has a permit all the same.
     pub waits: bool,
+    /// The number of the latest attempt that has lost time to an injected delay, or 0.
+    pub delayed: u32,
 }
 
 impl Action {
@@ -94,6 +96,9 @@ impl Action {
             }
             Instruction::Wait { until, delay } => {
                 notes.waits = true;
+                if let Some(call) = task.call().filter(|call| call.permit().is_some()) {
+                    notes.delayed = call.attempts();
+                }
                 return Self::Stop(Stop::Wait { until, delay });
             }
             Instruction::Permit(permit) => return Self::Stop(Stop::Permit(permit)),

@@ -28,6 +28,7 @@ static void call_each_way(const breaker_t *breaker) {
     OK(breaker_permit_success(breaker, &permit));
     OK(breaker_execute(breaker, succeed, fall_back, NULL, NULL));
     OK(breaker_command_execute(breaker, "read", 60000, succeed, NULL, NULL, NULL));
+    OK(breaker_execute_with_retries(breaker, NULL, BREAKER_NONE, 3, succeed, NULL, NULL, NULL));
 }
 
 static void be_rejected(const breaker_t *breaker) {

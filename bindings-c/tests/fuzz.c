@@ -23,6 +23,7 @@ static const char *const SETTINGS[][2] = {
     {"max_queue", "3"},            {"max_queue", "1"},      {"max_wait", "50ms"},      {"shed_above", "1"},     {"bulkhead", "pool"},
     {"timeout", "50ms"},           {"deadline", "1s"},      {"retries", "3"},          {"retry_delay", "0ms"},  {"histogram", "true"},
     {"mode", "dry_run"},           {"mode", "force_open"},  {"mode", "force_closed"},  {"mode", "disabled"},    {"preset", "coldfusion"},
+    {"hedge_after", "1ms"},        {"hedges", "3"},         {"inject_delay", "50ms"},  {"inject_failure_rate", "50%"}, {"preset", "adaptive"},
 };
 static const char *const CONFIGS[] = {
     "max_breakers = 1",
@@ -115,10 +116,15 @@ static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time
                                   .probe = worker->last.values[BREAKER_AT_RUN_PROBE], .pause_ms = time);
     if (byte() % 4 == 0) {
         input.kind = byte() % 20 - 1;
+    } else if (!worker->output.more && worker->last.kind == BREAKER_INSTRUCTION_RUN && worker->last.values[BREAKER_AT_RUN_RESUME_AT] >= 0 && byte() % 2) {
+        input.kind = BREAKER_INPUT_RESUME;
     } else if (!worker->output.more) {
         input.kind = worker->last.kind < 0 ? BREAKER_INPUT_CALL : replies[worker->last.kind];
     }
     input.flags = byte() & (BREAKER_FLAG_FALLBACK | BREAKER_FLAG_RETURNING);
+    input.flags |= byte() % 4 ? BREAKER_FLAG_HEDGES * (input.kind == BREAKER_INPUT_CALL) : BREAKER_FLAG_RETRIES;
+    input.retries = byte() % 4 ? byte() % 3 : time;
+    input.attempt -= byte() % 8 == 0;
     input.text = byte() % 4 ? NULL : PICK(NAMES);
     input.id = byte() % 4;
     input.answer = byte() % 4;

@@ -16,7 +16,18 @@ typedef struct {
     const char *made;
     breaker_result_t rejection;
     const char *command;
+    /* The attempts that a task has been told to stop. */
+    bool cancelled[MAX_ATTEMPTS];
 } errors_t;
+
+/* An attempt, under the library's number for it. */
+typedef struct {
+    /* From 1, in the order of entering the target, which an injected attempt never does. */
+    size_t entered;
+    double due;
+    /* It hangs, or hung until it was stopped. */
+    bool hangs;
+} attempt_t;
 
 /* A permit or a whole call, under the name that the scenario gave it. */
 typedef struct {
@@ -27,6 +38,10 @@ typedef struct {
     worker_t worker;
     errors_t errors;
     breaker_step_t step;
+    attempt_t attempts[MAX_ATTEMPTS];
+    /* The attempt that was reported last. */
+    uint32_t reported;
+    /* `due` is when to resume. */
     double due, ended;
     bool pending, woken, done, fell_back;
 } named_t;

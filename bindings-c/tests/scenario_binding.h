@@ -87,6 +87,7 @@ static void perform(worker_t *worker, const breaker_instruction_t *instruction, 
         errors->rejection.reason = instruction->detail;
         errors->rejection.retry_after_ms = instruction->values[BREAKER_AT_MAKE_REJECTION_RETRY_AFTER];
         break;
+    case BREAKER_INSTRUCTION_CANCEL: errors->cancelled[instruction->attempt] = true; break;
     case BREAKER_INSTRUCTION_MAKE_TIMEOUT: errors->made = "timeout"; break;
     }
 }
@@ -118,6 +119,7 @@ static void drive_call(named_t *call, breaker_input_t input) {
     call->step.result.status = last->detail;
     call->step.result.attempts = last->attempt;
     call->step.result.flags = last->kind == BREAKER_INSTRUCTION_FALLBACK ? BREAKER_FLAG_FALLBACK : 0;
+    call->step.result.flags |= is(call->errors.reported[call->reported], "injected") ? BREAKER_FLAG_INJECTED : 0;
 }
 
 #endif

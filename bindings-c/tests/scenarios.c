@@ -144,31 +144,58 @@ static void end(named_t *call) {
     call->ended = time_of(run.clock);
 }
 
-/* `error` names the attempt's error, unless that goes by the attempt's number. */
-static void report(named_t *call, breaker_outcome_t outcome, const char *error) {
-    uint32_t attempt = (uint32_t)json_array_size(call->began);
+/* `error` names the attempt's error, unless that goes by the order in which the attempt entered the target. */
+static void report(named_t *call, uint32_t attempt, breaker_outcome_t outcome, const char *error) {
     CHECK(attempt < MAX_ATTEMPTS);
+    call->reported = attempt;
     if (error) {
         strcpy(call->errors.reported[attempt], error);
     } else {
-        sprintf(call->errors.reported[attempt], "%u", attempt);
+        sprintf(call->errors.reported[attempt], "%u", (uint32_t)call->attempts[attempt].entered);
     }
     if (run.form == TASKS) {
         drive_call(call, INPUT(REPORT, .attempt = attempt, .outcome = outcome, .time_ms = asked_wait(call)));
     } else {
+        call->errors.cancelled[attempt] |= outcome == BREAKER_OUTCOME_TIMED_OUT || outcome == BREAKER_OUTCOME_CANCELLED;
         OK(breaker_call_report(call->call, outcome, asked_wait(call), &call->step));
     }
 }
 
-static void finish(named_t *call, const char *entry) { report(call, act(call, entry), is(entry, "bad_value") ? entry : NULL); }
+static void finish(named_t *call, uint32_t attempt, const char *entry) {
+    call->attempts[attempt].hangs = false;
+    report(call, attempt, act(call, entry), is(entry, "bad_value") ? entry : NULL);
+}
+
+/* The library's number for the attempt that entered the target in this place, or 0. */
+static uint32_t number_of(const named_t *call, size_t entered) {
+    uint32_t number = MAX_ATTEMPTS - 1;
+    while (number > 0 && call->attempts[number].entered != entered) {
+        number--;
+    }
+    return entered ? number : 0;
+}
+
+static double time_after(double length) { return length < 0 ? 1e300 : time_of(run.clock) + length; }
 
 /* Acts on the call's latest step, until it hangs, waits or ends. */
 static void follow(named_t *call) {
-    const char *entry;
-    while (call->step.action == BREAKER_ACTION_RUN && !is(entry = enter(call), "hang")) {
-        finish(call, entry);
+    while (call->step.action == BREAKER_ACTION_RUN && !call->attempts[call->step.result.attempts].hangs) {
+        uint32_t number = call->step.result.attempts;
+        breaker_injection_t injection = run.form == TASKS ? call->worker.last.detail : BREAKER_INJECTION_NONE;
+        if (injection == BREAKER_INJECTION_FAILURE) {
+            report(call, number, BREAKER_OUTCOME_FAILURE, "injected");
+        } else if (injection == BREAKER_INJECTION_TIMEOUT) {
+            report(call, number, BREAKER_OUTCOME_TIMED_OUT, "timeout");
+        } else {
+            const char *entry = enter(call);
+            call->attempts[number] = (attempt_t){json_array_size(call->began), time_after(call->step.time_ms), true};
+            if (!is(entry, "hang")) {
+                finish(call, number, entry);
+            }
+        }
     }
-    call->due = call->step.time_ms < 0 ? 1e300 : time_of(run.clock) + call->step.time_ms;
+    double hedge_after = run.form == TASKS ? call->worker.last.values[BREAKER_AT_RUN_RESUME_AT] : BREAKER_NONE;
+    call->due = time_after(call->step.action == BREAKER_ACTION_RUN ? hedge_after : call->step.time_ms);
     if (call->step.action == BREAKER_ACTION_DONE) {
         if (call->step.result.flags & BREAKER_FLAG_FALLBACK) {
             run_fallback(call, NULL);
@@ -177,17 +204,27 @@ static void follow(named_t *call) {
     }
 }
 
+/* The first attempt that still hangs and is out of time, or 0. */
+static uint32_t overdue(const named_t *call) {
+    for (uint32_t number = 1; number < MAX_ATTEMPTS; number++) {
+        if (call->attempts[number].hangs && !call->errors.cancelled[number] && call->attempts[number].due <= time_of(run.clock)) {
+            return number;
+        }
+    }
+    return 0;
+}
+
 /* One turn of an event loop: fires what is due or woken, until nothing is. */
 static void turn(void) {
     for (size_t i = 0; i < run.count;) {
         named_t *call = &run.named[i++];
         bool running = call->step.action == BREAKER_ACTION_RUN;
-        if (!call->pending || (call->due > time_of(run.clock) && (running || !call->woken))) {
+        if (!call->pending || (!overdue(call) && call->due > time_of(run.clock) && (running || !call->woken))) {
             continue;
         }
         call->woken = false;
-        if (running) {
-            report(call, BREAKER_OUTCOME_TIMED_OUT, "timeout");
+        if (overdue(call)) {
+            report(call, overdue(call), BREAKER_OUTCOME_TIMED_OUT, "timeout");
         } else if (run.form == TASKS) {
             drive_call(call, PLAIN(RESUME));
         } else {
@@ -202,21 +239,26 @@ static void execute(named_t *call) {
     double timeout = milliseconds(field("timeout"));
     bool has_fallback = field("fallback") && !json_is_false(field("fallback"));
     uint32_t flags = has_fallback ? BREAKER_FLAG_FALLBACK : BREAKER_FLAG_RETURNING;
+    int64_t retries = field("retries") ? json_integer_value(field("retries")) : -1;
     const char *command = call->errors.command = text("command");
     call->script = run.step;
     call->began = json_array();
     call->pending = true;
     if (run.form == BLOCKING) {
         breaker_fallback_fn fallback = has_fallback ? run_fallback : NULL;
-        CHECK(breaker_command_execute(run.breaker, command, timeout, scripted_target, fallback, call, &call->step.result) >= 0);
+        breaker_result_t *result = &call->step.result;
+        CHECK((retries < 0 ? breaker_command_execute(run.breaker, command, timeout, scripted_target, fallback, call, result)
+                           : breaker_execute_with_retries(run.breaker, command, timeout, retries, scripted_target, fallback, call, result)) >= 0);
         end(call);
         return;
     }
     if (run.form == TASKS) {
         worker_init(&call->worker, (uint64_t)(call - run.named) + 1, run.breaker, perform, &call->errors);
-        drive_call(call, INPUT(CALL, .text = command, .time_ms = timeout, .flags = flags));
+        flags |= BREAKER_FLAG_HEDGES | (retries < 0 ? 0 : BREAKER_FLAG_RETRIES);
+        drive_call(call, INPUT(CALL, .text = command, .time_ms = timeout, .flags = flags, .retries = (double)retries));
     } else {
-        OK(breaker_call_begin(run.breaker, command, timeout, flags, &call->call, &call->step));
+        OK(retries < 0 ? breaker_call_begin(run.breaker, command, timeout, flags, &call->call, &call->step)
+                       : breaker_call_begin_with_retries(run.breaker, command, timeout, retries, flags, &call->call, &call->step));
         OK(breaker_call_watch(call->call, wake, NULL, call));
     }
     follow(call);
@@ -286,6 +328,8 @@ static void compare_log(void) {
     json_array_clear(run.log);
 }
 
+static bool is_hedged(json_t *scenario) { return json_object_get(json_object_get(scenario, "options"), "hedge_after"); }
+
 static void compare_call(const named_t *call) {
     const breaker_result_t *result = &call->step.result;
     const char *status = !call->done ? "pending" : call->fell_back ? "fallback" : breaker_status_name(result->status);
@@ -293,8 +337,21 @@ static void compare_call(const named_t *call) {
     expect(!field("began") || json_equal(field("began"), call->began), "began");
     expect(!field("ended") || (call->done && milliseconds(field("ended")) == call->ended), "ended");
     expect(!field("reason") || is(text("reason"), breaker_reason_name(result->reason)), "reason");
-    expect(!field("error") || json_integer_value(field("error")) == (json_int_t)result->attempts, "error");
+    bool injected = result->flags & BREAKER_FLAG_INJECTED;
+    size_t last = is_hedged(run.scenario) ? call->attempts[call->reported].entered : result->attempts;
+    expect(!field("error") || (injected ? is(text("error"), "injected") : json_integer_value(field("error")) == (json_int_t)last), "error");
+    json_t *stopped = json_array();
+    for (size_t entered = 1; entered <= json_array_size(call->began); entered++) {
+        uint32_t number = number_of(call, entered);
+        if (call->attempts[number].hangs && call->errors.cancelled[number]) {
+            json_array_append_new(stopped, json_integer((json_int_t)entered));
+        }
+    }
+    expect(!field("stopped") || json_equal(field("stopped"), stopped), "stopped");
+    json_decref(stopped);
 }
+
+static json_t *optional(double number) { return number < 0 ? json_null() : json_real(number); }
 
 static void compare_snapshot(json_t *expected) {
     catch_up();
@@ -303,9 +360,18 @@ static void compare_snapshot(json_t *expected) {
 #define ADD(count) json_object_set_new(actual, #count, json_integer((json_int_t)now.count))
     ADD(in_flight), ADD(queued), ADD(consecutive_failures), ADD(window_calls), ADD(window_failures), ADD(window_slow);
     ADD(successes), ADD(failures), ADD(timeouts), ADD(ignored), ADD(rejected), ADD(retries), ADD(fallbacks);
+    ADD(hedges), ADD(injected_failures), ADD(injected_delays);
+    json_object_set_new(actual, "rule", now.rule == BREAKER_RULE_NONE ? json_null() : json_string(breaker_rule_name(now.rule)));
+    json_object_set_new(actual, "concurrency_limit", optional((double)now.concurrency_limit));
+    json_object_set_new(actual, "usual_failure_rate", optional(now.usual_failure_rate));
+    json_object_set_new(actual, "usual_duration", optional(now.usual_duration_ms));
+    json_object_set_new(actual, "overdue_after", optional(now.overdue_after_ms));
     json_object_set_new(actual, "retry_after", now.retry_after_ms < 0 ? json_null() : json_integer((json_int_t)now.retry_after_ms));
     const char *key;
-    json_object_foreach(expected, key, value) { expect(json_equal(value, json_object_get(actual, key)), key); }
+    json_object_foreach(expected, key, value) {
+        json_t *read = json_object_get(actual, key);
+        expect(json_is_real(read) && json_is_number(value) ? json_real_value(read) == json_number_value(value) : json_equal(value, read), key);
+    }
     json_decref(actual);
 }
 
@@ -314,7 +380,7 @@ static void take_step(void) {
     breaker_result_t rejection;
     const char *outcome = field("success") ? "success" : field("failure") ? "failure" : "ignore";
     has_only(run.step, " at jump start success failure ignore call times rejected retry_after state events snapshot configure reset trip"
-                       " execute attempts timeout fallback command finish with cancel expect status began ended reason error"
+                       " execute attempts timeout retries fallback command finish attempt with cancel expect status began ended reason error stopped"
                        " listen as then log record_fallback nested remaining ");
     if (field("at")) {
         bool ticking = false;
@@ -368,11 +434,14 @@ static void take_step(void) {
     } else if (field("execute")) {
         execute(named(text("execute")));
     } else if (field("finish")) {
-        finish(named(text("finish")), text("with"));
-        follow(named(text("finish")));
+        named_t *call = named(text("finish"));
+        size_t entered = field("attempt") ? (size_t)json_integer_value(field("attempt")) : json_array_size(call->began);
+        finish(call, number_of(call, entered), text("with"));
+        follow(call);
     } else if (field("cancel")) {
-        report(named(text("cancel")), BREAKER_OUTCOME_CANCELLED, "cancellation");
-        follow(named(text("cancel")));
+        named_t *call = named(text("cancel"));
+        report(call, number_of(call, json_array_size(call->began)), BREAKER_OUTCOME_CANCELLED, "cancellation");
+        follow(call);
     } else if (field("expect")) {
         compare_call(named(text("expect")));
     } else {
@@ -427,7 +496,7 @@ static void replay(json_t *scenario, form_t form) {
 
 static void replay_each_way(json_t *scenario) {
     replay(scenario, TASKS);
-    if (json_object_get(scenario, "monitor") || json_object_get(scenario, "custom_state")) {
+    if (json_object_get(scenario, "monitor") || json_object_get(scenario, "custom_state") || is_hedged(scenario)) {
         return;
     }
     replay(scenario, STEPS);
