@@ -5,8 +5,8 @@ use std::task::Wake;
 use std::time::Duration;
 
 use libbreaker_core::options::{Unit, parse};
-use libbreaker_core::time::Nanos;
-use libbreaker_host::{self as host, Guarded, Rank, Time};
+use libbreaker_core::time::{NEVER, Nanos};
+use libbreaker_host::{self as host, Alarm, Guarded, Rank, Time};
 use pyo3::prelude::*;
 
 use crate::convert::{self, seconds};
@@ -58,6 +58,24 @@ impl Signal {
     /// False if it has already been woken, and so will not call back.
     pub fn watch(&self, callback: Py<PyAny>) -> bool {
         !matches!(self.replace(State::Watched(callback)), State::Woken)
+    }
+
+    /// Gives the seconds to wait for `until`, or `None` for no end in real time. `callback` is called
+    /// if this is woken sooner, as it is by a manual clock for as long as `alarm` is kept.
+    pub fn watch_until(
+        self: Arc<Self>,
+        time: &Time,
+        until: Nanos,
+        callback: Py<PyAny>,
+        alarm: &mut Option<Alarm>,
+    ) -> Option<f64> {
+        match time {
+            _ if !self.watch(callback) => return Some(0.0),
+            _ if until == NEVER => {}
+            Time::Manual(clock) => *alarm = Some(clock.alarm(until, self.into())),
+            time => return Some(seconds(until.saturating_sub(time.now()))),
+        }
+        None
     }
 
     pub fn reset(&self) {

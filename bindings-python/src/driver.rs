@@ -185,7 +185,8 @@ impl Driver<'_, '_> {
                 let class = self.plan.and_then(Plan::timeout_class);
                 objects.made = Some(errors::timeout(py, name, allowed, class)?.unbind());
             }
-            // `Cancel` and `HoldSlot`: an attempt has always ended by the time that it is reported.
+            // `Cancel` and `HoldSlot`: an attempt has always ended by the time that it is reported,
+            // and `_hedging.py` cancels those that are left when the call ends.
             _ => {}
         }
         Ok(())

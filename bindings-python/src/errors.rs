@@ -2,7 +2,7 @@
 
 use libbreaker_core::options::{Unit, parse};
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Reason, Rejection, timeout_message};
+use libbreaker_core::{Reason, Rejection, injected_message, timeout_message};
 use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::{intern, prelude::*};
 
@@ -51,6 +51,10 @@ pub fn timeout<'py>(
         None => imported!(py, "libbreaker._errors", "CallTimeoutError")?,
     };
     call(class, (timeout_message(name, allowed),))
+}
+
+pub fn injected<'py>(py: Python<'py>, name: &str) -> PyResult<Object<'py>> {
+    call(imported!(py, "libbreaker._errors", "InjectedError")?, (injected_message(name),))
 }
 
 /// The error of a `store_error` event that no Python code raised.

@@ -16,12 +16,14 @@ use crate::target::{is_generator, is_plain};
 #[pymethods]
 impl Plan {
     #[new]
-    #[pyo3(signature = (circuit, fallback, timeout, command, returning=false, awaits=false, client=None))]
+    #[pyo3(signature = (circuit, fallback, timeout, command, retries=None, returning=false, awaits=false, client=None))]
+    #[expect(clippy::too_many_arguments, reason = "keywords would slow every call")]
     fn new(
         circuit: Py<Circuit>,
         fallback: Py<PyAny>,
         timeout: Option<&Object<'_>>,
         command: Option<&Object<'_>>,
+        retries: Option<&Object<'_>>,
         returning: bool,
         awaits: bool,
         client: Option<Client>,
@@ -33,6 +35,7 @@ impl Plan {
             fallback,
             timeout,
             command: command.transpose()?,
+            retries: retries.map(|retries| convert::parse(retries, parse::retries)).transpose()?,
             returning,
             awaits,
             client,
@@ -45,7 +48,12 @@ impl Plan {
     }
 
     fn begin(this: &Bound<'_, Self>) -> PyResult<Call> {
-        Call::begin(this)
+        Call::begin(this, false)
+    }
+
+    /// As `begin`, for a form that can run several attempts at once.
+    fn begin_hedged(this: &Bound<'_, Self>) -> PyResult<Call> {
+        Call::begin(this, true)
     }
 
     /// Its target, which wraps a generator function, has given something else.
@@ -82,16 +90,18 @@ impl Plan {
 
 /// `Breaker.execute`. Doing it in one native call pays for the look at its target.
 #[pyfunction]
-#[pyo3(signature = (circuit, target, fallback, timeout, command, /))]
+#[pyo3(signature = (circuit, target, fallback, timeout, command, retries, /))]
 pub fn execute<'py>(
     circuit: Py<Circuit>,
     target: &Object<'py>,
     fallback: Py<PyAny>,
     timeout: Option<&Object<'py>>,
     command: Option<&Object<'py>>,
+    retries: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
     let py = target.py();
-    let plan = Bound::new(py, Plan::new(circuit, fallback, timeout, command, false, false, None)?)?;
+    let plan = Plan::new(circuit, fallback, timeout, command, retries, false, false, None)?;
+    let plan = Bound::new(py, plan)?;
     match is_plain(target)? {
         true => Plan::run(&plan, target),
         false => call(imported!(py, "libbreaker._decorator", "run_generator")?, (plan, target)),
@@ -111,7 +121,7 @@ pub fn run<'py>(
     let py = plan.py();
     let mut running = match Call::admit(plan) {
         Some(running) => running,
-        None => Call::begin(plan)?,
+        None => Call::begin(plan, false)?,
     };
     if let step @ (RUN | RUN_LIMITED) = running.step() {
         if step == RUN_LIMITED {

@@ -116,7 +116,7 @@ fn run_maybe_async<'py>(
             (plan, target, args, kwargs),
         );
     }
-    let mut running = Call::begin(plan)?;
+    let mut running = Call::begin(plan, false)?;
     let mut driver = imported!(py, "libbreaker._forms", "drive")?;
     if !matches!(running.step(), DONE | WAIT) {
         // The attempt is about to show which it is.
@@ -124,6 +124,7 @@ fn run_maybe_async<'py>(
     } else if call(imported!(py, "libbreaker._timing", "loop_is_running")?, ())?.is_truthy()? {
         // A wrapper that runs its coroutine to the end could not do that here.
         running.make_async(py)?;
+        running.allow_hedges(py)?;
         driver = imported!(py, "libbreaker._forms", "take_over")?;
     }
     call(driver, (running, target, args, kwargs))

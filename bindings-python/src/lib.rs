@@ -31,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         body::Body,
-        call::Call,
+        call::{Attempt, Call},
         call_info::CallInfo,
         circuit::Circuit,
         clock::ManualClock,
@@ -54,6 +54,8 @@ mod _native {
     const RUN: u8 = crate::call::RUN;
     #[pymodule_export]
     const PROBE: u8 = crate::call::PROBE;
+    #[pymodule_export]
+    const HEDGED: u8 = crate::call::HEDGED;
     #[pymodule_export]
     const WAIT: u8 = crate::call::WAIT;
     #[pymodule_export]

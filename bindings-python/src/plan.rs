@@ -14,6 +14,7 @@ pub struct Plan {
     pub fallback: Py<PyAny>,
     pub timeout: Option<Nanos>,
     pub command: Option<String>,
+    pub retries: Option<u32>,
     pub returning: bool,
     /// The form awaits what its target and its fallback give.
     pub awaits: bool,
@@ -84,6 +85,12 @@ impl Client {
 impl Plan {
     pub fn command(&self) -> Option<&str> {
         self.command.as_deref()
+    }
+
+    /// An HTTP adapter hedges only what it may retry.
+    #[inline]
+    pub fn may_repeat(&self) -> bool {
+        self.client.as_ref().is_none_or(|client| client.may_retry)
     }
 
     /// What makes its timeouts, if that is not `CallTimeoutError` itself.

@@ -74,6 +74,18 @@ def test_opentelemetry(clock):
     assert after["breaker.rejections", NAME, "open", "False"] == 1
 
 
+def test_opentelemetry_marks_injected_trouble_and_names_the_rule(clock):
+    registry, reader = Registry(clock=clock), InMemoryMetricReader()
+    instrument(registry, MeterProvider([reader], shutdown_on_exit=False).get_meter("test"))
+    breaker = registry.get("b", inject_failure_rate=1, inject_delay="1s", consecutive_failures=1)
+    breaker.try_execute(ok)
+    opened_by = ("breaker.opened_by", "b", "consecutive_failures")
+    counts = {("breaker.hedges", "b"): 0, ("breaker.injected_failures", "b"): 1, ("breaker.injected_delays", "b"): 1}
+    assert (counts | {opened_by: 1}).items() <= collect(reader).items()
+    breaker.reset()
+    assert not {opened_by, ("breaker.concurrency_limit", "b")} & collect(reader).keys()
+
+
 @pytest.mark.parametrize(("before", "times"), [("stopped", 1), ("the same registry", 1), ("another registry", 2)])
 def test_a_meter_can_be_instrumented_again(clock, before, times):
     registry, other, reader = Registry(clock=clock), Registry(clock=clock), InMemoryMetricReader()

@@ -12,6 +12,7 @@ from libbreaker import (
     CallTimeoutError,
     ConfigError,
     FailedResultError,
+    InjectedError,
     ManualClock,
     MemoryStorage,
     RejectedError,
@@ -25,16 +26,21 @@ CASES = [case for path in sorted(FOLDER.glob("*.json")) if path != INVALID for c
 CASE_FIELDS = {"name", "options", "steps", "sync", "monitor", "storage", "custom_state"}
 # What a step may have beside the field that names it.
 STEP_FIELDS = {
-    "execute": {"attempts", "timeout", "retry_after", "fallback", "command"},
-    "finish": {"with"},
-    "expect": {"status", "began", "ended", "reason", "error"},
+    "execute": {"attempts", "timeout", "retries", "retry_after", "fallback", "command"},
+    "finish": {"with", "attempt"},
+    "expect": {"status", "began", "ended", "reason", "error", "stopped"},
     "failure": {"retry_after"},
     "call": {"times", "retry_after"},
     "rejected": {"times", "retry_after"},
     "listen": {"as", "then"},
     "nested": {"remaining"},
 }
-MADE_ERRORS = {RejectedError: "rejection", CallTimeoutError: "timeout", FailedResultError: "bad_value"}
+MADE_ERRORS = {
+    RejectedError: "rejection",
+    CallTimeoutError: "timeout",
+    FailedResultError: "bad_value",
+    InjectedError: "injected",
+}
 
 
 def seconds(value):
@@ -134,14 +140,19 @@ class ScriptedCall:
     def __init__(self, replay, step):
         assert step.get("fallback") in (None, True, "rethrows")
         self.replay, self.step, self.began = replay, step, []
-        self.seen = {"status": "pending", "began": self.began}
-        self.options = {"timeout": seconds(step.get("timeout")), "command": step.get("command")}
+        self.seen = {"status": "pending", "began": self.began, "stopped": []}
+        self.hanging = {}
+        self.options = {
+            "timeout": seconds(step.get("timeout")),
+            "command": step.get("command"),
+            "retries": step.get("retries"),
+        }
 
     def enter(self):
         self.began.append(self.replay.now)
         return self.step["attempts"][min(len(self.began), len(self.step["attempts"])) - 1]
 
-    def act(self, entry):
+    def act(self, entry, number):
         if entry in ("success", "bad_value"):
             return entry
         if entry == "nested":
@@ -153,20 +164,25 @@ class ScriptedCall:
             return other.execute(ok)
         if entry == "late_failure":
             self.replay.clock.advance(self.options["timeout"])
-        error = numbered(len(self.began), {"failure": Down, "late_failure": Down, "ignore": KeyError}[entry])
+        error = numbered(number, {"failure": Down, "late_failure": Down, "ignore": KeyError}[entry])
         error.retry_after = seconds(self.step.get("retry_after"))
         raise error
 
     def target(self):
-        return self.act(self.enter())
+        return self.act(self.enter(), len(self.began))
 
     async def async_target(self):
-        if (entry := self.enter()) == "hang":
-            self.hanging = asyncio.get_running_loop().create_future()
-            entry = await self.hanging
+        entry, number = self.enter(), len(self.began)
+        if entry == "hang":
+            self.hanging[number] = asyncio.get_running_loop().create_future()
+            try:
+                entry = await self.hanging[number]
+            except asyncio.CancelledError:
+                self.seen["stopped"] = sorted([*self.seen["stopped"], number])
+                raise
         if entry == "nested":
             return await self.replay.breaker.execute_async(ok)
-        return self.act(entry)
+        return self.act(entry, number)
 
     def fallback(self, error):
         self.replay.log.write("run_fallback", error)
@@ -192,6 +208,8 @@ class ScriptedCall:
 
     def end(self, status, error=None):
         reason, number = getattr(error, "reason", None), getattr(error, "number", None)
+        if isinstance(error, InjectedError):
+            number = "injected"
         self.seen.update(status=status, ended=self.replay.now, error=number, reason=reason)
 
 
@@ -261,7 +279,8 @@ class Replay:
                 call = self.held[name] = ScriptedCall(self, step)
                 call.task = asyncio.create_task(call.run())
             case {"finish": name, "with": entry}:
-                self.held[name].hanging.set_result(entry)
+                hanging = self.held[name].hanging
+                hanging[step.get("attempt", max(hanging))].set_result(entry)
             case {"cancel": name}:
                 self.held[name].task.cancel()
             case {"expect": name, **expected}:
@@ -336,6 +355,7 @@ def test_invalid_options(case):
         {"events": ["opened"]},
         {"snapshot": {"failures": 1}},
         {"expect": "a", "began": [5]},
+        {"expect": "a", "stopped": [1]},
         {"log": ["started"]},
         {"nested": [100], "remaining": 99},
         {"x": 1},

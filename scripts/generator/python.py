@@ -28,6 +28,8 @@ FIELD_TYPES = {
     "Form": f"Literal[{', '.join(quoted(WORDS['Form'].members))}]",
     "Rule": "str",
 }
+# Those of the first release. Later ones have defaults, so that code which makes a `Snapshot` goes on working.
+REQUIRED_SNAPSHOT_FIELDS = 18
 ALIASES = {"State": "State", "Mode": "Mode", "Reason": "Reason", "Status": "Status", "EventKind": "Kind"}
 
 
@@ -47,6 +49,8 @@ def alias(name: str) -> str:
 def snapshot_field(field: Field) -> str:
     unit = {"duration": " In seconds.", "options": " Durations are seconds, shares 0 to 1, and off is None."}
     kind = FIELD_TYPES.get(field.type, field.type) + " | None" * field.optional
+    if field in SNAPSHOT[REQUIRED_SNAPSHOT_FIELDS:]:
+        kind += " = None" if field.optional else " = 0"
     return documented(f"{field.name}: {kind}", field.doc + unit.get(field.type, ""))
 
 

@@ -8,7 +8,15 @@ def charge(order): ...
 
 from ._breaker import Breaker
 from ._custom import MemoryStorage
-from ._errors import BreakerError, CallTimeoutError, CircuitOpenError, ConfigError, FailedResultError, RejectedError
+from ._errors import (
+    BreakerError,
+    CallTimeoutError,
+    CircuitOpenError,
+    ConfigError,
+    FailedResultError,
+    InjectedError,
+    RejectedError,
+)
 from ._log_guard import LogGuard
 from ._native import VERSION as __version__
 from ._native import CallInfo, ManualClock, Permit, remaining
@@ -31,6 +39,7 @@ __all__ = [
     "Executor",
     "FailedResultError",
     "FailureStorage",
+    "InjectedError",
     "LogGuard",
     "ManualClock",
     "MemoryStorage",

@@ -87,22 +87,41 @@ class Breaker(Circuit):
         return self.wrap()(target)
 
     @overload
-    def wrap(self, *, timeout: Duration | None = None, command: str | None = None) -> Callable[[Target], Target]: ...
+    def wrap(
+        self, *, timeout: Duration | None = None, command: str | None = None, retries: int | None = None
+    ) -> Callable[[Target], Target]: ...
     @overload
     def wrap(
-        self, *, fallback: Callable[..., Awaitable[F]], timeout: Duration | None = None, command: str | None = None
+        self,
+        *,
+        fallback: Callable[..., Awaitable[F]],
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> FallingBack[F]: ...
     @overload
     def wrap(
-        self, *, fallback: Callable[..., F], timeout: Duration | None = None, command: str | None = None
+        self,
+        *,
+        fallback: Callable[..., F],
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> FallingBack[F]: ...
     @overload
-    def wrap(self, *, fallback: F, timeout: Duration | None = None, command: str | None = None) -> FallingBack[F]: ...
     def wrap(
-        self, *, fallback: object = NO_FALLBACK, timeout: Duration | None = None, command: str | None = None
+        self, *, fallback: F, timeout: Duration | None = None, command: str | None = None, retries: int | None = None
+    ) -> FallingBack[F]: ...
+    def wrap(
+        self,
+        *,
+        fallback: object = NO_FALLBACK,
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> Callable[[Any], Any]:
         """A decorator with call options. A fallback function gets the error, then the call's arguments."""
-        plan = functools.partial(Plan, self, fallback, timeout, command)
+        plan = functools.partial(Plan, self, fallback, timeout, command, retries)
         plan()  # Refuses bad options where they are written.
         return functools.partial(protect, plan)
 
@@ -114,10 +133,17 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> T | F: ...
     @overload
     def execute(
-        self, target: Callable[[], T], fallback: F = ..., *, timeout: Duration | None = None, command: str | None = None
+        self,
+        target: Callable[[], T],
+        fallback: F = ...,
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> T | F: ...
     def execute(
         self,
@@ -126,9 +152,10 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> Any:
         """Calls `target()`. After a failure or a rejection it gives the fallback, if there is one, or else raises."""
-        return execute(self, target, fallback, timeout, command)
+        return execute(self, target, fallback, timeout, command, retries)
 
     @overload
     async def execute_async(
@@ -138,6 +165,7 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> T | F: ...
     @overload
     async def execute_async(
@@ -147,6 +175,7 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> T | F: ...
     @overload
     async def execute_async(
@@ -156,6 +185,7 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> T | F: ...
     async def execute_async(
         self,
@@ -164,21 +194,32 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> Any:
         """Awaits `target()`, and cancels it when it times out. Otherwise as `execute`."""
-        return await run_async(Plan(self, fallback, timeout, command, False, True), target)
+        return await run_async(Plan(self, fallback, timeout, command, retries, False, True), target)
 
     def try_execute(
-        self, target: Callable[[], T], *, timeout: Duration | None = None, command: str | None = None
+        self,
+        target: Callable[[], T],
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> Succeeded[T] | Failed[T]:
         """Calls `target()`, and returns how that ended. It uses no fallback."""
-        return Plan(self, None, timeout, command, True).run(require_callable(target))  # type: ignore[no-any-return]
+        return Plan(self, None, timeout, command, retries, True).run(require_callable(target))  # type: ignore[no-any-return]
 
     async def try_execute_async(
-        self, target: Callable[[], Awaitable[T]], *, timeout: Duration | None = None, command: str | None = None
+        self,
+        target: Callable[[], Awaitable[T]],
+        *,
+        timeout: Duration | None = None,
+        command: str | None = None,
+        retries: int | None = None,
     ) -> Succeeded[T] | Failed[T]:
         """Awaits `target()`, and returns how that ended. It uses no fallback, and a cancellation still propagates."""
-        return await run_async(Plan(self, None, timeout, command, True, True), target)  # type: ignore[no-any-return]
+        return await run_async(Plan(self, None, timeout, command, retries, True, True), target)  # type: ignore[no-any-return]
 
     def execute_method(
         self,
@@ -189,6 +230,7 @@ class Breaker(Circuit):
         *,
         timeout: Duration | None = None,
         command: str | None = None,
+        retries: int | None = None,
     ) -> Any:
         """Calls a method by its name, with positional or named `args`. For an async method, await the result."""
         method = require_callable(getattr(obj, name))
@@ -196,10 +238,10 @@ class Breaker(Circuit):
             raise TypeError(f"args must be a sequence or a mapping, but its type is {type(args).__name__}")
         target = functools.partial(method, **args) if isinstance(args, Mapping) else functools.partial(method, *args)
         if is_kind(inspect.iscoroutinefunction, method):
-            return self.execute_async(target, fallback, timeout=timeout, command=command)
+            return self.execute_async(target, fallback, timeout=timeout, command=command, retries=retries)
         if hasattr(method, "__wrapped__") and is_plain(method):
-            return disguised(Plan(self, fallback, timeout, command), target, method)()
-        return self.execute(target, fallback, timeout=timeout, command=command)
+            return disguised(Plan(self, fallback, timeout, command, retries), target, method)()
+        return self.execute(target, fallback, timeout=timeout, command=command, retries=retries)
 
     def start(self) -> Permit:
         """Admits a call that you run yourself, or raises `RejectedError`. It never waits.

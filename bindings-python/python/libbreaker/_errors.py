@@ -63,6 +63,12 @@ class CallTimeoutError(BreakerError, TimeoutError):
     __module__ = "libbreaker"
 
 
+class InjectedError(BreakerError):
+    """The failure that `inject_failure_rate` puts in place of the target."""
+
+    __module__ = "libbreaker"
+
+
 class FailedResultError(BreakerError):
     """The target returned a value that counts as a failure."""
 

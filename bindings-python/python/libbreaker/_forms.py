@@ -7,7 +7,8 @@ import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Coroutine, Generator, Iterator
 from typing import Any
 
-from ._native import PROBE, RUN, WAIT, Call, Plan
+from ._hedging import UNANSWERED, race
+from ._native import HEDGED, PROBE, RUN, WAIT, Call, Plan
 from ._probes import ProbingAsyncGenerator, ProbingGenerator, probing, probing_async
 from ._timing import TIMED_OUT, block, limited, wait
 
@@ -75,7 +76,7 @@ async def run_later(
     plan: Plan, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None
 ) -> Any:
     """A call of a function that is known to give coroutines. As with an `async def`, it begins when it is awaited."""
-    call = plan.admit() or plan.begin()
+    call = plan.admit() or plan.begin_hedged()
     call.make_async()
     return await take_over(call, target, args, kwargs)
 
@@ -90,12 +91,18 @@ async def drive_async(
                 continue
             if step == RUN:
                 value = await target(*args, **kwargs)
+            elif step == HEDGED:
+                if (value := await race(call, target, args, kwargs)) is UNANSWERED:
+                    continue
+                return value
             else:
                 value = await (probing_async if step == PROBE else limited)(call, target, *args, **kwargs)
         except BaseException as error:
             call.raised(error)
         else:
-            if value is not TIMED_OUT and call.returned(value):
+            if value is TIMED_OUT:
+                call.timed_out()
+            elif call.returned(value):
                 return value
     value = call.finish(args, kwargs)
     if call.falls_back():
@@ -107,7 +114,7 @@ async def drive_async(
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> Any:
         if (call := plan.admit()) is None:
-            return await drive_async(plan.begin(), target, args, kwargs)
+            return await drive_async(plan.begin_hedged(), target, args, kwargs)
         # The fast lane, where a second coroutine would add a third to the cost, and unpacking an empty dict a tenth.
         try:
             value = await (target(*args, **kwargs) if kwargs else target(*args))
@@ -196,6 +203,7 @@ def async_generator(
                 try:
                     item = await (limited(call, anext, stream) if step != RUN and call.is_limited() else anext(stream))
                     if item is TIMED_OUT:
+                        call.timed_out()
                         continue
                     call.streaming()
                     while True:

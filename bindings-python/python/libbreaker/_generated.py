@@ -236,19 +236,19 @@ class Snapshot:
     """The total of attempts that followed a failure of their call."""
     fallbacks: int
     """The total of fallbacks used."""
-    hedges: int
+    hedges: int = 0
     """The total of attempts that started beside a running one."""
-    injected_failures: int
+    injected_failures: int = 0
     """The total of attempts that were given an injected failure."""
-    injected_delays: int
+    injected_delays: int = 0
     """The total of attempts that were given an injected delay."""
-    rule: str | None
+    rule: str | None = None
     """What opened the circuit, unless it is closed."""
-    concurrency_limit: int | None
+    concurrency_limit: int | None = None
     """The limit that `adaptive_limit` has found, while it has one."""
-    usual_failure_rate: float | None
+    usual_failure_rate: float | None = None
     """The share of calls that fail on a good day, as `adaptive_circuit` has learned it."""
-    usual_duration: float | None
+    usual_duration: float | None = None
     """How long a success takes on a good day, once an adaptive option has learned it. In seconds."""
-    overdue_after: float | None
+    overdue_after: float | None = None
     """The age at which `adaptive_circuit` takes an unanswered call to hang. In seconds."""

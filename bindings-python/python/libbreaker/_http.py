@@ -100,7 +100,7 @@ class Router(Generic[Request]):
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
         timeout_error = functools.partial(self.timeout_error, request=request)
         client = Client(judge, retry, timeout_error, lambda _: fault.blame, watch, fault)
-        return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, False, awaits, client)
+        return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, None, False, awaits, client)
 
 
 @functools.lru_cache

@@ -12,13 +12,13 @@ from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from ._native import Call, Checks, Limit, stop_checks
+from ._native import Attempt, Call, Checks, Limit, stop_checks
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Event
 
 TIMED_OUT = object()
-"""What `limited` gives once it has reported a timeout."""
+"""What `limited` gives for an attempt that ran out of time."""
 
 innermost: ContextVar[Limit | None] = ContextVar("libbreaker.limit", default=None)
 # For the native module.
@@ -58,18 +58,25 @@ def check_later(checks: Checks, delay: float) -> None:
 async def wait(call: Call) -> None:
     import asyncio
 
-    loop, woken = asyncio.get_running_loop(), asyncio.Event()
-    delay = call.watch(lambda: call_soon(loop, woken.set), blocking=False)
+    await wait_for(asyncio.Event(), call.watch)
+    call.resume()
+
+
+async def wait_for(woken: "Event", watch: Callable[[Callable[[], object]], float | None]) -> None:
+    """Waits until `woken` is set, or what `watch` watches is over."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    delay = watch(lambda: call_soon(loop, woken.set))
     timer = None if delay is None else loop.call_later(delay, woken.set)
     try:
         await woken.wait()
     finally:
         if timer:
             timer.cancel()
-    call.resume()
 
 
-async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
+async def limited(call: Call | Attempt, target: Callable[..., Awaitable[Any]], /, *args: Any, **kwargs: Any) -> Any:
     """Awaits the target within its time limit. Once that has passed, whatever it gives is dropped."""
     import asyncio
 
@@ -83,7 +90,7 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
 
     loop, limit = asyncio.get_running_loop(), call.limit()
     checks = checks_by_loop.get(loop) or checks_by_loop.setdefault(loop, Checks())
-    delay = call.watch(lambda: call_soon(loop, expire), False)
+    delay = call.watch(lambda: call_soon(loop, expire))
     # `asyncio.timeout` would look the loop up again, which costs a system call.
     scope = asyncio.Timeout(None if delay is None else loop.time() + delay)
     try:
@@ -92,7 +99,4 @@ async def limited(call: Call, target: Callable[..., Awaitable[Any]], /, *args: A
     except Exception:
         if not scope.expired():
             raise
-    if not scope.expired():
-        return value
-    call.timed_out()
-    return TIMED_OUT
+    return TIMED_OUT if scope.expired() else value

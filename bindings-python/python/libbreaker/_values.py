@@ -35,6 +35,8 @@ class BulkheadSnapshot:
     in_flight: int
     queued: int
     options: dict[str, float | None]
+    concurrency_limit: int | None = None
+    """The limit that `adaptive_limit` has found, while it has one."""
 
 
 @dataclass(frozen=True, kw_only=True)

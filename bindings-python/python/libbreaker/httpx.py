@@ -5,7 +5,7 @@ client = guard(httpx.Client(), timeout="2s", retries=2)
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, Self, TypeVar, Unpack, cast
@@ -14,9 +14,11 @@ import httpx
 
 from ._errors import CallTimeoutError, ConfigError
 from ._forms import coroutine
-from ._http import Blame, Fault, Router, pass_on_retry_after, passed_through, require_response
+from ._http import Fault, Router, pass_on_retry_after, require_response
+from ._httpx_blame import blame, explain_text_timeout
 from ._httpx_bodies import AsyncUpload, Timed, Upload, watch, watch_async
-from ._httpx_limits import limited, limited_async, shorten
+from ._httpx_limits import limited, shorten
+from ._httpx_sending import AsyncSending
 from ._native import remaining
 from ._options import Options
 from ._registry import Registry
@@ -27,12 +29,6 @@ _Client = TypeVar("_Client", bound=httpx.Client | httpx.AsyncClient)
 
 # The router of the guarded client that is sending, if it will read the whole body. A transport is not told that.
 _reads_body: ContextVar[Router[httpx.Request] | None] = ContextVar("libbreaker.reads_body", default=None)
-
-_ERRORS_BY_PHASE = {
-    "connect": (httpx.ConnectError, httpx.ConnectTimeout),
-    "read": (httpx.ReadError, httpx.ReadTimeout),
-    "write": (httpx.WriteError, httpx.WriteTimeout),
-}
 
 
 class _TimeoutError(httpx.TimeoutException, CallTimeoutError):
@@ -91,37 +87,6 @@ def _telling_send(client: httpx.Client | httpx.AsyncClient, router: Router[httpx
     return send_async if isinstance(client, httpx.AsyncClient) else send
 
 
-def _had_no_time(error: BaseException, extensions: Mapping[str, Any]) -> bool:
-    """Whether the caller's timeout for the step that failed was 0, which no server can meet."""
-    for phase, errors in _ERRORS_BY_PHASE.items():
-        if isinstance(error, errors):
-            timeout = extensions.get("timeout", {}).get(phase)
-            return isinstance(timeout, int | float) and timeout <= 0
-    return False
-
-
-def _explain_text_timeout(error: BaseException, extensions: Mapping[str, Any]) -> None:
-    """httpx passes a timeout on unchecked, and the error that comes of text does not name it."""
-    text = next((each for each in extensions.get("timeout", {}).values() if isinstance(each, str)), None)
-    if isinstance(error, TypeError) and text is not None:
-        error.add_note(f"httpx's own timeout must be a number of seconds, but it is {text!r}")
-
-
-def _blame(error: BaseException, extensions: Mapping[str, Any]) -> Blame:
-    # The breaker's timeout reaches an async request as a cancellation, so only its place tells of a full pool.
-    if isinstance(error, httpx.PoolTimeout) or passed_through(error, "httpcore", "wait_for_connection"):
-        return "refused"
-    if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol | httpx.InvalidURL | httpx.StreamError):
-        return "ignored"
-    if _had_no_time(error, extensions):
-        return "ignored"
-    # httpx does not translate these: a body that disagrees with Content-Length or is not bytes, and a bad host name.
-    if type(error).__name__ == "LocalProtocolError":
-        return "ignored"
-    unsendable = isinstance(error, ValueError | TypeError) and not isinstance(error, OSError)
-    return "ignored" if unsendable and passed_through(error, "httpcore") else None
-
-
 def _set_elapsed(response: Any, started: float) -> None:
     """httpx does this when a response closes, which is too late for one that an attempt has read."""
     if isinstance(response, httpx.Response) and response.is_closed:
@@ -169,8 +134,8 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
             try:
                 held.append(response := self._transport.handle_request(request))
             except Exception as error:
-                _explain_text_timeout(error, extensions)
-                fault.blame = fault.blame or _blame(error, extensions)
+                explain_text_timeout(error, extensions)
+                fault.blame = fault.blame or blame(error, extensions)
                 raise
             if left is not None and not reads_body:
                 # The wait for the pool must not shorten the reads that come after the attempt.
@@ -182,7 +147,7 @@ class BreakerTransport(_Protected, httpx.BaseTransport):
                 try:
                     response.read()
                 except httpx.RequestError as error:
-                    fault.blame = fault.blame or _blame(error, extensions)
+                    fault.blame = fault.blame or blame(error, extensions)
                     pass_on_retry_after(response, error)
                     raise
             return held[0]
@@ -222,48 +187,28 @@ class AsyncBreakerTransport(_Protected, httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         extensions, stream, started = request.extensions, request.stream, time.perf_counter()
-        can_resend, reads_body = isinstance(stream, httpx.ByteStream), _reads_body.get() is self._router
-        fault = Fault()
-        held: list[httpx.Response] = []
-
-        async def send() -> httpx.Response:
-            fault.clear()
-            if held:
-                await held.pop().aclose()
-            if (left := remaining()) is not None:
-                request.extensions = limited_async(extensions, left, fault)
-            try:
-                held.append(response := await self._transport.handle_async_request(request))
-            except BaseException as error:
-                _explain_text_timeout(error, extensions)
-                fault.blame = fault.blame or _blame(error, extensions)
-                # The pool offers a free connection to all who wait, and those who lose wait again for its locks.
-                if left is not None and passed_through(error, "httpcore"):
-                    fault.end_wait(left)
-                raise
-            if reads_body:
-                try:
-                    await response.aread()
-                except httpx.RequestError as error:
-                    fault.blame = fault.blame or _blame(error, extensions)
-                    pass_on_retry_after(response, error)
-                    raise
-            return held[0]
-
+        can_resend = isinstance(stream, httpx.ByteStream)
+        send = AsyncSending(self._transport, request, extensions, _reads_body.get() is self._router)
         delivered = None
         if not can_resend:
-            request.stream = AsyncUpload(cast(httpx.AsyncByteStream, stream), fault)
+            request.stream = AsyncUpload(cast(httpx.AsyncByteStream, stream), send.fault)
         try:
-            plan = self._router.plan(request, fault, watch_async, can_resend=can_resend, awaits=True)
-            delivered = await coroutine(plan, send)()
-            _set_elapsed(delivered, started)
+            plan = self._router.plan(request, send.fault, watch_async, can_resend=can_resend, awaits=True)
+            value = await coroutine(plan, send)()
+            if send.forks:
+                await send.release_forks()
+            _set_elapsed(delivered := value, started)
             return cast(httpx.Response, require_response(delivered, "an httpx.Response"))
         finally:
             request.extensions = extensions
             if isinstance(request.stream, AsyncUpload):
                 request.stream = stream
-            if held and held[0] is not delivered:
-                await held[0].aclose()
+            try:
+                if send.forks:
+                    await send.release_forks()
+            finally:
+                if send.response is not delivered:
+                    await send.release()
 
     async def aclose(self) -> None:
         await self._transport.aclose()

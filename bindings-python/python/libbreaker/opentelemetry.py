@@ -1,6 +1,6 @@
 """Reports a registry's breakers as OpenTelemetry metrics."""
 
-from collections import Counter
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import get_args
@@ -10,11 +10,11 @@ from opentelemetry.metrics import CallbackOptions, Meter, Observation, get_meter
 
 from ._native import VERSION
 from ._registry import Registry, default_registry
-from ._values import Event, Snapshot, State
+from ._values import Event, RegistrySnapshot, Snapshot, State
 
 __all__ = ["instrument"]
 
-_Points = list[tuple[int, dict[str, str]]]
+_Points = list[tuple[float, dict[str, str]]]
 # The SDK's default buckets suit milliseconds. These are the ones that its conventions give for seconds.
 _BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10]
 
@@ -42,16 +42,31 @@ def _reports_to(meter: Meter) -> list[_Report]:
     return [report for weak in _reports.valuerefs() if (report := weak()) and _real(report.meter) is real]
 
 
-def _observer(meter: Meter, read: Callable[[Snapshot], _Points]) -> Callable[[CallbackOptions], Iterable[Observation]]:
+def _observer(
+    meter: Meter, read: Callable[[RegistrySnapshot], _Points], merge: Callable[[float, float], float] = operator.add
+) -> Callable[[CallbackOptions], Iterable[Observation]]:
     def observe(_: CallbackOptions) -> Iterable[Observation]:
-        sums: Counter[tuple[tuple[str, str], ...]] = Counter()
+        merged: dict[tuple[tuple[str, str], ...], float] = {}
         for registry in {report.registry: None for report in _reports_to(meter)}:
-            for name, snapshot in registry.snapshot().breakers.items():
-                for value, attributes in read(snapshot):
-                    sums[("breaker", name), *attributes.items()] += value
-        return [Observation(value, dict(attributes)) for attributes, value in sums.items()]
+            for value, attributes in read(registry.snapshot()):
+                series = tuple(attributes.items())
+                merged[series] = merge(merged.get(series, 0), value)
+        return [Observation(value, dict(series)) for series, value in merged.items()]
 
     return observe
+
+
+def _of_breakers(read: Callable[[Snapshot], _Points]) -> Callable[[RegistrySnapshot], _Points]:
+    return lambda registry: [
+        (value, {"breaker": name, **attributes})
+        for name, snapshot in registry.breakers.items()
+        for value, attributes in read(snapshot)
+    ]
+
+
+def _bulkhead_limits(registry: RegistrySnapshot) -> _Points:
+    limits = ((name, bulkhead.concurrency_limit) for name, bulkhead in registry.bulkheads.items())
+    return [(limit, {"bulkhead": name}) for name, limit in limits if limit is not None]
 
 
 def _states(snapshot: Snapshot) -> _Points:
@@ -66,8 +81,12 @@ def _outcomes(snapshot: Snapshot) -> _Points:
     ]
 
 
+def _rule(snapshot: Snapshot) -> _Points:
+    return [(1, {"rule": snapshot.rule})] if snapshot.rule else []
+
+
 def _field(name: str) -> Callable[[Snapshot], _Points]:
-    return lambda snapshot: [(getattr(snapshot, name), {})]
+    return lambda snapshot: [] if (value := getattr(snapshot, name)) is None else [(value, {})]
 
 
 def instrument(
@@ -88,10 +107,24 @@ def instrument(
         (gauge, "queued", _field("queued"), "Calls that wait for a slot or for the rate limit"),
         (counter, "calls", _outcomes, "Attempts that have ended"),
         (counter, "timeouts", _field("timeouts"), "Attempts that timed out, which are failures too"),
-        (counter, "retries", _field("retries"), "Attempts after the first"),
+        (counter, "retries", _field("retries"), "Attempts after a failure of their call"),
         (counter, "fallbacks", _field("fallbacks"), "Calls answered by a fallback"),
+        (counter, "hedges", _field("hedges"), "Attempts that started beside a running one"),
+        (counter, "injected_failures", _field("injected_failures"), "Attempts given an injected failure"),
+        (counter, "injected_delays", _field("injected_delays"), "Attempts given an injected delay"),
+        (gauge, "opened_by", _rule, "1 for the rule that opened the circuit, while it is not closed"),
+        (gauge, "concurrency_limit", _field("concurrency_limit"), "The limit that adaptive_limit has found"),
     ):
-        create(f"breaker.{name}", [_observer(meter, read)], description=description)
+        create(f"breaker.{name}", [_observer(meter, _of_breakers(read))], description=description)
+    # A sum of these would mean nothing.
+    for name, field, unit, description in (
+        ("usual_failure_ratio", "usual_failure_rate", "", "The share of calls that fail on a good day"),
+        ("usual_duration", "usual_duration", "s", "How long a success takes on a good day"),
+        ("overdue_after", "overdue_after", "s", "The age at which an unanswered call is taken to hang"),
+    ):
+        gauge(f"breaker.{name}", [_observer(meter, _of_breakers(_field(field)), max)], unit, description)
+    limits = [_observer(meter, _bulkhead_limits)]
+    gauge("breaker.bulkhead_concurrency_limit", limits, description="The limit that a shared bulkhead has found")
 
     def peers() -> list[_Report]:
         """The reports of this registry to this meter. Only the first records an event."""

@@ -1,20 +1,21 @@
 //! One whole call: its task, with the Python objects that go with it.
 
 mod ending;
+mod hedge;
 mod outcome;
 mod pauses;
 
 use std::sync::Arc;
 
-use libbreaker_core::protocol::{Input, Instruction, Task};
+use libbreaker_core::protocol::{Injection, Input, Instruction, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{self as core, Report};
 use libbreaker_host::{Alarm, Time};
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
+pub use self::hedge::Attempt;
 use crate::clock::Signal;
-use crate::convert::seconds;
 use crate::driver::{self, Objects};
 use crate::interpreter::{Object, while_dropping};
 use crate::limit::Limit;
@@ -29,6 +30,8 @@ pub const RUN_LIMITED: u8 = 2;
 pub const WAIT: u8 = 3;
 /// Run the target as a probe, with or without a limit.
 pub const PROBE: u8 = 4;
+/// Run the target so that other attempts can start beside it.
+pub const HEDGED: u8 = 5;
 
 #[pyclass]
 pub struct Call {
@@ -61,6 +64,18 @@ struct Driven {
     watch: Option<Watch>,
     signal: Option<Arc<Signal>>,
     alarm: Option<Alarm>,
+    /// The attempt of a hedged call that the next report is about.
+    selected: Option<Running>,
+}
+
+/// What the core has said of an attempt that is running.
+#[derive(Clone, Copy)]
+struct Running {
+    number: u32,
+    until: Nanos,
+    allowed: Option<Nanos>,
+    permit: Option<core::Permit>,
+    injection: Injection,
 }
 
 impl Driven {
@@ -92,11 +107,29 @@ impl Driven {
             watch: None,
             signal: None,
             alarm: None,
+            selected: None,
         });
         if let Some(command) = &plan.command {
             driven.task.set_command(command.clone());
         }
+        if let Some(retries) = plan.retries {
+            driven.task.set_retries(retries);
+        }
         driven
+    }
+
+    /// The attempt that the next report is about. A call from the lane has none before its first input.
+    #[inline(always)]
+    fn running(&mut self) -> Option<Running> {
+        if self.selected.is_some() {
+            return self.selected;
+        }
+        let Instruction::Run { attempt, until, allowed, injection, .. } =
+            self.task.next_instruction()
+        else {
+            return None;
+        };
+        Some(Running { number: attempt, until, allowed, permit: self.task.permit(), injection })
     }
 
     #[inline]
@@ -108,6 +141,7 @@ impl Driven {
     #[inline]
     fn step(&mut self) -> u8 {
         match self.task.next_instruction() {
+            Instruction::Run { resume_at, .. } if resume_at != NEVER => HEDGED,
             Instruction::Run { probe: Some(_), .. } => PROBE,
             Instruction::Run { until: NEVER, .. } => RUN,
             Instruction::Run { .. } => RUN_LIMITED,
@@ -140,16 +174,22 @@ impl Call {
         Some(Self::new(plan, Stage::Lane(permit)))
     }
 
-    /// A call that the core sees from its start.
-    pub fn begin(plan: &Bound<'_, Plan>) -> PyResult<Self> {
+    /// A call that the core sees from its start. With `hedged`, its form knows the step [`HEDGED`].
+    pub fn begin(plan: &Bound<'_, Plan>, hedged: bool) -> PyResult<Self> {
         let mut driven = Driven::new(plan.py(), plan.get(), None);
+        if hedged && plan.get().may_repeat() {
+            driven.task.allow_hedges();
+        }
         probe::join(plan.get().circuit.bind(plan.py()), &mut driven.task)?;
         driven.drive(plan.py(), plan.get(), Input::Begin)?;
-        // The first wait in a queue is for no time, and only brings the waker.
-        if let Instruction::Wait { .. } = driven.task.next_instruction() {
-            driven.resume(plan.py(), plan.get())?;
+        let mut call = Self::new(plan, Stage::Driven(driven));
+        match call.instruction() {
+            Some(Instruction::Run { injection: Injection::None, .. }) => {}
+            // The first wait in a queue is for no time, and only brings the waker.
+            Some(Instruction::Wait { .. }) => call.resume(plan.py())?,
+            _ => call.inject(plan.py())?,
         }
-        Ok(Self::new(plan, Stage::Driven(driven)))
+        Ok(call)
     }
 
     /// Brings the call off the lane, if it is there. `None` if it has already succeeded there.
@@ -172,12 +212,15 @@ impl Call {
         let Some((driven, plan)) = self.driven(py) else { return Ok(()) };
         let exited = driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)));
         driven.end_watch(matches!(report, Report::Cancelled { .. }));
-        let attempt = driven.task.call().map_or(1, core::Call::attempts);
+        let (attempt, injection) =
+            driven.running().map_or((1, Injection::None), |it| (it.number, it.injection));
+        driven.selected = None;
         let input = match report {
             Report::Cancelled { timed_out } => Input::Cancel { timed_out },
             _ => Input::Ended { attempt, report },
         };
-        if let Some(waited) = plan.client.as_ref().and_then(|client| client.waited(py)) {
+        let client = plan.client.as_ref().filter(|_| injection == Injection::None);
+        if let Some(waited) = client.and_then(|client| client.waited(py)) {
             driven.task.set_pause(waited);
         }
         driven.objects.reported = error.map(Bound::unbind);
@@ -198,13 +241,19 @@ impl Call {
         Some(driven.task.next_instruction())
     }
 
+    #[inline(always)]
+    fn running(&mut self) -> Option<Running> {
+        let Stage::Driven(driven) = &mut self.stage else { return None };
+        driven.running()
+    }
+
     fn time(&self) -> &Time {
         self.plan.get().circuit.get().engine.time()
     }
 
     /// When the running attempt times out.
     fn until(&mut self) -> Nanos {
-        if let Some(Instruction::Run { until, .. }) = self.instruction() { until } else { NEVER }
+        self.running().map_or(NEVER, |running| running.until)
     }
 
     fn is_late(&mut self) -> bool {
@@ -216,7 +265,7 @@ impl Call {
         match &self.stage {
             Stage::Lane(permit) => Some(*permit),
             Stage::Succeeded => None,
-            Stage::Driven(driven) => driven.task.permit(),
+            Stage::Driven(driven) => driven.selected.map_or(driven.task.permit(), |it| it.permit),
         }
     }
 }
@@ -269,7 +318,7 @@ impl Call {
         self.until() != NEVER
     }
 
-    /// The running attempt's probe, at the step `PROBE`.
+    /// The running attempt's probe, if it is one.
     fn probe(&self, py: Python<'_>) -> Option<Probe> {
         Probe::of(self.plan.get().circuit.bind(py), self.permit()?)
     }
@@ -280,6 +329,7 @@ impl Call {
 
     /// Gives the seconds until the wait or the attempt is over, or `None` for no end in real time.
     /// If it is over sooner, `callback` is called, once and from any thread.
+    #[pyo3(signature = (callback, blocking=false))]
     fn watch(&mut self, callback: Py<PyAny>, blocking: bool) -> Option<f64> {
         let Stage::Driven(driven) = &mut self.stage else { return Some(0.0) };
         let (until, delay, signal) = match driven.task.next_instruction() {
@@ -291,21 +341,35 @@ impl Call {
             _ => return Some(0.0),
         };
         match self.plan.get().circuit.get().engine.time() {
-            _ if !signal.watch(callback) => return Some(0.0),
-            _ if until == NEVER => {}
-            Time::Manual(clock) if blocking && delay => {
-                clock.advance_to(until);
-                return Some(0.0);
+            Time::Manual(clock) if blocking && delay && until != NEVER => {
+                if signal.watch(callback) {
+                    clock.advance_to(until);
+                }
+                Some(0.0)
             }
-            Time::Manual(clock) => driven.alarm = Some(clock.alarm(until, signal.into())),
-            time => return Some(seconds(until.saturating_sub(time.now()))),
+            time => signal.watch_until(time, until, callback, &mut driven.alarm),
         }
-        None
+    }
+
+    /// The attempt that a hedged call is to run, or is running already.
+    fn attempt(&mut self) -> Option<Attempt> {
+        Some(Attempt::new(self.time().clone(), self.running()?))
+    }
+
+    /// Makes this the attempt that the next report is about.
+    fn select(&mut self, attempt: &mut Attempt) {
+        self.select_attempt(attempt);
+    }
+
+    /// As `watch`, for the time at which a hedged call is to `resume` if no attempt has ended.
+    fn watch_hedges(&mut self, callback: Py<PyAny>) -> Option<f64> {
+        self.watch_resume_at(callback)
     }
 
     /// Carries on after a wait.
     fn resume(&mut self, py: Python<'_>) -> PyResult<()> {
-        self.driven(py).map_or(Ok(()), |(driven, plan)| driven.resume(py, plan))
+        self.driven(py).map_or(Ok(()), |(driven, plan)| driven.resume(py, plan))?;
+        self.inject(py)
     }
 
     /// The target gave `value`. True if that is all, and the caller gets it as it is. If it is a

@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use libbreaker_core::protocol::{Input, Instruction};
+use libbreaker_core::protocol::{Injection, Input, Instruction};
 use libbreaker_core::{Outcome, Report};
 use pyo3::{intern, prelude::*};
 
-use super::{Call, DONE, Stage, WAIT};
+use super::{Call, DONE, Running, Stage, WAIT};
 use crate::body::Body;
 use crate::circuit::Circuit;
 use crate::errors::{self, is_interruption};
@@ -23,7 +23,8 @@ impl Call {
         let misused = !self.awaits && is_awaitable(value);
         if misused && plan.gives.may_be_coroutines() && is_coroutine(value)? {
             plan.gives.set(Gives::COROUTINES);
-            return self.make_async(value.py()).map(|()| false);
+            self.make_async(value.py())?;
+            return self.allow_hedges(value.py()).map(|()| false);
         }
         if misused || plan.client.is_some() || plan.circuit.get().has_fail_if.load(Relaxed) {
             match self.judge(value, misused) {
@@ -140,15 +141,35 @@ impl Call {
         py: Python<'_>,
         cause: Option<&Object<'_>>,
     ) -> PyResult<()> {
-        let Some(Instruction::Run { allowed, .. }) = self.instruction() else { return Ok(()) };
-        let plan = self.plan.get();
-        let name = plan.circuit.get().engine.name();
-        let error = errors::timeout(py, name, allowed.unwrap_or(0), plan.timeout_class())?;
+        let Some(running) = self.running() else { return Ok(()) };
+        let error = self.timeout_error(py, running)?;
         if cause.is_some() {
             error.setattr(intern!(py, "__cause__"), cause)?;
         }
         let report = self.ask_blame(&error);
         self.fail(report.map(|blamed| blamed.unwrap_or(TIMED_OUT)), error, None)
+    }
+
+    fn timeout_error<'py>(&self, py: Python<'py>, running: Running) -> PyResult<Object<'py>> {
+        let plan = self.plan.get();
+        let name = plan.circuit.get().engine.name();
+        errors::timeout(py, name, running.allowed.unwrap_or(0), plan.timeout_class())
+    }
+
+    /// Ends an attempt that has just started, if the core has picked trouble in place of the target.
+    /// So no form sees such an attempt, and an HTTP adapter is not asked whose fault it is.
+    #[inline(never)]
+    pub(super) fn inject(&mut self, py: Python<'_>) -> PyResult<()> {
+        let Some(running) = self.running() else { return Ok(()) };
+        match running.injection {
+            Injection::Failure => {
+                let circuit = self.plan.get().circuit.bind(py);
+                let error = errors::injected(py, circuit.get().engine.name())?;
+                self.fail(Circuit::classify(circuit, &error), error, None)
+            }
+            Injection::Timeout => self.fail(Ok(TIMED_OUT), self.timeout_error(py, running)?, None),
+            _ => Ok(()),
+        }
     }
 
     /// Reports an attempt that did not succeed. If `report` is a classifier's error, that error
@@ -183,8 +204,7 @@ impl Call {
         | Report::TimedOut { retry: retry @ true, .. }
         | Report::Refused { retry: retry @ true, .. } = &mut report
         {
-            *retry = self.plan.get().client.as_ref().is_none_or(|client| client.may_retry)
-                && self.ask_retry_if(error)?;
+            *retry = self.plan.get().may_repeat() && self.ask_retry_if(error)?;
         }
         Ok(report)
     }

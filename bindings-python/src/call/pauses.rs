@@ -1,12 +1,11 @@
 //! Tells the core of the pauses in an attempt that has a limit.
 
 use libbreaker_core::PAUSE_CHECK;
-use libbreaker_core::protocol::Instruction;
 use libbreaker_core::time::NEVER;
 use libbreaker_host::{Time, system_now};
 use pyo3::prelude::*;
 
-use super::{Call, Driven, Stage};
+use super::{Call, Driven, Running, Stage};
 use crate::interpreter::Object;
 use crate::pause::{Checks, Steps, Watch};
 
@@ -43,7 +42,7 @@ impl Driven {
     pub(super) fn end_watch(&mut self, cancelled: bool) {
         let Some(watch) = self.watch.take() else { return };
         // A timeout that comes well before the limit is that of a loop on a fake clock.
-        if let Instruction::Run { until, allowed: Some(allowed), .. } = self.task.next_instruction()
+        if let Some(Running { until, allowed: Some(allowed), .. }) = self.running()
             && (cancelled || system_now() + PAUSE_CHECK >= until)
         {
             self.task.set_pause(watch.longest_pause(until.saturating_sub(allowed), until));
