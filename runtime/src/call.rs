@@ -1,9 +1,11 @@
 //! The execute family: what a caller may ask of one call.
 
 use std::fmt::{self, Debug};
+use std::io::Write;
 use std::time::Duration;
 
 use libbreaker_core::Plan;
+use libbreaker_core::options::{Value, parse};
 use libbreaker_core::protocol::MonitorMethod;
 use libbreaker_core::time::{NEVER, Nanos};
 
@@ -37,6 +39,7 @@ type Classifier<'a, A, R> = Option<Box<dyn Fn(&A) -> R + Send + Sync + 'a>>;
 pub struct Call<'a, T, E> {
     pub(crate) breaker: &'a Breaker,
     pub(crate) plan: Plan<'a>,
+    pub(crate) retries: Option<u32>,
     pub(crate) ignore: Classifier<'a, E, bool>,
     pub(crate) fail_if: Classifier<'a, T, bool>,
     pub(crate) retry_if: Classifier<'a, Error<E, T>, bool>,
@@ -51,7 +54,25 @@ impl<'a, T, E: Debug> Call<'a, T, E> {
         self
     }
 
-    /// Labels this kind of call, for events, metrics and a registry's `commands.NAME.timeout`.
+    /// Allows this many retries, in place of the command's or the breaker's `retries`. With 0 the
+    /// call is not hedged either.
+    ///
+    /// # Panics
+    ///
+    /// If the `retries` option would refuse the number, as it does any above a billion.
+    #[track_caller]
+    pub fn retries(self, retries: u32) -> Self {
+        // The core checks a number as text, and a healthy call must not allocate.
+        let mut digits = [0; 10];
+        _ = write!(&mut digits[..], "{retries}");
+        let text = str::from_utf8(&digits).unwrap_or_default().trim_end_matches('\0');
+        match parse::retries(Value::Number(text)) {
+            Ok(retries) => Self { retries: Some(retries), ..self },
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    /// Labels this kind of call, for events, metrics and a registry's `commands.NAME`.
     pub fn command(mut self, command: &'a str) -> Self {
         self.plan.command = Some(command).filter(|command| !command.is_empty());
         self
@@ -67,7 +88,7 @@ impl<'a, T, E: Debug> Call<'a, T, E> {
         Self { fail_if: Some(Box::new(test)), ..self }
     }
 
-    /// Picks the failures and timeouts that may be retried.
+    /// Picks the failures and timeouts that may be retried, injected ones included.
     pub fn retry_if(self, test: impl Fn(&Error<E, T>) -> bool + Send + Sync + 'a) -> Self {
         Self { retry_if: Some(Box::new(test)), ..self }
     }
@@ -172,7 +193,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Which attempt this is, from 1.
+    /// Which attempt this is, from 1. Hedges and retries both count.
     pub fn number(&self) -> u32 {
         self.number
     }

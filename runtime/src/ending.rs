@@ -17,7 +17,7 @@ pub struct CallResult<T, E> {
     pub result: Result<T, Error<E>>,
     /// [`Status::Failed`] also where `result` is a value that [`fail_if`](crate::Call::fail_if) matched.
     pub status: Status,
-    /// How often the target ran.
+    /// How many attempts started, hedges included.
     pub attempts: u32,
     /// The time of the whole call.
     pub elapsed: Duration,
@@ -68,6 +68,7 @@ impl<T, E> Ending<T, E> {
             Err(Error::Failed(error)) => Err(Error::Failed(error)),
             Err(Error::Rejected(error)) => Err(Error::Rejected(error)),
             Err(Error::TimedOut(error)) => Err(Error::TimedOut(error)),
+            Err(Error::Injected(error)) => Err(Error::Injected(error)),
         }
     }
 

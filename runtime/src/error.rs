@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Rejection, timeout_message};
+use libbreaker_core::{Rejection, injected_message, timeout_message};
 
 use crate::Reason;
 use crate::nested::{self, Counted};
@@ -27,11 +27,16 @@ pub enum Error<E, T = Infallible> {
     TimedOut(TimedOut),
     /// The target returned this value, which [`Call::fail_if`](crate::Call::fail_if) matched.
     FailedResult(T),
+    /// The target did not run, because `inject_failure_rate` made this attempt fail.
+    Injected(InjectedError),
 }
 
 impl<E> Error<E> {
     /// Converts to the target's own error type, where that can hold any error, as
     /// `Box<dyn Error>` and `anyhow::Error` can.
+    ///
+    /// `E` need not take an [`InjectedError`], so one becomes a [`TimedOut`] that has its message,
+    /// and has it as its source.
     ///
     /// ```
     /// # use libbreaker::{Breaker, Error, Options};
@@ -51,6 +56,10 @@ impl<E> Error<E> {
             Self::Failed(error) => error,
             Self::Rejected(error) => error.into(),
             Self::TimedOut(error) => error.into(),
+            Self::Injected(error) => {
+                let breaker = error.breaker.clone();
+                TimedOut { breaker, allowed: 0, injected: Some(error) }.into()
+            }
         }
     }
 
@@ -59,6 +68,7 @@ impl<E> Error<E> {
             Self::Failed(error) => Error::Failed(error),
             Self::Rejected(error) => Error::Rejected(error),
             Self::TimedOut(error) => Error::TimedOut(error),
+            Self::Injected(error) => Error::Injected(error),
         }
     }
 }
@@ -71,6 +81,7 @@ impl<E: fmt::Debug, T> Error<E, T> {
             Self::Rejected(error) => error,
             Self::TimedOut(error) => error,
             Self::FailedResult(_) => &FAILED_RESULT,
+            Self::Injected(error) => error,
         }
     }
 }
@@ -82,6 +93,7 @@ impl<E: fmt::Display, T> fmt::Display for Error<E, T> {
             Self::Rejected(error) => error.fmt(f),
             Self::TimedOut(error) => error.fmt(f),
             Self::FailedResult(_) => f.write_str(FAILED_RESULT),
+            Self::Injected(error) => error.fmt(f),
         }
     }
 }
@@ -102,17 +114,36 @@ impl<E, T> From<Rejected> for Error<E, T> {
 /// A call that the breaker refused.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Rejected {
-    pub(crate) breaker: Arc<str>,
-    pub(crate) rejection: Rejection,
-    /// A custom state's summary.
-    pub(crate) custom: Option<Box<str>>,
-    pub(crate) counted: Counted,
+    refuser: Refuser,
+    rejection: Rejection,
+    counted: Counted,
+}
+
+/// A breaker's name, in a form that takes no more room for a custom state's summary. Clippy warns
+/// everyone who returns an error of 128 bytes.
+#[derive(Clone, PartialEq, Eq)]
+enum Refuser {
+    Circuit(Arc<str>),
+    CustomState(Box<(Arc<str>, String)>),
 }
 
 impl Rejected {
+    /// `summary` is a custom state's.
+    #[inline]
+    pub(crate) fn new(breaker: &Arc<str>, rejection: Rejection, summary: Option<String>) -> Self {
+        let refuser = match summary {
+            None => Refuser::Circuit(breaker.clone()),
+            Some(summary) => Refuser::CustomState(Box::new((breaker.clone(), summary))),
+        };
+        Self { refuser, rejection, counted: Counted::new() }
+    }
+
     /// The breaker's name.
     pub fn breaker(&self) -> &str {
-        &self.breaker
+        match &self.refuser {
+            Refuser::Circuit(name) => name,
+            Refuser::CustomState(custom) => &custom.0,
+        }
     }
 
     /// Why it refused.
@@ -127,16 +158,17 @@ impl Rejected {
 
     /// The breaker's [summary](crate::Breaker::summary) at that moment.
     pub fn summary(&self) -> String {
-        self.custom
-            .as_deref()
-            .map_or_else(|| self.rejection.summary.text(&self.breaker), String::from)
+        match &self.refuser {
+            Refuser::Circuit(name) => self.rejection.summary.text(name),
+            Refuser::CustomState(custom) => custom.1.clone(),
+        }
     }
 }
 
 impl fmt::Display for Rejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         nested::note_shown(self);
-        f.write_str(&self.rejection.message(&self.breaker))
+        f.write_str(&self.rejection.message(self.breaker()))
     }
 }
 
@@ -151,11 +183,17 @@ impl std::error::Error for Rejected {}
 /// An attempt that ran out of time.
 #[derive(Clone, PartialEq, Eq)]
 pub struct TimedOut {
-    pub(crate) breaker: Arc<str>,
-    pub(crate) allowed: Nanos,
+    breaker: Arc<str>,
+    allowed: Nanos,
+    /// What it stands for, if [`Error::flatten`] made it.
+    injected: Option<InjectedError>,
 }
 
 impl TimedOut {
+    pub(crate) fn new(breaker: &Arc<str>, allowed: Nanos) -> Self {
+        Self { breaker: breaker.clone(), allowed, injected: None }
+    }
+
     /// The breaker's name.
     pub fn breaker(&self) -> &str {
         &self.breaker
@@ -169,7 +207,10 @@ impl TimedOut {
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&timeout_message(&self.breaker, self.allowed))
+        match &self.injected {
+            Some(error) => error.fmt(f),
+            None => f.write_str(&timeout_message(&self.breaker, self.allowed)),
+        }
     }
 }
 
@@ -179,4 +220,35 @@ impl fmt::Debug for TimedOut {
     }
 }
 
-impl std::error::Error for TimedOut {}
+impl std::error::Error for TimedOut {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.injected.as_ref()?)
+    }
+}
+
+/// A failure that the breaker made in place of running the target, as `inject_failure_rate` asks.
+#[derive(Clone, PartialEq, Eq)]
+pub struct InjectedError {
+    pub(crate) breaker: Arc<str>,
+}
+
+impl InjectedError {
+    /// The breaker's name.
+    pub fn breaker(&self) -> &str {
+        &self.breaker
+    }
+}
+
+impl fmt::Display for InjectedError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&injected_message(&self.breaker))
+    }
+}
+
+impl fmt::Debug for InjectedError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "InjectedError({self})")
+    }
+}
+
+impl std::error::Error for InjectedError {}

@@ -6,6 +6,7 @@ use std::time::Duration;
 use libbreaker_core::Event as CoreEvent;
 use libbreaker_core::protocol::Notice;
 
+use crate::setting::fraction;
 use crate::{EventKind, Form, Reason, Rule, State, Status};
 
 /// Something that happened in a breaker. A field that does not apply to the kind is `None` or false.
@@ -26,15 +27,19 @@ pub struct Event<'a> {
     pub duration: Option<Duration>,
     /// `Failure`: it was a timeout.
     pub timed_out: bool,
+    /// `Failure`: the attempt had an injected failure or delay.
+    pub injected: bool,
+    /// `Injected`: the attempt fails in place of the target.
+    pub fails: bool,
     /// `Rejected`: why.
     pub reason: Option<Reason>,
     /// `Rejected`: the call runs all the same.
     pub dry_run: bool,
     /// `Rejected` and `Opened`: when to come back.
     pub retry_after: Option<Duration>,
-    /// `Retry`: the number of the new attempt. `Completed`: how many there were.
+    /// `Retry` and `Hedge`: the number of the new attempt. `Completed`: how many there were.
     pub attempts: Option<u32>,
-    /// `Retry`: how long it was put off.
+    /// `Retry`: how long it was put off. `Injected`: the wait before the target, or zero.
     pub delay: Option<Duration>,
     /// `Completed`: how the call ended.
     pub status: Option<Status>,
@@ -47,7 +52,7 @@ pub struct Event<'a> {
 }
 
 /// The rule that opened a circuit, with the figures that met it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Opening {
     /// The state that the circuit left.
@@ -62,7 +67,18 @@ pub struct Opening {
     pub window_slow: u64,
     /// Failures since the last success.
     pub consecutive_failures: u64,
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: Option<u64>,
+    /// The share of calls that fail on a good day, as `adaptive_circuit` has learned it.
+    pub usual_failure_rate: Option<f64>,
+    /// How long a success takes on a good day, once an adaptive option has learned it.
+    pub usual_duration: Option<Duration>,
+    /// The age at which `adaptive_circuit` takes an unanswered call to hang.
+    pub overdue_after: Option<Duration>,
 }
+
+// The core's shares are never NaN.
+impl Eq for Opening {}
 
 impl<'a> Event<'a> {
     pub(crate) fn new(notice: &Notice<'a>, breaker: &'a str, error: Option<&'a dyn Debug>) -> Self {
@@ -74,6 +90,8 @@ impl<'a> Event<'a> {
             error,
             duration: None,
             timed_out: false,
+            injected: false,
+            fails: false,
             reason: None,
             dry_run: false,
             retry_after: None,
@@ -94,8 +112,14 @@ impl<'a> Event<'a> {
             CoreEvent::Success { duration } | CoreEvent::Ignored { duration } => {
                 self.duration = duration.map(length);
             }
-            CoreEvent::Failure { duration, timed_out } => {
+            CoreEvent::Failure { duration, timed_out }
+            | CoreEvent::InjectedFailure { duration, timed_out } => {
                 (self.duration, self.timed_out) = (duration.map(length), timed_out);
+                self.injected = matches!(source, CoreEvent::InjectedFailure { .. });
+            }
+            CoreEvent::Hedge { attempt } => self.attempts = Some(attempt),
+            CoreEvent::Injected { delay, fails } => {
+                (self.delay, self.fails) = (Some(length(delay)), fails);
             }
             CoreEvent::Rejected { rejection, dry_run } => {
                 (self.reason, self.dry_run) = (Some(rejection.reason), dry_run);
@@ -119,6 +143,10 @@ impl<'a> Event<'a> {
                     window_failures: summary.window_failures,
                     window_slow: summary.window_slow,
                     consecutive_failures: summary.consecutive_failures,
+                    concurrency_limit: summary.concurrency_limit(),
+                    usual_failure_rate: summary.usual_failure_rate().map(fraction),
+                    usual_duration: summary.usual_duration().map(length),
+                    overdue_after: summary.overdue_after().map(length),
                 });
             }
             _ => {}

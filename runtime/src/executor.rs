@@ -7,11 +7,19 @@ use libbreaker_core::Plan;
 use crate::{Attempt, Breaker, Call, CallResult, Error};
 
 impl Breaker {
-    /// Prepares a call with its own timeout, command or classifiers.
+    /// Prepares a call with its own timeout, retries, command or classifiers.
     #[inline]
     pub fn call<T, E>(&self) -> Call<'_, T, E> {
         let plan = Plan::default();
-        Call { breaker: self, plan, ignore: None, fail_if: None, retry_if: None, retry_after: None }
+        Call {
+            breaker: self,
+            plan,
+            retries: None,
+            ignore: None,
+            fail_if: None,
+            retry_if: None,
+            retry_after: None,
+        }
     }
 
     /// Runs `target` on this thread, which blocks in the queue and between retries.

@@ -4,13 +4,12 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use libbreaker_core::protocol::{
-    Ending, ErrorSource, Input, Instruction, MonitorMethod, Notice, Task,
+    Ending, ErrorSource, Injection, Input, Instruction, MonitorMethod, Notice, Task,
 };
 use libbreaker_core::time::Nanos;
 use libbreaker_core::{Event as CoreEvent, Permit};
 
 use crate::listeners::{Listeners, contained};
-use crate::nested::Counted;
 use crate::state::{Locked, SharedState, Token};
 use crate::{Breaker, Error, Event, Rejected, TimedOut, storage};
 
@@ -29,11 +28,21 @@ pub(crate) struct Work<'a> {
 
 /// What is left for the caller of [`Work::follow`].
 pub(crate) enum Next {
-    Run { attempt: u32, until: Nanos, probe: Option<u64> },
+    Run(Order),
     Wait { until: Nanos, delay: bool },
     Permit(Permit),
     Done(Ending),
     Idle,
+}
+
+/// What the core's `Run` instruction says of an attempt.
+#[derive(Clone, Copy)]
+pub(crate) struct Order {
+    pub attempt: u32,
+    pub until: Nanos,
+    pub probe: Option<u64>,
+    pub resume_at: Nanos,
+    pub injection: Injection,
 }
 
 impl Breaker {
@@ -69,8 +78,8 @@ impl<'a> Work<'a> {
                 ErrorSource::None | ErrorSource::Storage => None,
             };
             let reply = match task.next_instruction() {
-                Instruction::Run { attempt, until, probe, .. } => {
-                    return Next::Run { attempt, until, probe };
+                Instruction::Run { attempt, until, probe, resume_at, injection, .. } => {
+                    return Next::Run(Order { attempt, until, probe, resume_at, injection });
                 }
                 Instruction::Wait { until, delay } => return Next::Wait { until, delay },
                 Instruction::Permit(permit) => return Next::Permit(permit),
@@ -106,21 +115,16 @@ impl<'a> Work<'a> {
                     continue;
                 }
                 Instruction::MakeRejection(&rejection) => {
-                    let (breaker, custom) = (engine.name().clone(), summary.take().map(Box::from));
-                    *made = Some(Error::Rejected(Rejected {
-                        breaker,
-                        rejection,
-                        custom,
-                        counted: Counted::new(),
-                    }));
+                    let rejected = Rejected::new(engine.name(), rejection, summary.take());
+                    *made = Some(Error::Rejected(rejected));
                     continue;
                 }
                 Instruction::MakeTimeout { allowed } => {
-                    let breaker = engine.name().clone();
-                    *made = Some(Error::TimedOut(TimedOut { breaker, allowed }));
+                    *made = Some(Error::TimedOut(TimedOut::new(engine.name(), allowed)));
                     continue;
                 }
-                // A future is dropped before its timeout is reported, so nothing runs on.
+                // A future is dropped before its timeout is reported, and a hedge's losers as the
+                // call ends, so nothing runs on.
                 Instruction::Cancel { .. } | Instruction::HoldSlot { .. } => continue,
                 // An error belongs to its caller, and may not even be shared between threads.
                 Instruction::KeepCause { .. } => continue,

@@ -28,6 +28,7 @@ mod ending;
 mod error;
 mod event;
 mod executor;
+mod hedge;
 mod hooks;
 mod interpreter;
 mod listeners;
@@ -53,7 +54,7 @@ mod wait;
 pub use breaker::Breaker;
 pub use call::{Attempt, Call};
 pub use ending::CallResult;
-pub use error::{Error, Rejected, TimedOut};
+pub use error::{Error, InjectedError, Rejected, TimedOut};
 pub use event::{Event, Monitor, Opening};
 pub use executor::Executor;
 #[doc(inline)]

@@ -59,7 +59,7 @@ impl Drop for Counted {
 /// A rejection is being formatted.
 pub(crate) fn note_shown(rejected: &Rejected) {
     if let Search::Running(name) = SEARCH.get() {
-        let own = std::ptr::eq(name, &*rejected.breaker) && rejected.reason() == Reason::Open;
+        let own = std::ptr::eq(name, rejected.breaker()) && rejected.reason() == Reason::Open;
         SEARCH.set(Search::Found { own });
     }
 }

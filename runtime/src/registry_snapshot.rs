@@ -25,7 +25,9 @@ pub struct BulkheadSnapshot {
     pub in_flight: u64,
     /// Calls waiting.
     pub queued: u64,
-    /// Its `max_concurrent`, `max_queue`, `max_wait` and `shed_above`.
+    /// The limit that `adaptive_limit` has found, while it has one.
+    pub concurrency_limit: Option<u64>,
+    /// Its `max_concurrent`, `adaptive_limit`, `max_queue`, `max_wait` and `shed_above`.
     pub options: BTreeMap<&'static str, Setting>,
 }
 
@@ -38,6 +40,7 @@ impl BulkheadSnapshot {
         Self {
             in_flight: reading.in_flight,
             queued: reading.queued,
+            concurrency_limit: reading.concurrency_limit,
             options: options.unwrap_or_default(),
         }
     }

@@ -6,16 +6,35 @@ use std::mem::{self, ManuallyDrop};
 use std::pin::pin;
 use std::task::Poll;
 
-use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Input, Task};
+use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Injection, Input, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Call as CoreCall, Permit, Report};
 use libbreaker_host::probe::{join_probe, probing};
 use libbreaker_host::{Blocker, limited};
 
 use crate::ending::{Ending, Given};
-use crate::interpreter::{Next, Work};
+use crate::hedge::race;
+use crate::interpreter::{Next, Order, Work};
 use crate::wait::{sleep_until, within, wrapped};
-use crate::{Attempt, Call, Error, Status, TimedOut};
+use crate::{Attempt, Call, Error, InjectedError, Status, TimedOut};
+
+/// What an HTTP adapter adds to an async call. `()` adds nothing.
+pub(crate) trait Adapter<E> {
+    /// Whether the call is safe to repeat.
+    fn may_hedge(&self) -> bool {
+        true
+    }
+
+    /// Takes the permit and limit of the attempt whose result the call would end with.
+    fn note(&mut self, _permit: Option<Permit>, _until: Nanos) {}
+
+    /// Whether the attempt that gave this error could not be made, and so says nothing.
+    fn is_unsent(&self, _error: &E) -> bool {
+        false
+    }
+}
+
+impl<E> Adapter<E> for () {}
 
 impl<T, E: Debug> Call<'_, T, E> {
     #[inline]
@@ -41,10 +60,10 @@ impl<T, E: Debug> Call<'_, T, E> {
         let mut next = run.begin(first);
         loop {
             next = match next {
-                Next::Run { attempt, until, probe } => {
-                    let start = || limited(time, until, || target(run.attempt(attempt, until)));
-                    let result = probing(&self.breaker.0, probe, start);
-                    run.report(attempt, self.judge(result))
+                Next::Run(order) if order.injection != Injection::None => run.inject(order),
+                Next::Run(order) => {
+                    let result = run.start(order, &mut target);
+                    run.report(order.attempt, self.judge(result))
                 }
                 Next::Wait { until, delay } => {
                     let blocker = blocker.get_or_insert_with(Blocker::default);
@@ -64,19 +83,19 @@ impl<T, E: Debug> Call<'_, T, E> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        self.run_noting(target, |_, _| {})
+        self.run_adapted(target, ())
     }
 
-    /// Gives `note` the permit and limit of each attempt.
-    pub(crate) async fn run_noting<F>(
+    pub(crate) async fn run_adapted<F>(
         &self,
         mut target: impl FnMut(Attempt) -> F,
-        mut note: impl FnMut(Option<Permit>, Nanos),
+        mut adapter: impl Adapter<E>,
     ) -> Ending<T, E>
     where
         F: Future<Output = Result<T, E>>,
     {
-        let first = match self.enter_lane(true).inspect(|lane| note(Some(lane.permit()), NEVER)) {
+        let first = match self.enter_lane(true).inspect(|it| adapter.note(Some(it.permit()), NEVER))
+        {
             None => None,
             Some(lane) => match self.judge(target(Attempt::default()).await) {
                 Ok(value) if lane.succeed() => return lane.end(value),
@@ -85,22 +104,32 @@ impl<T, E: Debug> Call<'_, T, E> {
         };
         let time = self.breaker.0.time();
         let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit()));
+        if first.is_none() && adapter.may_hedge() {
+            run.work.task.allow_hedges();
+        }
         let mut next = run.begin(first);
         loop {
             next = match next {
-                Next::Run { attempt, until, probe } => {
-                    note(run.work.task.permit(), until);
+                Next::Run(order) if order.injection != Injection::None => run.inject(order),
+                // Boxed, so that the futures of other calls need no room for it.
+                Next::Run(order) if order.resume_at != NEVER => {
+                    Box::pin(race(&mut run, order, &mut target, &mut adapter)).await
+                }
+                Next::Run(order @ Order { attempt, until, probe, .. }) => {
+                    adapter.note(run.work.task.permit(), until);
                     let (result, pause) = {
                         let engine = &self.breaker.0;
-                        let start = || limited(time, until, || target(run.attempt(attempt, until)));
-                        let mut future = pin!(probing(engine, probe, start));
+                        let mut future = pin!(run.start(order, &mut target));
                         within(time, until, |context| {
                             probing(engine, probe, || future.as_mut().poll(context))
                         })
                         .await
                     };
                     run.work.task.set_pause(pause);
-                    run.report(attempt, result.map_or_else(|| run.timed_out(), |it| self.judge(it)))
+                    match result {
+                        Some(result) => run.answer(attempt, result, &adapter),
+                        None => run.time_out(attempt, run.allowed()),
+                    }
                 }
                 Next::Wait { until, .. } => {
                     // Any second poll may be the core's wake-up, and resuming early does no harm.
@@ -206,21 +235,24 @@ impl<T, E: Debug> Drop for LaneAttempt<'_, T, E> {
 }
 
 /// A call that the core drives.
-struct Run<'a, T, E: Debug> {
+pub(crate) struct Run<'a, T, E: Debug> {
     call: &'a Call<'a, T, E>,
-    work: Work<'a>,
+    pub work: Work<'a>,
     /// Kept until the next attempt starts, since that may be rejected.
-    last: Option<Given<T, E>>,
+    pub last: Option<Given<T, E>>,
 }
 
 impl<'a, T, E: Debug> Run<'a, T, E> {
     /// `lane` is the permit of a first attempt that began on the fast lane.
     #[inline]
     fn new(call: &'a Call<'a, T, E>, lane: Option<Permit>) -> Self {
-        let task = match lane {
+        let mut task = match lane {
             Some(permit) => Task::on_lane(call.plan, permit, NEVER),
             None => Task::for_call(call.plan),
         };
+        if let Some(retries) = call.retries {
+            task.set_retries(retries);
+        }
         Self { call, work: Work::new(call.breaker, task), last: None }
     }
 
@@ -239,9 +271,41 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         self.report(1, given)
     }
 
-    fn attempt(&mut self, number: u32, until: Nanos) -> Attempt {
+    /// Calls the target, inside the attempt's limit and probe.
+    #[inline(always)]
+    pub fn start<R>(&mut self, order: Order, target: &mut impl FnMut(Attempt) -> R) -> R {
+        let (engine, Order { attempt: number, until, probe, .. }) = (&self.call.breaker.0, order);
         self.last = None;
-        Attempt { number, until, time: self.call.breaker.0.time().clone() }
+        let attempt = Attempt { number, until, time: engine.time().clone() };
+        probing(engine, probe, || limited(engine.time(), until, || target(attempt)))
+    }
+
+    /// Ends an attempt in the way that the core has picked in place of the target.
+    #[cold]
+    pub fn inject(&mut self, order: Order) -> Next {
+        if order.injection == Injection::Timeout {
+            return self.time_out(order.attempt, self.allowed());
+        }
+        let breaker = self.call.breaker.0.name().clone();
+        self.report(order.attempt, Err(Error::Injected(InjectedError { breaker })))
+    }
+
+    /// Reports what an async target gave.
+    #[inline(always)]
+    pub fn answer(
+        &mut self,
+        attempt: u32,
+        result: Result<T, E>,
+        adapter: &impl Adapter<E>,
+    ) -> Next {
+        let unsent = result.as_ref().is_err_and(|error| adapter.is_unsent(error));
+        let given = self.call.judge(result);
+        if !unsent {
+            return self.report(attempt, given);
+        }
+        self.last = Some(given);
+        let report = Report::Refused { retry_after: None, retry: false, own: false };
+        self.follow(Input::Ended { attempt, report })
     }
 
     #[inline(always)]
@@ -253,15 +317,20 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
     }
 
     #[inline(always)]
-    fn follow(&mut self, input: Input) -> Next {
+    pub fn follow(&mut self, input: Input) -> Next {
         let error = self.last.as_ref().and_then(|given| given.as_ref().err());
         self.work.follow(input, error.map(Error::shown))
     }
 
-    fn timed_out(&self) -> Given<T, E> {
-        let breaker = self.call.breaker.0.name().clone();
-        let allowed = self.work.task.call().and_then(CoreCall::allowed).unwrap_or(0);
-        Err(Error::TimedOut(TimedOut { breaker, allowed }))
+    /// The time that the attempt of the latest `Run` is allowed.
+    pub fn allowed(&self) -> Nanos {
+        self.work.task.call().and_then(CoreCall::allowed).unwrap_or(0)
+    }
+
+    #[cold]
+    pub fn time_out(&mut self, attempt: u32, allowed: Nanos) -> Next {
+        let error = TimedOut::new(self.call.breaker.0.name(), allowed);
+        self.report(attempt, Err(Error::TimedOut(error)))
     }
 
     #[inline(always)]

@@ -17,7 +17,7 @@ pub enum Setting {
     Count(u64),
     /// A length of time.
     Duration(Duration),
-    /// A share, from 0 to 1.
+    /// A share, from 0 to 1, or the multiple that `retry_factor` is.
     Share(f64),
     /// A word, a name or a rate.
     Text(String),

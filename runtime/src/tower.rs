@@ -1,11 +1,13 @@
 //! Breakers around an HTTP client, as tower middleware. Needs the `tower` feature.
 //!
 //! An error of the inner service, a timeout, 408, 429 and 5xx are failures, and `Retry-After` is
-//! heeded. Only an idempotent request, or one with an `Idempotency-Key`, is retried. The caller gets
-//! the last response whatever its status; the boxed error is the inner service's own, or else a
-//! [`Rejected`](crate::Rejected) or a [`TimedOut`](crate::TimedOut).
+//! heeded. Only an idempotent request, or one with an `Idempotency-Key`, is retried or hedged. The
+//! caller gets the last response whatever its status; the boxed error is the inner service's own, or
+//! else a [`Rejected`](crate::Rejected), a [`TimedOut`](crate::TimedOut) or an
+//! [`InjectedError`](crate::InjectedError).
 
 mod body;
+mod copies;
 
 use std::fmt;
 use std::future::poll_fn;
@@ -15,15 +17,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use http::{Request, Response, header::RETRY_AFTER};
-use libbreaker_core::http as rules;
 use libbreaker_core::time::{MILLISECOND, Nanos};
+use libbreaker_core::{Permit, http as rules};
 use tower_layer::Layer;
 use tower_service::Service;
 
 pub use body::{WatchedBody, WatchingLayer, WatchingService};
 
 use self::body::Watch;
+use self::copies::{Copies, NoCopy};
 use crate::hooks::Hooks;
+use crate::run::Adapter;
 use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry, Status};
 use libbreaker_host::{Engine, Time};
 
@@ -59,7 +63,8 @@ impl<B> BreakerLayer<B> {
         Self::streaming(options, |body| Some(body.clone()))
     }
 
-    /// The same for bodies that are not `Clone`. A request is retried only if `copy_body` can copy its body.
+    /// The same for bodies that are not `Clone`. A request is retried or hedged only if `copy_body`
+    /// can copy its body.
     pub fn streaming(
         options: Options,
         copy_body: impl Fn(&B) -> Option<B> + Send + Sync + 'static,
@@ -158,7 +163,9 @@ where
 {
     let keyed = request.headers().contains_key("idempotency-key");
     let repeatable = rules::may_retry(request.method().as_str(), keyed, true);
-    let (mut unsent, has_spare) = (Some(request), &AtomicBool::new(false));
+    let mut copies = Copies::new(request, repeatable.then_some(copy_body));
+    let mut notes = Notes { repeatable: copies.is_repeatable(), last: None };
+    let has_spare = &AtomicBool::new(notes.repeatable);
     let mut call = breaker
         .call()
         .ignore(|error: &BoxError| is_callers_fault(&**error))
@@ -166,22 +173,45 @@ where
         .retry_if(|_| has_spare.load(Relaxed));
     call.retry_after = Some(Box::new(asked_wait));
     let attempt = move |_| {
-        let (head, body) = unsent.take().expect("a retry has a spare").into_parts();
-        let spare = repeatable.then(|| copy_body(&body)).flatten();
-        unsent = spare.map(|body| Request::from_parts(head.clone(), body));
-        has_spare.store(unsent.is_some(), Relaxed);
+        let request = copies.take();
+        has_spare.store(copies.is_repeatable(), Relaxed);
         let mut inner = inner.clone();
         async move {
+            let request = request?;
             poll_fn(|context| inner.poll_ready(context)).await.map_err(Into::<BoxError>::into)?;
-            inner.call(Request::from_parts(head, body)).await.map_err(Into::into)
+            inner.call(request).await.map_err(Into::into)
         }
     };
-    let mut last = None;
-    let ending = call.run_noting(attempt, |permit, until| last = permit.zip(Some(until))).await;
-    let watch = last
+    let ending = call.run_adapted(attempt, &mut notes).await;
+    let watch = notes
+        .last
         .filter(|(_, until)| ending.status == Status::Ok && breaker.0.time().now() < *until)
         .map(|(permit, _)| Watch { breaker: breaker.clone(), permit, waiting_since: None });
-    Ok((ending.into_result().map_err(Error::flatten)?, watch))
+    match ending.into_result() {
+        Ok(response) => Ok((response, watch)),
+        Err(Error::Injected(error)) => Err(error.into()),
+        Err(error) => Err(error.flatten()),
+    }
+}
+
+struct Notes {
+    repeatable: bool,
+    /// The permit and limit of the attempt that gave the response.
+    last: Option<(Permit, Nanos)>,
+}
+
+impl Adapter<BoxError> for &mut Notes {
+    fn may_hedge(&self) -> bool {
+        self.repeatable
+    }
+
+    fn note(&mut self, permit: Option<Permit>, until: Nanos) {
+        self.last = permit.zip(Some(until));
+    }
+
+    fn is_unsent(&self, error: &BoxError) -> bool {
+        error.is::<NoCopy>()
+    }
 }
 
 /// Whether hyper says that it was misused, or that the request's own body failed.

@@ -3,7 +3,9 @@
 use libbreaker_core::protocol::Audience;
 use tracing::field;
 
-use crate::EventKind::{Closed, Fallback, HalfOpened, Opened, Rejected, Retry, StoreError};
+use crate::EventKind::{
+    Closed, Fallback, HalfOpened, Hedge, Injected, Opened, Rejected, Retry, StoreError,
+};
 use crate::{Breaker, Event, Registry, Subscription};
 
 /// None of these takes a healthy call off the fast lane.
@@ -14,12 +16,14 @@ const TRACED: Audience = Audience::NOBODY
     .with(StoreError)
     .with(Rejected)
     .with(Retry)
+    .with(Hedge)
+    .with(Injected)
     .with(Fallback);
 
 impl Breaker {
     /// Sends events to `tracing`, with the target `libbreaker`: `opened` and `store_error` as
-    /// warnings, `half_opened` and `closed` as information, and `rejected`, `retry` and `fallback`
-    /// for debugging. Needs the `tracing` feature.
+    /// warnings, `half_opened` and `closed` as information, and `rejected`, `retry`, `hedge`,
+    /// `injected` and `fallback` for debugging. Needs the `tracing` feature.
     pub fn trace(&self) -> Subscription {
         self.subscribe(TRACED, trace)
     }
@@ -46,10 +50,16 @@ fn trace(event: &Event<'_>) {
                 window_failures = event.opening.map(|opening| opening.window_failures),
                 window_slow = event.opening.map(|opening| opening.window_slow),
                 consecutive_failures = event.opening.map(|opening| opening.consecutive_failures),
+                concurrency_limit = event.opening.and_then(|opening| opening.concurrency_limit),
+                usual_failure_rate = event.opening.and_then(|opening| opening.usual_failure_rate),
+                usual_duration = event.opening.and_then(|it| it.usual_duration).map(field::debug),
+                overdue_after = event.opening.and_then(|it| it.overdue_after).map(field::debug),
                 reason = event.reason.map(field::display),
                 dry_run = event.reason.map(|_| event.dry_run),
                 retry_after = event.retry_after.map(field::debug),
                 attempt = event.attempts,
+                delay = event.delay.filter(|_| event.kind == Injected).map(field::debug),
+                fails = (event.kind == Injected).then_some(event.fails),
                 error = event.error.map(field::debug),
                 "{}",
                 event.kind,

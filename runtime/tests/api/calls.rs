@@ -239,3 +239,9 @@ fn a_breaker_is_an_executor() {
     Task::new(application(&breaker)).poll().unwrap();
     totals!(breaker, successes: 3, failures: 3, fallbacks: 2);
 }
+
+#[test]
+#[should_panic = "retries: 4294967295 "]
+fn a_call_refuses_more_retries_than_the_option_takes() {
+    _ = manual(Options::new()).0.call().retries(u32::MAX).execute(up);
+}

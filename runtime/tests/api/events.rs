@@ -202,6 +202,10 @@ fn tracing_gets_the_rule_and_the_reason() {
         ),
         "{rejected}"
     );
+
+    let options = Options::new().inject_failure_rate(1.0).inject_delay(ms(5));
+    registry.get_with("stock", &options).unwrap().execute(up).unwrap_err();
+    assert_eq!(log.take(), ["DEBUG libbreaker: injected breaker=\"stock\" delay=5ms fails=true"]);
 }
 
 #[test]

@@ -5,8 +5,12 @@ mod blame;
 mod calls;
 mod events;
 mod extending;
+mod hedging;
 #[cfg(feature = "tower")]
 mod http;
+#[cfg(feature = "tower")]
+mod http_hedging;
+mod injection;
 mod memory;
 mod registry;
 mod scenarios;

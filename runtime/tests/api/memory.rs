@@ -45,6 +45,7 @@ fn a_healthy_call_allocates_nothing() {
             assert_eq!(breaker.execute(up), Ok(1));
             assert_eq!(breaker.call().ignore(|_| true).execute_or(up, |_| Ok(captured)), Ok(1));
             assert!(breaker.try_execute(up).is_ok());
+            assert_eq!(breaker.call().retries(1).execute(up), Ok(1));
             breaker.start().unwrap().success();
             let future = pin!(breaker.execute_async(async |attempt| up(attempt)));
             assert_eq!(future.poll(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(1)));

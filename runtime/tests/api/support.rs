@@ -131,7 +131,9 @@ pub fn assert_snapshot(snapshot: &Snapshot, expected: &Value) {
         "consecutive_failures": snapshot.consecutive_failures, "window_calls": snapshot.window_calls,
         "window_failures": snapshot.window_failures, "window_slow": snapshot.window_slow,
         "successes": successes, "failures": failures, "timeouts": timeouts, "ignored": ignored,
-        "rejected": rejected, "retries": retries, "fallbacks": fallbacks,
+        "rejected": rejected, "retries": retries, "fallbacks": fallbacks, "hedges": snapshot.hedges,
+        "injected_failures": snapshot.injected_failures, "injected_delays": snapshot.injected_delays,
+        "rule": snapshot.rule.map(|rule| rule.name()), "concurrency_limit": snapshot.concurrency_limit,
     });
     assert_fields(&actual, expected);
 }

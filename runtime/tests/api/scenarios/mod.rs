@@ -41,6 +41,7 @@ fn a_wrong_expectation_fails() {
         json!({"events": ["opened"]}),
         json!({"snapshot": {"successes": 2}}),
         json!({"expect": "a", "began": [1]}),
+        json!({"expect": "a", "stopped": [1]}),
         json!({"log": ["started"]}),
         json!({"nested": [100], "remaining": 99}),
         json!({"dance": true}),
@@ -122,19 +123,13 @@ impl Replay {
             "trip" if value.is_null() => breaker.trip(),
             "trip" => breaker.trip_for(length(value).unwrap()).unwrap(),
             "execute" => self.execute(text(value), step),
-            "finish" => self.calls[text(value)]
-                .0
-                .hanging
-                .take()
-                .unwrap()
-                .send(step["with"].clone())
-                .unwrap(),
+            "finish" => self.calls[text(value)].0.finish(step),
             "cancel" => {
                 let (script, task) = self.calls.get_mut(text(value)).unwrap();
                 *task = None;
                 script.end("cancelled");
             }
-            "expect" => assert_fields(&self.calls[text(value)].0.seen.borrow(), step),
+            "expect" => self.calls[text(value)].0.expect(step),
             "listen" => order::listen(breaker, &self.log, step),
             "log" => assert_eq!(json!(self.log.take()), *value),
             "record_fallback" => breaker.record_fallback(1),
@@ -178,7 +173,7 @@ impl Replay {
             log,
             clock,
             seen,
-            hanging: None.into(),
+            hanging: RefCell::default(),
         });
         let task = Task::new(script.clone().play(breaker, blocking));
         self.calls.insert(name.into(), (script, Some(task)));
@@ -202,7 +197,8 @@ struct Script {
     clock: ManualClock,
     /// In the shape of an `expect` step.
     seen: RefCell<Value>,
-    hanging: RefCell<Option<oneshot::Sender<Value>>>,
+    /// The attempts that have hung and have had no `finish` step, by number.
+    hanging: RefCell<BTreeMap<u32, oneshot::Sender<Value>>>,
 }
 
 #[derive(Debug)]
@@ -214,7 +210,7 @@ struct Fault {
 
 impl Script {
     async fn play(self: Rc<Self>, breaker: Breaker, blocking: bool) {
-        let (call, target) = (self.call(&breaker), |attempt| self.attempt(attempt));
+        let (call, target) = (self.call(&breaker), |_: Attempt| self.attempt());
         let at_once = |attempt| Task::new(target(attempt)).poll().unwrap();
         let fallback = |error: Error<Fault, &str>| {
             self.log.push(order::line("run_fallback", &error));
@@ -237,22 +233,45 @@ impl Script {
         let wait = length(&self.step["retry_after"]);
         let call = length(&self.step["timeout"]).into_iter().fold(breaker.call(), Call::timeout);
         let call = self.step["command"].as_str().into_iter().fold(call, Call::command);
+        let retries = self.step["retries"].as_u64().map(|retries| retries as u32);
+        let call = retries.into_iter().fold(call, Call::retries);
         call.ignore(|fault: &Fault| fault.ignored)
             .fail_if(|value| *value == "failed")
             .retry_after(move |_| wait)
     }
 
-    async fn attempt(&self, attempt: Attempt) -> Result<&'static str, Fault> {
-        self.seen.borrow_mut()["began"].as_array_mut().unwrap().push(self.now());
+    fn finish(&self, step: &Value) {
+        let mut hanging = self.hanging.borrow_mut();
+        let latest = *hanging.keys().last().unwrap();
+        let number = step["attempt"].as_u64().map_or(latest, |number| number as u32);
+        hanging.remove(&number).unwrap().send(step["with"].clone()).unwrap();
+    }
+
+    fn expect(&self, step: &Value) {
+        let (mut seen, hanging) = (self.seen.borrow_mut(), self.hanging.borrow());
+        let stopped = hanging.iter().filter(|(_, finish)| finish.is_closed());
+        seen["stopped"] = stopped.map(|(number, _)| *number).collect();
+        assert_fields(&seen, step);
+    }
+
+    /// Attempts are numbered as they enter the target, which an injected one never does.
+    fn enter(&self) -> u32 {
+        let mut seen = self.seen.borrow_mut();
+        let began = seen["began"].as_array_mut().unwrap();
+        began.push(self.now());
+        began.len() as u32
+    }
+
+    async fn attempt(&self) -> Result<&'static str, Fault> {
+        let number = self.enter();
         let entries = self.step["attempts"].as_array().unwrap();
-        let mut entry = entries[entries.len().min(attempt.number() as usize) - 1].clone();
+        let mut entry = entries[entries.len().min(number as usize) - 1].clone();
         if entry == "hang" {
             let (finish, finished) = oneshot::channel();
-            self.hanging.replace(Some(finish));
+            self.hanging.borrow_mut().insert(number, finish);
             entry = finished.await.unwrap();
         }
-        let fault =
-            |_cause| Fault { attempt: attempt.number(), ignored: entry == "ignore", _cause };
+        let fault = |_cause| Fault { attempt: number, ignored: entry == "ignore", _cause };
         match text(&entry) {
             "success" => Ok("ok"),
             "bad_value" => Ok("failed"),
@@ -288,6 +307,7 @@ impl Script {
         self.end(status.name());
         match result {
             Err(Error::Failed(fault)) => self.seen.borrow_mut()["error"] = fault.attempt.into(),
+            Err(Error::Injected(_)) => self.seen.borrow_mut()["error"] = "injected".into(),
             Err(Error::Rejected(why)) => {
                 self.seen.borrow_mut()["reason"] = why.reason().name().into()
             }
