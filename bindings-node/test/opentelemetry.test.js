@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import { instrument, ManualClock, Registry } from "libbreaker";
+import { assertHas, settle } from "./helpers.js";
 
 class OnDemandReader extends MetricReader {
   async onShutdown() {}
@@ -47,14 +48,62 @@ test("the meter sees states, outcomes and rejections", async () => {
     "breaker.state db half_open": 0,
     "breaker.in_flight db": 1,
     "breaker.queued db": 0,
+    "breaker.opened_by db consecutive_failures": 1,
     "breaker.calls db success": 2,
     "breaker.calls db failure": 2,
     "breaker.timeouts db": 1,
     "breaker.calls db ignored": 1,
     "breaker.retries db": 0,
     "breaker.fallbacks db": 1,
+    "breaker.hedges db": 0,
+    "breaker.injected_failures db": 0,
+    "breaker.injected_delays db": 0,
     "breaker.rejections db open false": 1,
     "breaker.rejections db open true": 1,
+  });
+});
+
+test("the meter sees hedges and injected trouble", async () => {
+  const { clock, registry, collect } = setUp();
+  const breaker = registry.get("db", { hedgeAfter: 10, injectDelay: 20 });
+  const call = breaker.tryExecute(() => {});
+  breaker.configure({ injectDelay: "off", injectFailureRate: 1 });
+  for (let step = 0; step < 2; step++) await settle(clock.advance(10));
+  await call;
+  await breaker.tryExecute(() => {});
+  assertHas(await collect(), {
+    "breaker.hedges db": 1,
+    "breaker.injected_failures db": 2,
+    "breaker.injected_delays db": 1,
+  });
+});
+
+test("the rule that opened a circuit reads 0 once it has closed", async () => {
+  const { registry, collect } = setUp();
+  registry.get("db").trip();
+  assertHas(await collect(), { "breaker.opened_by db trip": 1 });
+  registry.get("db").reset();
+  assertHas(await collect(), { "breaker.opened_by db trip": 0 });
+});
+
+test("what was learned is in seconds, and of two registries only the limits add up", async (t) => {
+  const { registry, meter, collect } = setUp();
+  const other = new Registry();
+  instrument(other, meter);
+  for (const [each, n] of [
+    [registry, 1],
+    [other, 2],
+  ]) {
+    const learned = { concurrencyLimit: 10 * n, usualFailureRate: n / 8, usualDuration: 20 * n, overdueAfter: 500 * n };
+    const db = { ...each.get("db").snapshot(), ...learned };
+    t.mock.method(each, "snapshot", () => ({ breakers: { db }, bulkheads: { pool: { concurrencyLimit: n } } }));
+  }
+  assertHas(await collect(), {
+    "breaker.concurrency_limit db": 30,
+    "breaker.usual_failure_ratio db": 0.25,
+    "breaker.usual_duration db": 0.04,
+    "breaker.overdue_after db": 1,
+    "breaker.bulkhead_concurrency_limit pool": 3,
   });
 });
 
