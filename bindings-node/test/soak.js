@@ -1,4 +1,4 @@
-// Mixed calls with timeouts, cancellations, throwing listeners and reconfiguration.
+// Mixed calls with timeouts, hedges, cancellations, throwing listeners and reconfiguration.
 // The totals must add up exactly, no slot may be lost, and memory must be flat after warm-up.
 import assert from "node:assert/strict";
 import { engine, ManualClock, Registry } from "libbreaker";
@@ -20,12 +20,10 @@ function random(below) {
 const clock = new ManualClock();
 const defaults = { timeout: "50ms", retryDelay: "10ms", openFor: "40ms", window: "1s" };
 const registry = new Registry({ defaults }, { clock });
-const subjects = [{}, { maxConcurrent: SLOTS, maxQueue: 50, retries: 1 }, { hedgeAfter: "20ms" }].map(
-  (options, index) => ({
-    breaker: registry.get(`soak ${index}`, { ignore: [RangeError], ...options }),
-    tally: { successes: 0, attempts: 0, fallbacks: 0 },
-  }),
-);
+const subjects = [{}, { maxConcurrent: SLOTS, maxQueue: 50, retries: 1 }].map((options, index) => ({
+  breaker: registry.get(`soak ${index}`, { ignore: [RangeError], ...options }),
+  tally: { successes: 0, attempts: 0, fallbacks: 0 },
+}));
 
 let pending = 0;
 function call({ breaker, tally }, signal) {
@@ -49,9 +47,10 @@ const sizes = [];
 for (let made = BATCH; made <= CALLS; made += BATCH) {
   const caller = new AbortController();
   const leave = random(4) === 0 ? registry.on(["started", "failure", "completed"][random(3)], boom) : undefined;
-  for (let i = 0; i < BATCH; i++) call(subjects[i % subjects.length], random(10) === 0 ? caller.signal : undefined);
+  for (let i = 0; i < BATCH; i++) call(subjects[i % 2], random(10) === 0 ? caller.signal : undefined);
   if (random(10) === 0) registry.configure({ defaults: { ...defaults, failureRate: `${5 + random(60)}%` } });
-  if (random(50) === 0) subjects[random(subjects.length)].breaker.trip();
+  subjects[1].breaker.configure({ hedgeAfter: random(3) === 0 ? "20ms" : "off" });
+  if (random(50) === 0) subjects[random(2)].breaker.trip();
   await settle();
   caller.abort();
   do {
@@ -75,6 +74,7 @@ for (const { breaker, tally } of subjects) {
   breaker.reset();
   for (let slot = 0; slot < SLOTS; slot++) breaker.start();
 }
+assert.ok(subjects[1].breaker.snapshot().hedges > 0);
 const growth = sizes.at(-1) - Math.max(...sizes.slice(0, 5));
 assert.ok(growth < 16 * 2 ** 20, `grew by ${growth} bytes`);
 console.log(`${CALLS} calls on ${engine} in Node ${process.version}: totals exact, ${growth} bytes of growth`);
