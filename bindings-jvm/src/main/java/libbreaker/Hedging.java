@@ -50,7 +50,12 @@ final class Hedging {
 
     /** Whether an attempt has ended and its report is still to come, which brings a new step and perhaps the answer. */
     private boolean hasNews() {
-        return attempts.stream().anyMatch(attempt -> attempt.counts() && attempt.ended.isDone());
+        for (AsyncAttempt attempt : attempts) {
+            if (attempt.counts() && attempt.ended.isDone()) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Replaces the timer. Null is never. */

@@ -87,6 +87,18 @@ class RegistryTest {
     }
 
     @Test
+    void aCallsRetriesComeBeforeItsCommandsAndThoseBeforeTheBreakers() {
+        Registry registry = new Registry(Map.of("breakers", Map.of("a",
+                Map.of("retries", 1, "commands", Map.of("read", Map.of("retries", 2))))), new ManualClock());
+        Breaker breaker = registry.get("a");
+        assertEquals(2, breaker.tryExecute(Busy::fail).attempts());
+        assertEquals(3, breaker.withCommand("read").tryExecute(Busy::fail).attempts());
+        assertEquals(1, breaker.withRetries(0).withCommand("read").withTimeout(null).tryExecute(Busy::fail).attempts());
+        ConfigException refused = assertThrows(ConfigException.class, () -> breaker.withRetries(-1).execute(() -> 1));
+        assertTrue(refused.getMessage().matches(".*retries.*-1.*"), refused.getMessage());
+    }
+
+    @Test
     void aCommandHasItsOwnTimeout() throws Exception {
         Registry registry = new Registry(
                 Map.of("breakers", Map.of("a", Map.of("commands", Map.of("slow", Map.of("timeout", "9s"))))),

@@ -14,6 +14,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalDouble;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.regex.Pattern;
 import libbreaker.Breaker;
@@ -22,6 +24,7 @@ import libbreaker.Event;
 import libbreaker.ManualClock;
 import libbreaker.Permit;
 import libbreaker.RejectedException;
+import libbreaker.Rule;
 import libbreaker.Snapshot;
 
 /** Takes the steps of one case of tests/scenarios. */
@@ -32,9 +35,9 @@ final class Replay {
             "failure", Set.of("retry_after"),
             "call", Set.of("times", "retry_after"),
             "rejected", Set.of("times", "retry_after"),
-            "execute", Set.of("attempts", "timeout", "retry_after", "fallback", "command"),
-            "finish", Set.of("with"),
-            "expect", Set.of("status", "began", "ended", "reason", "error"),
+            "execute", Set.of("attempts", "timeout", "retries", "retry_after", "fallback", "command"),
+            "finish", Set.of("with", "attempt"),
+            "expect", Set.of("status", "began", "ended", "reason", "error", "stopped"),
             "listen", Set.of("as", "then"),
             "nested", Set.of("remaining"));
     private static final Duration TICK = Duration.ofMillis(10);
@@ -138,7 +141,7 @@ final class Replay {
                 calls.put(value.getAsString(), new ScriptedCall(breaker, clock, log, step, sync));
                 break;
             case "finish":
-                calls.get(value.getAsString()).end(step.get("with").getAsString());
+                calls.get(value.getAsString()).finish(step);
                 break;
             case "cancel":
                 calls.get(value.getAsString()).cancel();
@@ -191,10 +194,20 @@ final class Replay {
             String name = Pattern.compile("_(.)").matcher(field.getKey())
                     .replaceAll(match -> match.group(1).toUpperCase());
             Object actual = Snapshot.class.getMethod(name).invoke(snapshot);
-            if (actual instanceof Optional) {
-                assertEquals(Optional.ofNullable(duration(field.getValue())), actual, name);
+            JsonElement value = field.getValue();
+            if (actual instanceof OptionalLong) {
+                assertEquals(value.isJsonNull() ? OptionalLong.empty() : OptionalLong.of(value.getAsLong()),
+                        actual, name);
+            } else if (actual instanceof OptionalDouble) {
+                assertEquals(value.isJsonNull() ? OptionalDouble.empty() : OptionalDouble.of(value.getAsDouble()),
+                        actual, name);
+            } else if (name.equals("rule")) {
+                assertEquals(value.isJsonNull() ? null : value.getAsString(),
+                        snapshot.rule().map(Rule::toString).orElse(null), name);
+            } else if (actual instanceof Optional) {
+                assertEquals(Optional.ofNullable(duration(value)), actual, name);
             } else {
-                assertEquals(field.getValue().getAsString(), actual.toString(), name);
+                assertEquals(value.getAsString(), actual.toString(), name);
             }
         }
     }

@@ -1,6 +1,7 @@
 package libbreaker.test;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
 import com.google.gson.JsonObject;
@@ -11,9 +12,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import libbreaker.Breaker;
 import libbreaker.Executor;
 import libbreaker.Fallback;
+import libbreaker.InjectedException;
 import libbreaker.ManualClock;
 import libbreaker.Mode;
 import libbreaker.RejectedException;
@@ -22,6 +26,7 @@ import libbreaker.Result;
 /** A scenario's whole call, whose target follows a script. */
 final class ScriptedCall {
     private final List<String> began = new ArrayList<>();
+    private final List<CompletableFuture<String>> attempts = new ArrayList<>();
     private final Map<Integer, Exception> errors = new HashMap<>();
     private final Breaker breaker;
     private final ManualClock clock;
@@ -30,7 +35,6 @@ final class ScriptedCall {
     private final Duration timeout;
     private final Duration retryAfter;
     private final CompletableFuture<?> answer;
-    private CompletableFuture<String> attempt;
     private long ended = -1;
 
     ScriptedCall(Breaker breaker, ManualClock clock, OrderLog log, JsonObject step, boolean sync) {
@@ -41,6 +45,7 @@ final class ScriptedCall {
         retryAfter = Replay.duration(step.get("retry_after"));
         timeout = Replay.duration(step.get("timeout"));
         Executor executor = step.has("timeout") ? breaker.withTimeout(timeout) : breaker;
+        executor = step.has("retries") ? executor.withRetries(step.get("retries").getAsInt()) : executor;
         Executor view = step.has("command") ? executor.withCommand(step.get("command").getAsString()) : executor;
         Fallback<String> fallback = step.has("fallback") ? fallback(step.get("fallback").getAsString()) : null;
         if (sync) {
@@ -79,7 +84,8 @@ final class ScriptedCall {
     }
 
     private String beginSync() throws Exception {
-        if (begin().isCompletedExceptionally()) {
+        CompletableFuture<String> attempt = begin();
+        if (attempt.isCompletedExceptionally()) {
             throw errors.get(began.size());
         }
         return attempt.join();
@@ -87,18 +93,24 @@ final class ScriptedCall {
 
     private CompletableFuture<String> begin() {
         began.add(Long.toString(clock.now().toMillis()));
-        attempt = new CompletableFuture<>();
-        end(script.get(Math.min(began.size(), script.size()) - 1));
+        CompletableFuture<String> attempt = new CompletableFuture<>();
+        attempts.add(attempt);
+        end(attempts.size(), script.get(Math.min(began.size(), script.size()) - 1));
         return attempt;
     }
 
-    void end(String how) {
+    void finish(JsonObject step) {
+        end(step.has("attempt") ? step.get("attempt").getAsInt() : attempts.size(), step.get("with").getAsString());
+    }
+
+    private void end(int number, String how) {
+        CompletableFuture<String> attempt = attempts.get(number - 1);
         try {
             if (!how.equals("hang")) {
                 attempt.complete(act(how));
             }
         } catch (Exception error) {
-            errors.put(began.size(), log.numbered(error, began.size()));
+            errors.put(number, log.numbered(error, number));
             attempt.completeExceptionally(error);
         }
     }
@@ -144,8 +156,16 @@ final class ScriptedCall {
         if (step.has("reason")) {
             assertEquals(step.get("reason").getAsString(), ((RejectedException) error).reason().toString());
         }
-        if (step.has("error")) {
+        if (step.has("error") && step.get("error").getAsString().equals("injected")) {
+            assertInstanceOf(InjectedException.class, error);
+        } else if (step.has("error")) {
             assertSame(errors.get(step.get("error").getAsInt()), error);
+        }
+        if (step.has("stopped")) {
+            List<String> stopped = IntStream.rangeClosed(1, attempts.size())
+                    .filter(number -> attempts.get(number - 1).isCancelled())
+                    .mapToObj(Integer::toString).collect(Collectors.toList());
+            assertEquals(Replay.texts(step.getAsJsonArray("stopped")), stopped);
         }
     }
 }
