@@ -78,6 +78,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const copy = retry && carried && breaker[REPEATS];
     let timeline: Timeline;
     let latest: Response | undefined;
+    let unanswered = 0;
     // By the attempt's number, since hedges overlap.
     const allowances: number[] = [];
     const sendings: (Sending | undefined)[] = [];
@@ -87,11 +88,19 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };
       timeline = Attempt.timeline(attempt);
       allowances[attempt.attempt] = attempt.remaining;
+      // Chromium's cache holds a request back until an earlier one for its URL has headers, which defeats a hedge.
+      if (unanswered && !nodeClients && (sent.cache ?? (request ?? head).cache) === "default") init.cache = "no-store";
       if (copy) nodeClients?.keepDispatcher(request, init);
       const input = copy ? request.clone() : (request ?? url);
       const sending = nodeClients?.sending(input, init, upload);
       sendings[attempt.attempt] = sending;
-      const response = await (sending ? sending.send(send) : send(input, init));
+      let response: Response;
+      try {
+        unanswered++;
+        response = await (sending ? sending.send(send) : send(input, init));
+      } finally {
+        unanswered--;
+      }
       if (signal && response.body) abortWithCaller(response.body, { signal, attempt });
       nodeClients?.received(response, attempt);
       latest = response;

@@ -172,6 +172,29 @@ describe("HTTP", () => {
     assert.equal(name, "AbortError");
   });
 
+  test("a hedged GET is not held back by the cache, and a chosen cache mode stays", async (t) => {
+    // The bodies that earlier tests left stalled hold most of the six connections to the other server.
+    const own = await startServer();
+    t.after(own.close);
+    const modes = await page.evaluate(async (server) => {
+      const modes = [];
+      const spy = (input, init) => modes.push(init.cache ?? "unset") && fetch(input, init);
+      for (const init of [{}, { cache: "reload" }]) {
+        await fetch(`${server}/control/clear`);
+        const [clock, caller] = [new lib.ManualClock(), new AbortController()];
+        const guardedFetch = lib.wrapFetch({ clock, fetch: spy, hedgeAfter: "1s" });
+        const responding = guardedFetch(`${server}/hang`, { ...init, signal: caller.signal }).catch(() => {});
+        while ((await stats(server)).requests < 1);
+        clock.advance("1s");
+        while ((await stats(server)).requests < 2);
+        caller.abort();
+        await Promise.all([responding, hangsClosed(server, 2)]);
+      }
+      return modes;
+    }, own.url);
+    assert.deepEqual(modes, ["unset", "no-store", "reload", "reload"]);
+  });
+
   test("an opaque response is a success, since its status is hidden", async () => {
     const types = await page.evaluate(async (url) => {
       const guardedFetch = lib.wrapFetch({ consecutiveFailures: 1 });
