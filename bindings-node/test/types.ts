@@ -74,7 +74,7 @@ new Registry({
   breakers: { db: { preset: "adaptive", retryFactor: 1.5, commands: { write: { retries: 0 } } } },
   bulkheads: { pool: { adaptiveLimit: true } },
 });
-is<number | null | undefined>()(new Registry().snapshot().bulkheads.pool?.concurrencyLimit);
+is<number | null>()(new Registry().snapshot().bulkheads.pool.concurrencyLimit);
 is<number>()(await breaker.execute(count, { retries: 2 }));
 is<string>()(new InjectedError("rehearsed").code);
 breaker.on("hedge", (event) => is<number>()(event.attempt));
