@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import subprocess
 
@@ -45,7 +46,7 @@ def test_prometheus(clock, through_collector):
 
 def collect(reader):
     return {
-        (metric.name, *map(str, point.attributes.values())): point.sum if metric.unit == "s" else point.value
+        (metric.name, *map(str, point.attributes.values())): point.sum if hasattr(point, "sum") else point.value
         for metric in reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
         for point in metric.data.data_points
     }
@@ -84,6 +85,29 @@ def test_opentelemetry_marks_injected_trouble_and_names_the_rule(clock):
     assert (counts | {opened_by: 1}).items() <= collect(reader).items()
     breaker.reset()
     assert not {opened_by, ("breaker.concurrency_limit", "b")} & collect(reader).keys()
+
+
+def test_opentelemetry_adds_up_limits_and_shows_the_greatest_of_what_was_learned():
+    reader, registries = (
+        InMemoryMetricReader(),
+        [Registry({"bulkheads": {"pool": {"max_concurrent": 9}}}) for _ in "ab"],
+    )
+    meter = MeterProvider([reader], shutdown_on_exit=False).get_meter("test")
+    for times, registry in enumerate(registries, 1):
+        learned = {"usual_failure_rate": 0.25 * times, "usual_duration": 0.5 * times, "overdue_after": 2.0 * times}
+        breaker = dataclasses.replace(registry.get("b").snapshot(), concurrency_limit=4, **learned)
+        snapshot = registry.snapshot()
+        snapshot.breakers["b"] = breaker
+        snapshot.bulkheads["pool"] = dataclasses.replace(snapshot.bulkheads["pool"], concurrency_limit=3)
+        registry.snapshot = lambda snapshot=snapshot: snapshot
+        instrument(registry, meter)
+    assert {
+        ("breaker.concurrency_limit", "b"): 8,
+        ("breaker.bulkhead_concurrency_limit", "pool"): 6,
+        ("breaker.usual_failure_ratio", "b"): 0.5,
+        ("breaker.usual_duration", "b"): 1,
+        ("breaker.overdue_after", "b"): 4,
+    }.items() <= collect(reader).items()
 
 
 @pytest.mark.parametrize(("before", "times"), [("stopped", 1), ("the same registry", 1), ("another registry", 2)])

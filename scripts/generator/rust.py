@@ -47,7 +47,8 @@ impl Options {{
 def snapshot() -> str:
     def convert(field: Field) -> str:
         duration = "{}.map(Duration::from_nanos)" if field.optional else "Duration::from_nanos({})"
-        form = {"options": "settings({}.fields())", "duration": duration, "share": "{}.map(fraction)"}.get(field.type, "{}")
+        forms = {"options": "settings({}.fields())", "duration": duration, "share": "{}.map(fraction)"}
+        form = forms.get(field.type, "{}")
         return f"{field.name}: {form.format(f'reading.{field.name}')},"
 
     return f"""\

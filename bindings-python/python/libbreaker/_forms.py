@@ -129,7 +129,8 @@ def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[...
 
 
 def run_async(plan: Plan, target: Callable[[], Any]) -> Awaitable[Any]:
-    require_callable(target)
+    if not callable(target):  # Asked here too, which saves every call a frame.
+        require_callable(target)
     return coroutine(plan, lambda: resolved(target()))()
 
 

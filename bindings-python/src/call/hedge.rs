@@ -76,7 +76,7 @@ impl Call {
     pub(super) fn select_attempt(&mut self, attempt: &mut Attempt) {
         attempt.alarm = None;
         if let Stage::Driven(driven) = &mut self.stage {
-            (driven.selected, driven.watch) = (Some(attempt.running), attempt.watch.take());
+            (driven.selected, driven.watch) = (Some(attempt.running.into()), attempt.watch.take());
         }
     }
 

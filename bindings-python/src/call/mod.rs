@@ -65,7 +65,7 @@ struct Driven {
     signal: Option<Arc<Signal>>,
     alarm: Option<Alarm>,
     /// The attempt of a hedged call that the next report is about.
-    selected: Option<Running>,
+    selected: Option<Box<Running>>,
 }
 
 /// What the core has said of an attempt that is running.
@@ -121,8 +121,8 @@ impl Driven {
     /// The attempt that the next report is about. A call from the lane has none before its first input.
     #[inline(always)]
     fn running(&mut self) -> Option<Running> {
-        if self.selected.is_some() {
-            return self.selected;
+        if let Some(selected) = &self.selected {
+            return Some(**selected);
         }
         let Instruction::Run { attempt, until, allowed, injection, .. } =
             self.task.next_instruction()
@@ -212,9 +212,11 @@ impl Call {
         let Some((driven, plan)) = self.driven(py) else { return Ok(()) };
         let exited = driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)));
         driven.end_watch(matches!(report, Report::Cancelled { .. }));
-        let (attempt, injection) =
-            driven.running().map_or((1, Injection::None), |it| (it.number, it.injection));
-        driven.selected = None;
+        let (attempt, injection) = match (driven.selected.take(), driven.task.next_instruction()) {
+            (Some(selected), _) => (selected.number, selected.injection),
+            (_, Instruction::Run { attempt, injection, .. }) => (attempt, injection),
+            _ => (1, Injection::None),
+        };
         let input = match report {
             Report::Cancelled { timed_out } => Input::Cancel { timed_out },
             _ => Input::Ended { attempt, report },
@@ -265,7 +267,10 @@ impl Call {
         match &self.stage {
             Stage::Lane(permit) => Some(*permit),
             Stage::Succeeded => None,
-            Stage::Driven(driven) => driven.selected.map_or(driven.task.permit(), |it| it.permit),
+            Stage::Driven(driven) => match &driven.selected {
+                Some(selected) => selected.permit,
+                None => driven.task.permit(),
+            },
         }
     }
 }
