@@ -1,4 +1,4 @@
-// Mixed calls with timeouts, cancellations, throwing listeners and reconfiguration.
+// Mixed calls with timeouts, hedges, cancellations, throwing listeners and reconfiguration.
 // The totals must add up exactly, no slot may be lost, and memory must be flat after warm-up.
 import assert from "node:assert/strict";
 import { engine, ManualClock, Registry } from "libbreaker";
@@ -49,6 +49,7 @@ for (let made = BATCH; made <= CALLS; made += BATCH) {
   const leave = random(4) === 0 ? registry.on(["started", "failure", "completed"][random(3)], boom) : undefined;
   for (let i = 0; i < BATCH; i++) call(subjects[i % 2], random(10) === 0 ? caller.signal : undefined);
   if (random(10) === 0) registry.configure({ defaults: { ...defaults, failureRate: `${5 + random(60)}%` } });
+  subjects[1].breaker.configure({ hedgeAfter: random(3) === 0 ? "20ms" : "off" });
   if (random(50) === 0) subjects[random(2)].breaker.trip();
   await settle();
   caller.abort();
@@ -73,6 +74,7 @@ for (const { breaker, tally } of subjects) {
   breaker.reset();
   for (let slot = 0; slot < SLOTS; slot++) breaker.start();
 }
+assert.ok(subjects[1].breaker.snapshot().hedges > 0);
 const growth = sizes.at(-1) - Math.max(...sizes.slice(0, 5));
 assert.ok(growth < 16 * 2 ** 20, `grew by ${growth} bytes`);
 console.log(`${CALLS} calls on ${engine} in Node ${process.version}: totals exact, ${growth} bytes of growth`);

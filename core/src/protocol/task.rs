@@ -64,6 +64,8 @@ pub(super) struct Extras {
     pub first_job: Nanos,
     /// There is one if the call is hedged.
     pub hedging: Option<Hedging>,
+    /// Hedges have been allowed since the last input, which was not the first.
+    pub allowed_late: bool,
     /// The attempt of a hedged call that the latest input ended.
     pub ended: Option<u32>,
 }
@@ -147,9 +149,15 @@ impl<'a> Task<'a> {
 
     /// Says, before `Begin`, that the host can run several attempts of this call at once, and that
     /// the call is safe to repeat. `hedge_after` applies to no other calls.
+    ///
+    /// A host that learns this only from what the target gives may say it later, and then `Resume`.
+    /// `hedge_after` counts from then.
     #[inline]
     pub fn allow_hedges(&mut self) {
         self.may_hedge = true;
+        if self.call().is_some() {
+            self.extras().allowed_late = true;
+        }
     }
 
     /// Says how to end a `Wait` early. A call's first wait in a queue is for no time, so this is
@@ -179,9 +187,12 @@ impl<'a> Task<'a> {
     }
 
     /// Notes a stream's first item. From then on no timeout, retry or fallback applies. A call on
-    /// the lane must have been resumed first.
+    /// the lane must have been resumed first. Of a hedged call, it is the oldest attempt's.
     pub fn first_item(&mut self, now: Nanos) {
         if let Subject::Call(call, Step::Run { until }) = &mut self.subject {
+            if let Some(hedging) = self.extras.as_mut().and_then(|it| it.hedging.as_mut()) {
+                hedging.select_oldest(call);
+            }
             call.first_item(now);
             *until = crate::time::NEVER;
         }
@@ -201,6 +212,13 @@ impl<'a> Task<'a> {
             Subject::Lane(permit, _) | Subject::Permit(permit) => Some(permit),
             _ => self.call()?.permit(),
         }
+    }
+
+    /// Whether the attempt with this number has started, and has been neither reported nor stopped.
+    #[inline]
+    pub fn is_running(&self, attempt: u32) -> bool {
+        self.permit().is_some() && attempt == self.call().map_or(1, Call::attempt)
+            || self.hedging().is_some_and(|hedging| hedging.has(attempt))
     }
 
     /// What the attempt that the latest input ended counts as, if the circuit judged it.
