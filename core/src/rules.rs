@@ -1,4 +1,4 @@
-//! When a closed circuit opens, and for how long. A fleet applies the same rules to pooled counts.
+//! When a closed circuit opens, and what lengthens its period. A fleet applies the same rules to pooled counts.
 
 use crate::chance::{Random, reaches};
 use crate::options::{Key, Settings};

@@ -102,7 +102,7 @@ impl Cut {
         self.target = self.target.min(target(round.at_most().max(self.recent).max(usual)));
         if self.recent <= self.target {
             (self.capacity, self.on_target) = (self.capacity.midpoint(round.throughput()), now);
-        } else if now - self.on_target > MINUTE {
+        } else if now - self.on_target > if self.recent > 4 * usual { MINUTE / 6 } else { MINUTE } {
             return Err(End::Useless);
         }
         if moving || self.recent <= self.target || 3 * round.throughput() >= self.capacity {

@@ -22,6 +22,8 @@ pub(crate) struct Adaptive {
     pub score: Score,
     pub hang: Hang,
     pub outage: Outage,
+    /// How many members of its fleet were last seen to make calls. They share the probes.
+    pub members: u64,
     /// The calls so far, refused ones included, the usual time between them, and the time of the last.
     calls: u64,
     gap: Mean<16>,
@@ -44,24 +46,30 @@ impl Adaptive {
         self.outage.note_call(verdict.failed, now.saturating_sub(verdict.took), now);
         if !verdict.failed {
             self.score.add_success();
+            return false;
         }
-        verdict.failed && self.score.add_failure(ticket, overtaken) >= self.threshold()
+        let (score, run) = self.thresholds();
+        self.score.add_failure(ticket, overtaken) >= score || self.score.run() >= run
     }
 
     /// The score at which the circuit opens.
     pub fn threshold(&self) -> u64 {
+        self.thresholds().0
+    }
+
+    fn thresholds(&self) -> (u64, u64) {
         // A short burst is not yet a rate.
-        self.score.threshold((SECOND / self.gap.mean.max(1)).min(self.calls))
+        self.score.thresholds((SECOND / self.gap.mean.max(1)).min(self.calls))
     }
 
     /// Notes that a closed circuit opens. The trouble began as many calls ago as that took.
     pub fn begin_outage(&mut self, now: Nanos) {
-        self.outage.begin(now.saturating_sub(self.gap.mean * self.threshold()), now);
+        self.outage.begin(now.saturating_sub(self.gap.mean * self.thresholds().1), now);
     }
 
     /// The time from one probe to the next.
     pub fn period(&self, now: Nanos) -> Nanos {
-        self.outage.period(self.gap.mean, now)
+        self.outage.period(self.gap.mean / self.members.max(1), now)
     }
 }
 

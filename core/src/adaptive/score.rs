@@ -63,11 +63,16 @@ impl Score {
         self.usual.get()
     }
 
-    /// The score at which the circuit opens, at so many calls a second.
+    /// How many of the latest calls, by their tickets, have all failed.
+    pub fn run(&self) -> u64 {
+        self.failed.trailing_ones().into()
+    }
+
+    /// The score and the run that open the circuit, at so many calls a second.
     ///
-    /// If a share `p` fails by chance, a call brings the score to `s` with odds of `(p / (1 - p))^s`.
-    /// This is about the score for which those odds are `e^-rarity`.
-    pub fn threshold(&self, rate: u64) -> u64 {
+    /// If a share `p` fails by chance, a call brings the score to `s` with odds of `(p / (1 - p))^s`,
+    /// and ends a run of `r` with odds of `p^r`. These are about where the odds are `e^-rarity`.
+    pub fn thresholds(&self, rate: u64) -> (u64, u64) {
         let Mean { mean, count } = self.usual;
         // A few calls cannot show that a dependency is clean, so six with a quarter failing are added.
         let noise = (mean * count / (WHOLE / 1000) + 1500) / (count + 6);
@@ -75,6 +80,8 @@ impl Score {
         let noise = if count == 0 { 100 } else { noise.min(MOST_NOISE) };
         // Busy traffic gives chance more tries, and brings the evidence sooner.
         let rarity_tenths = 80 + 16 * u64::from(rate.max(1).ilog2());
-        (rarity_tenths * (250 + noise) / (1000 - 2 * noise) / 10).max(LOWEST_THRESHOLD)
+        let score = rarity_tenths * (250 + noise) / (1000 - 2 * noise) / 10;
+        let run = rarity_tenths * (250 + 2 * noise) / 1000 / 10;
+        (score.max(LOWEST_THRESHOLD), run.max(LOWEST_THRESHOLD))
     }
 }

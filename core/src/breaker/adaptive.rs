@@ -1,5 +1,7 @@
 //! A breaker under the adaptive options. The rules are in [`crate::adaptive`].
 
+use super::attempt::Attempt;
+use super::call::{Call, Stage};
 use super::permit::Permit;
 use super::{Breaker, Turn};
 use crate::circuit::Verdict;
@@ -73,8 +75,11 @@ impl Breaker {
         }
     }
 
-    /// Notes a stream's first item. The stream may run for long, and does not hang.
-    pub(super) fn note_first_item(&mut self, permit: Permit, at: Nanos) {
+    /// Notes a stream's first item, if it has one. The stream may run for long, and does not hang.
+    pub(crate) fn note_first_item(&mut self, call: &Call) {
+        let Stage::Running(Attempt { permit, first_item: Some(at), .. }) = call.stage else {
+            return;
+        };
         if let (Some(adaptive), Some(ticket)) = (&mut self.circuit.adaptive, permit.ticket()) {
             adaptive.hang.note_answer(at.saturating_sub(permit.started));
             adaptive.hang.note_end(ticket);

@@ -326,9 +326,6 @@ impl Breaker {
                 let entry = self.leave_queue(place, progress, call.entry_mode(), turn);
                 self.enter(call, entry, true, turn);
             }
-            (Stage::Running(Attempt { permit, first_item: Some(at), .. }), _) => {
-                self.note_first_item(permit, at)
-            }
             (Stage::Running(attempt), _) if now >= attempt.held_until => {
                 call.stage = Stage::Running(Attempt { held_until: 0, ..attempt });
             }

@@ -165,6 +165,7 @@ impl Member {
         if !same_epoch {
             self.resend(sent, now);
         } else if sent.read {
+            circuit.adaptive.iter_mut().for_each(|it| it.members = reply.reports.len() as u64);
             // The fleet makes more calls than any member, which gives chance more tries.
             let score = circuit.adaptive.as_ref().map(|adaptive| 2 * adaptive.threshold());
             self.intents.open = pool::opens(&reply.reports, time, settings, score);

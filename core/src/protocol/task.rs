@@ -187,7 +187,7 @@ impl<'a> Task<'a> {
     }
 
     /// Notes a stream's first item. From then on no timeout, retry or fallback applies. A call on
-    /// the lane must have been resumed first. Of a hedged call, it is the oldest attempt's.
+    /// the lane must have been resumed first. `adaptive_circuit` hears of the item at the next `Resume`. Of a hedged call, it is the oldest attempt's.
     pub fn first_item(&mut self, now: Nanos) {
         if let Subject::Call(call, Step::Run { until }) = &mut self.subject {
             if let Some(hedging) = self.extras.as_mut().and_then(|it| it.hedging.as_mut()) {

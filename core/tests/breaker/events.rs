@@ -40,11 +40,12 @@ fn eventful(heard: Heard) -> Vec<Event> {
 
 #[test]
 fn events_as_json() {
-    let expected = r#"{"kind":"started"} {"kind":"failure","duration":3,"timed_out":false}
+    let expected = r#"{"kind":"started"} {"kind":"failure","duration":3,"timed_out":false,"injected":false}
         {"kind":"retry","attempt":2,"delay":100} {"kind":"started"}
-        {"kind":"failure","duration":20,"timed_out":true}
+        {"kind":"failure","duration":20,"timed_out":true,"injected":false}
         {"kind":"opened","previous":"closed","rule":"consecutive_failures","window_calls":2,
-            "window_failures":2,"window_slow":0,"consecutive_failures":2,"retry_after":5000}
+            "window_failures":2,"window_slow":0,"consecutive_failures":2,"retry_after":5000,
+            "concurrency_limit":null,"usual_failure_rate":null,"usual_duration":null,"overdue_after":null}
         {"kind":"fallback"}
         {"kind":"completed","status":"timed_out","duration":123,"target_duration":23,"attempts":2,
             "form":"throw"}
@@ -65,10 +66,10 @@ fn events_as_numbers() {
     let (closed, rule) = (State::Closed as u64, Rule::ConsecutiveFailures as u64);
     let figures = [closed, rule, 2, 2, 0, 2].map(Count);
     for (event, expected) in [
-        (last(EventKind::Failure), &[Time(20 * MS), Count(1)][..]),
+        (last(EventKind::Failure), &[Time(20 * MS), Count(1), Count(0)][..]),
         (last(EventKind::Rejected), &[Count(Reason::Open as u64), Time(4_000 * MS), Count(0)]),
         (last(EventKind::Opened), &[&figures[..], &[Time(5_000 * MS)]].concat()),
-        (Event::Failure { duration: None, timed_out: false }, &[Absent, Count(0)]),
+        (Event::Failure { duration: None, timed_out: false }, &[Absent, Count(0), Count(0)]),
         (Event::StoreError { message: "down".into() }, &[]),
     ] {
         let mut expected = expected.to_vec();
@@ -156,7 +157,9 @@ fn a_snapshot_as_json() {
     let expected = r#"{"name":"api","state":"open","mode":"enforce","options":OPTIONS,
         "retry_after":1.5,"in_flight":1,"queued":0,"consecutive_failures":2,"window_calls":3,
         "window_failures":2,"window_slow":0,"successes":1,"failures":5,"timeouts":2,"ignored":4,
-        "rejected":9,"retries":0,"fallbacks":0}"#;
+        "rejected":9,"retries":0,"fallbacks":0,"hedges":0,"injected_failures":0,
+        "injected_delays":0,"rule":"trip","concurrency_limit":null,"usual_failure_rate":null,
+        "usual_duration":null,"overdue_after":null}"#;
     let found = json(snapshot.fields()).replace(&json(snapshot.options.fields()), "OPTIONS");
     assert_eq!(found, expected.split_whitespace().collect::<String>());
 }

@@ -14,6 +14,7 @@ const MENU: &str = "failing_for=1ms|365d failure_rate=1e-9|1 consecutive_failure
     max_concurrent=1|1e9 open_at_capacity=on|off rate_limit=0.001/365d|1e9/ms|off burst=1|1e9
     max_queue=2|1e5 max_wait=1ms|365d shed_above=1 timeout=1ms|365d deadline=1ms|365d retries=1|1e9
     retry_delay=0|365d retry_budget=0|1|off histogram=on seed=0|18446744073709551614
+    preset=adaptive|adaptive|off retry_factor=1|100 inject_delay=1ms|365d|off inject_failure_rate=0.5|off
     mode=enforce|enforce|enforce|dry_run|force_closed|disabled";
 
 const NUMBERS: [u64; 8] = [0, 1, MS, SECOND, 1 << 55, 1 << 63, NEVER - 1, NEVER];

@@ -6,6 +6,8 @@ mod model;
 mod stalled;
 mod traffic;
 
+mod adaptive_circuit;
+mod adaptive_limit;
 mod blame;
 mod calls;
 mod circuit;

@@ -18,13 +18,13 @@ fn error(options: &str) -> String {
 /// Keys, the values that they take as a snapshot shows them, and those that they refuse.
 const RANGES: &[(&str, &str, &str)] = &[
     ("failing_for slow_call ramp_up max_wait timeout deadline", "1ms 365d off", "0ms 366d"),
-    ("abandoned_after", "1ms 365d off", "0.9ms 366d"),
+    ("abandoned_after hedge_after inject_delay", "1ms 365d off", "0.9ms 366d"),
     ("window open_for retry_after_max probe_lease sync_interval", "1ms 365d", "0ms 366d off"),
     ("open_for_max retry_delay_max", "1ms 365d", "0ms 31536000001ms off"),
     ("retry_delay", "0ms 365d", "-1ms 366d off"),
     ("failure_rate slow_call_rate", "0.001% 100% off", "0% 100.1% -1%"),
-    ("open_jitter retry_jitter quorum", "0% 100%", "101% -0.5 off"),
-    ("retry_budget", "0% 100% off", "101% -1%"),
+    ("open_jitter retry_jitter quorum inject_delay_rate", "0% 100%", "101% -0.5 off"),
+    ("retry_budget inject_failure_rate", "0% 100% off", "101% -1%"),
     ("consecutive_failures failure_count", "1 100001 2147483647 off", "0 1.5 2147483648"),
     ("max_concurrent", "1 1000000000 off", "0 1.5 -1 1000000001"),
     ("min_calls close_after reopen_after burst", "1 1000000000", "0 1000000001 off"),
@@ -32,11 +32,12 @@ const RANGES: &[(&str, &str, &str)] = &[
     ("max_queue", "0 100000", "-1 100001 off"),
     ("shed_above", "1 99999 off", "0 100000"),
     ("probes", "1 100", "0 101 off"),
+    ("hedges", "0 100", "-1 101 off"),
     ("retries", "0 1000000000", "-1 0.5 1000000001 off"),
     ("rate_limit", "0.001/365d 10/250ms 5/15s 1000000000/s off", "0/s -1/s 5 5/ 5/0s 5/2 /s 2e9/s"),
-    ("open_at_capacity histogram", "true false", "1 yes"),
+    ("open_at_capacity histogram adaptive_circuit adaptive_limit", "true false", "1 yes"),
     ("mode", "enforce dry_run force_open force_closed disabled", "off"),
-    ("preset", "coldfusion breaker_box mjolnir off", "hystrix"),
+    ("preset", "coldfusion breaker_box mjolnir adaptive off", "hystrix"),
     (
         "seed",
         "0 1234567890123456 10000000000000001 18446744073709551614",
@@ -73,6 +74,14 @@ fn every_key_has_its_range() {
             assert!(wrong_type.unwrap_err().message().starts_with(&format!("{key}: a list ")));
         }
     }
+    // A factor shows as a multiple of the whole.
+    for (factor, shown) in [("1", "100%"), ("1.5", "150%"), ("100", "10000%")] {
+        effective(&format!("retry_factor={factor}"), &[], &format!("retry_factor={shown}"));
+    }
+    for factor in ["0.99", "101", "-2", "200%", "off", "NaN"] {
+        assert!(error(&format!("retry_factor={factor}")).contains("from 1 to 100"));
+    }
+    untried.retain(|(name, _)| *name != "retry_factor");
     assert_eq!(untried, []);
 }
 
@@ -341,7 +350,9 @@ fn the_defaults_as_json() {
         "max_queue":0,"max_wait":null,"shed_above":null,"bulkhead":null,"timeout":null,
         "deadline":null,"abandoned_after":1000,"retries":0,"retry_delay":100,"retry_delay_max":10000,
         "retry_jitter":1,"retry_budget":0.2,"mode":"enforce","quorum":0.51,"sync_interval":100,
-        "histogram":false,"seed":null,"preset":null}"#;
+        "histogram":false,"seed":null,"preset":null,"adaptive_circuit":false,"adaptive_limit":false,
+        "retry_factor":2,"hedge_after":null,"hedges":1,"inject_failure_rate":null,"inject_delay":null,
+        "inject_delay_rate":1}"#;
     // With nothing given the defaults are read from the table, and otherwise some are derived.
     for options in ["", "probes=1"] {
         let found = json(Rig::new(options).snapshot().options.fields());

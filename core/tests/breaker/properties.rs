@@ -72,7 +72,7 @@ fn the_lane_closes_only_for_what_needs_each_call() {
         assert!(has_lane(options, Heard::default()), "{options}");
     }
     for options in
-        "max_concurrent=9 rate_limit=9/s slow_call=1s histogram=on mode=dry_run".split(' ')
+        "max_concurrent=9 rate_limit=9/s slow_call=1s histogram=on mode=dry_run preset=adaptive inject_delay=1s".split(' ')
     {
         assert!(!has_lane(options, Heard::default()), "{options}");
     }

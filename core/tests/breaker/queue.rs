@@ -217,8 +217,9 @@ fn a_shared_bulkhead_serves_its_breakers_in_one_order() {
     let [holder, first, second, extra] = &mut [0, 1, 0, 1].map(|on| rig.on(on).call());
     assert_eq!(extra.fate(), "bulkhead");
     let [(name, pool)] = &rig.bulkheads.snapshot(&rig.config)[..] else { panic!() };
-    let options = r#"{"max_concurrent":1,"max_queue":2,"max_wait":null,"shed_above":null}"#;
-    let expected = format!(r#"{{"in_flight":1,"queued":2,"options":{options}}}"#);
+    let options = r#"{"max_concurrent":1,"max_queue":2,"max_wait":null,"shed_above":null,"adaptive_limit":false}"#;
+    let expected =
+        format!(r#"{{"in_flight":1,"queued":2,"concurrency_limit":null,"options":{options}}}"#);
     assert_eq!((*name, json(pool.fields())), ("db", expected));
 
     rig.report(holder, OK);

@@ -100,7 +100,7 @@ fn an_error_says_where_it_lies() {
         ("breakers.a.bulkhead=db", r#"breakers."a": bulkhead: "db" is not defined"#),
         ("breakers.a.commands=1", r#"breakers."a": commands must be a table"#),
         ("breakers.a.probes.b.c=1", r#"breakers."a": probes: a table must be"#),
-        ("breakers.a.commands.b.retries=1", r#"breakers."a": commands."b": key: "retries" must be one of timeout"#),
+        ("breakers.a.commands.b.probes=1", r#"breakers."a": commands."b": key: "probes" must be one of timeout, retries"#),
         ("bulkheads.db.timeout=1s", r#"bulkheads."db": key: "timeout" must be one of max_concurrent"#),
         ("bulkheads.db.shed_above=1", r#"bulkheads."db": shed_above (1) must be below max_queue (0)"#),
         ("bulkheads.default.max_concurrent=1", r#"bulkheads."default": "#),

@@ -369,3 +369,32 @@ fn calls_on_the_lane_reach_the_fleet() {
         assert_eq!(most == 9, succeeded == 9);
     }
 }
+
+#[test]
+fn an_adaptive_fleet_pools_thin_evidence_probes_one_at_a_time_and_recovers() {
+    for (size, rate) in [(40, 20), (5, 500)] {
+        let mut world = World::new(1, size, "preset=adaptive");
+        world.traffic(2 * SECOND, rate);
+        world.dependency_down = true;
+        // Among forty, few processes make the three calls that would open their own circuits.
+        world.traffic(4 * SECOND, rate);
+        assert_eq!(world.count(Closed), 0, "{size}");
+        (world.probes, world.most_probing) = (0, 0);
+        world.traffic(30 * SECOND, rate);
+        assert!((2..100).contains(&world.probes) && world.most_probing == 1, "{}", world.probes);
+        world.dependency_down = false;
+        world.traffic(15 * SECOND, rate);
+        assert_eq!(world.count(Closed), size);
+    }
+}
+
+#[test]
+fn members_that_find_a_hang_open_the_fleet() {
+    let mut world = World::new(1, 3, "preset=adaptive");
+    world.traffic(2 * SECOND, 100);
+    for _ in 0..15 {
+        (0..2).for_each(|at| _ = world.visit(at, Breaker::start));
+        world.run(50 * MS);
+    }
+    assert_eq!(world.visit(2, Breaker::snapshot).rule, Some(libbreaker_core::Rule::Fleet));
+}
