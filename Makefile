@@ -16,7 +16,7 @@ help:
 	@echo 'make lint    run the linters alone'
 	@echo 'make generate  rewrite the files that come from schema/'
 	@echo 'make dist    write the packages to dist/'
-	@echo 'make bench   measure beside other breakers and rewrite docs/performance.md'
+	@echo 'make bench   measure beside other breakers and rewrite the figures in docs/'
 	@echo 'make soak    run the slow checks'
 	@echo 'make clean   remove what was built, and keep the installed tools'
 

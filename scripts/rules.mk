@@ -29,7 +29,7 @@ test-scripts:
 	PYTHONPATH=scripts python3 -m unittest discover --start-directory tests/scripts
 
 # The pages that belong to no one host. Their examples run inside the checkout, where Node finds the package by name.
-neutral_pages := README.md $(patsubst %,docs/%.md,behaviour calls configuration extending observability options recipes tuning)
+neutral_pages := README.md $(patsubst %,docs/%.md,adaptive behaviour calls configuration extending observability options recipes tuning)
 test-docs: build-node build-python
 	rm -rf target/docs
 	scripts/doc-examples toml toml target/docs $(neutral_pages)

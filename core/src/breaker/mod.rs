@@ -419,7 +419,7 @@ impl Breaker {
         let Self { bulkhead: own, settings, bucket, now, .. } = self;
         let bulkheads = turn.bulkheads.as_mut();
         let shared = self.shared.and_then(|index| bulkheads?.0.get_mut(index as usize));
-        let shared = shared.map(|shared| shared.visited(*now));
+        let shared = shared.map(|shared| shared.visited(*now, settings[Key::AdaptiveLimit] == 1));
         Gate { own, settings, bucket, shared, now: *now, wakers: &mut turn.effects.wakers }
     }
 }

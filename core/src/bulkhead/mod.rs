@@ -13,7 +13,7 @@ use crate::adaptive::Limit;
 use crate::field::{Field, Fields};
 use crate::options::{Key, Settings};
 use crate::registry::Config;
-use crate::time::Nanos;
+use crate::time::{MINUTE, Nanos};
 
 #[derive(Debug, Default)]
 pub(crate) struct Bulkhead {
@@ -95,11 +95,20 @@ pub(crate) struct SharedBulkhead {
     limits: Settings,
     /// The time of the latest visit to one of its breakers.
     served: Nanos,
+    /// Until when it adapts for the sake of a breaker that has `adaptive_limit`.
+    adapts_until: Nanos,
 }
 
 impl SharedBulkhead {
-    pub fn visited(&mut self, now: Nanos) -> &mut Self {
+    /// Notes a visit by a breaker, which may have `adaptive_limit`. Breakers come and go unseen, so
+    /// that holds for a minute. The bulkhead's own option overrides it.
+    pub fn visited(&mut self, now: Nanos, adaptive: bool) -> &mut Self {
         self.served = self.served.max(now);
+        if adaptive {
+            self.adapts_until = now.saturating_add(MINUTE);
+        }
+        let given = self.limits.given(Key::AdaptiveLimit);
+        self.bulkhead.adapt(given.map_or(self.served < self.adapts_until, |flag| flag == 1));
         self
     }
 }
@@ -123,7 +132,7 @@ impl Bulkheads {
             });
             let shared = &mut self.0[index];
             shared.limits = limits.clone();
-            shared.bulkhead.adapt(limits[Key::AdaptiveLimit] == 1);
+            shared.visited(shared.served, false);
             // There may be room now. The waiter's visit brings the time that a grant needs.
             if let Some(queue) = &mut shared.bulkhead.queue {
                 wakers.extend(queue.next_up().and_then(|next| queue.waiters[next].waker.take()));

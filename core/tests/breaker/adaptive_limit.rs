@@ -109,14 +109,24 @@ fn ten_clients_each_find_a_share() {
 
 #[test]
 fn a_shared_bulkhead_finds_one_limit_for_all_its_breakers() {
-    let config = "bulkheads.db.adaptive_limit=on defaults.bulkhead=db";
-    let site = &mut Site::new(Rig::registry(config, &["a", "b", "c"]), 20, 1);
-    site.run(15, 100, 100);
-    let served = site.run(40, 400, 100);
-    assert!(served.answers >= 7_200 && served.latency <= 300, "{served:?}");
-    let limit = site.rig.bulkheads.snapshot(&site.rig.config)[0].1.concurrency_limit;
-    assert!(limit.is_some_and(|limit| (20..=50).contains(&limit)), "{limit:?}");
-    assert_eq!(site.rig.snapshot().concurrency_limit, limit);
+    for (options, adapts) in [
+        ("bulkheads.db.adaptive_limit=on", true),
+        ("bulkheads.db={} breakers.b.preset=adaptive", true),
+        ("bulkheads.db.adaptive_limit=off defaults.preset=adaptive", false),
+    ] {
+        let config = format!("defaults.bulkhead=db {options}");
+        let site = &mut Site::new(Rig::registry(&config, &["a", "b", "c"]), 20, 1);
+        site.run(15, 100, 100);
+        let served = site.run(40, 400, 100);
+        assert_eq!(
+            served.answers >= 7_200 && served.latency <= 300,
+            adapts,
+            "{options}: {served:?}"
+        );
+        let limit = site.rig.bulkheads.snapshot(&site.rig.config)[0].1.concurrency_limit;
+        assert_eq!(limit.is_some_and(|limit| (20..=50).contains(&limit)), adapts, "{limit:?}");
+        assert_eq!(site.rig.snapshot().concurrency_limit, limit);
+    }
 }
 
 #[test]
