@@ -36,7 +36,7 @@ lint-cfml: $(CFML_OUT)/lucee-$(LUCEE)
 # $(call lucee,JAVA,VERSION,MORE_PAGES) runs the tests and the manual's examples on the unpacked archive, outside the checkout.
 # With an empty hosts file no name resolves, so Lucee cannot go looking for updates.
 lucee = site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
-	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/{presets,order,calls}.json $$site/www/tests; \
+	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/{presets,order,calls,injection}.json $$site/www/tests; \
 	(cd $$site/www && jar --extract --file $(abspath $(CFML_ZIP))); \
 	scripts/doc-examples cfml cfm $$site/www docs/cfml.md >/dev/null; \
 	REDIS_SERVER=$(REDIS_SERVER) $1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \

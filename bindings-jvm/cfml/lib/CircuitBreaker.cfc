@@ -18,8 +18,9 @@ component {
 	 * Calls a function that takes no arguments.
 	 *
 	 * @fallback A value, or a function that makes one, to return in place of a failure or a rejection.
+	 * @retries This call's own, in place of the state's option.
 	 */
-	public any function execute( required any target, any fallback ) {
+	public any function execute( required any target, any fallback, any retries ) {
 		if ( !isClosure( target ) && !isCustomFunction( target ) ) {
 			throw( type="CircuitBreakerArgument", message="target must be a function. To call a method, use executeMethod()." );
 		}
@@ -27,7 +28,7 @@ component {
 	}
 
 	/** @methodArguments An array of positional arguments, or a struct of named ones. */
-	public any function executeMethod( required any target, required string methodName, any methodArguments = [], any fallback ) {
+	public any function executeMethod( required any target, required string methodName, any methodArguments = [], any fallback, any retries ) {
 		if ( !isArray( methodArguments ) && !isStruct( methodArguments ) ) {
 			throw( type="CircuitBreakerArgument", message="methodArguments must be an array or a struct." );
 		}

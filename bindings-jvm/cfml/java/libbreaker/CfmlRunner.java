@@ -23,12 +23,21 @@ public final class CfmlRunner {
 
     /** Returns the target's or the breaker's exception if the call ends with one. Others are thrown. */
     public Exception run(Object call, boolean hasFallback) throws Exception {
+        return runThrough(breaker, call, hasFallback);
+    }
+
+    /** As {@link #run}, with the call's own retries. */
+    public Exception runWithRetries(Object call, boolean hasFallback, double retries) throws Exception {
+        return runThrough(new View(breaker, new Plan(null, null, retries)), call, hasFallback);
+    }
+
+    private Exception runThrough(Executor executor, Object call, boolean hasFallback) throws Exception {
         if (zeroTimer != null) {
             zeroTimer.await();
         }
         Steps steps = new Steps(call);
         try {
-            breaker.execute(steps, hasFallback ? steps : null);
+            executor.execute(steps, hasFallback ? steps : null);
             return null;
         } catch (RequestEnded ended) {
             throw (RuntimeException) ended.getCause();

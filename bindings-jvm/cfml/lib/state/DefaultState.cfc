@@ -1,4 +1,4 @@
-/** libbreaker's own circuit, with the "coldfusion" preset. */
+/** libbreaker's own circuit, with the "coldfusion" preset unless the options name another, such as "adaptive". */
 component implements="ICircuitBreakerState" {
 
 	/**

@@ -21,6 +21,7 @@ component {
 			case "libbreaker.CircuitOpenException":
 			case "libbreaker.RejectedException":
 			case "libbreaker.CallTimeoutException":
+			case "libbreaker.InjectedException":
 			case "libbreaker.ConfigException":
 			case "java.util.concurrent.ExecutionException":
 			case "java.util.concurrent.CompletionException":
@@ -39,6 +40,8 @@ component {
 				return made;
 			case "libbreaker.CallTimeoutException":
 				return make( exception, "CircuitBreakerTimeout" );
+			case "libbreaker.InjectedException":
+				return make( exception, "CircuitBreakerInjected" );
 			case "libbreaker.ConfigException":
 				return make( exception, "CircuitBreakerConfig" );
 		}

@@ -12,11 +12,13 @@ component {
 		return this;
 	}
 
-	/** @given The arguments of execute(), which may have a fallback. */
+	/** @given The arguments of execute(), which may have a fallback and retries. */
 	public any function run( required any action, required struct given ) {
 		// The value stays in here, since an engine converts whatever crosses into Java.
 		var call = { action: action, given: given };
-		var ending = javaHalf.run( call, structKeyExists( given, "fallback" ) );
+		var ending = structKeyExists( given, "retries" )
+			? javaHalf.runWithRetries( call, structKeyExists( given, "fallback" ), toRetries( given.retries ) )
+			: javaHalf.run( call, structKeyExists( given, "fallback" ) );
 		if ( !isNull( local.ending ) ) {
 			var isTargets = structKeyExists( call, "failure" ) && ending.equals( call.failure );
 			// The tag costs less than the function.
@@ -42,6 +44,14 @@ component {
 	public void function accept( any call ) {
 		var fallback = call.given.fallback;
 		call.value = isClosure( fallback ) || isCustomFunction( fallback ) ? fallback() : fallback;
+	}
+
+	/** The jar checks the number. */
+	private any function toRetries( required any retries ) {
+		if ( !isNumeric( retries ) ) {
+			throw( type="CircuitBreakerArgument", message="retries must be a number." );
+		}
+		return javaCast( "double", retries );
 	}
 
 }

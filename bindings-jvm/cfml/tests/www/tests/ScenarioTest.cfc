@@ -13,6 +13,12 @@ component extends="Suite" {
 		scenarios.each( ( scenario ) => replay( scenario ) );
 	}
 
+	function testInjectionScenarios() {
+		var scenarios = read( "injection.json" ).filter( ( scenario ) => scenario.sync ?: false );
+		same( scenarios.len() >= 7, true );
+		scenarios.each( ( scenario ) => replay( scenario ) );
+	}
+
 	function testAWrongExpectationFails() {
 		var call = { execute: "a", attempts: [ "success" ] };
 		for ( var step in [
@@ -35,6 +41,7 @@ component extends="Suite" {
 
 	private function replay( scenario ) {
 		var run = { clock: new lib.ManualClock(), tokens: {}, calls: {}, events: [] };
+		run.injects = scenario.options.keyArray().some( ( key ) => key.startsWith( "inject_" ) );
 		// The scenarios know neither the preset nor the rule that DefaultState adds by itself.
 		var options = { "preset": "off", "consecutive_failures": "off", ignore: [ "Ignored" ], clock: run.clock };
 		run.state = new lib.state.DefaultState(
@@ -79,6 +86,9 @@ component extends="Suite" {
 			state.trackRequestSuccess( run.tokens[ step.success ] );
 		} else if ( step.keyExists( "failure" ) ) {
 			state.trackRequestFailure( run.tokens[ step.failure ], errorOf( failing ) );
+		} else if ( ( step.call ?: "" ) == "success" && run.injects ) {
+			// The step means a permit, and only here would a whole call differ from one.
+			state.trackRequestSuccess( state.trackRequestStart() );
 		} else if ( ( step.call ?: "" ) == "success" ) {
 			same( breaker.execute( () => "ran" ), "ran" );
 		} else if ( ( step.call ?: "" ) == "failure" ) {
@@ -109,12 +119,19 @@ component extends="Suite" {
 		if ( step.keyExists( "timeout" ) ) {
 			configure( run.state, { timeout: step.timeout & "ms" } );
 		}
+		var given = { target: target };
+		given.append( step.keyExists( "fallback" ) ? { fallback: "fallback" } : {} );
+		given.append( step.keyExists( "retries" ) ? { retries: step.retries } : {} );
 		try {
-			call.status = step.keyExists( "fallback" ) ? breaker.execute( target, "fallback" ) : breaker.execute( target );
+			call.status = breaker.execute( argumentCollection=given );
 		} catch ( Assertion error ) {
 			rethrow;
 		} catch ( CircuitBreakerOpen error ) {
 			call.append( { status: call.began.len() ? "failed" : "rejected", reason: error.errorCode } );
+		} catch ( CircuitBreakerInjected error ) {
+			call.append( { status: "failed", error: "injected" } );
+		} catch ( CircuitBreakerTimeout error ) {
+			call.status = "timed_out";
 		} catch ( any error ) {
 			call.append( { status: "failed", error: val( error.message ) } );
 		}
