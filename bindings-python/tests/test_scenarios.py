@@ -35,6 +35,7 @@ STEP_FIELDS = {
     "listen": {"as", "then"},
     "nested": {"remaining"},
 }
+DURATIONS = {"usual_duration", "overdue_after"}
 MADE_ERRORS = {
     RejectedError: "rejection",
     CallTimeoutError: "timeout",
@@ -306,6 +307,7 @@ class Replay:
                 self.events.clear()
             case {"snapshot": expected}:
                 snapshot = breaker.snapshot()
+                expected = expected | {field: seconds(expected[field]) for field in expected.keys() & DURATIONS}
                 assert {field: getattr(snapshot, field) for field in expected} == expected, step
             case {"configure": options}:
                 breaker.configure(**options)
