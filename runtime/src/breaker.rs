@@ -45,7 +45,18 @@ impl Breaker {
         if self.0.host.state().is_some() || self.0.host.storage().is_some() {
             self.perform(Input::Read);
         }
-        self.0.read(reading)
+        self.read_and_tell(reading)
+    }
+
+    /// The reading itself may open the circuit, as when it finds a hang.
+    fn read_and_tell<R>(&self, reading: impl FnOnce(&mut Core, &mut Turn) -> R) -> R {
+        let (result, has_events) = self.0.read(|core, turn| {
+            (reading(core, turn), !turn.effects.events.is_empty() || core.has_events())
+        });
+        if has_events {
+            self.perform(Input::Deliver);
+        }
+        result
     }
 
     /// Its name.
@@ -66,7 +77,7 @@ impl Breaker {
     /// Its state and the figures behind it, in one line.
     pub fn summary(&self) -> String {
         let custom = self.perform(Input::Summarize).summary.take();
-        custom.unwrap_or_else(|| self.0.read(Core::summary).text(self.name()))
+        custom.unwrap_or_else(|| self.read_and_tell(Core::summary).text(self.name()))
     }
 
     /// Merges `options` with those given before. They apply at once, or on an error not at all.

@@ -9,6 +9,7 @@ use libbreaker_core::options::{Value, parse};
 use libbreaker_core::protocol::MonitorMethod;
 use libbreaker_core::time::{NEVER, Nanos};
 
+use crate::ending::Ending;
 use crate::options::nanos;
 use crate::{Breaker, CallResult, Error};
 use libbreaker_host::{Time, nearest_limit};
@@ -143,7 +144,7 @@ impl<'a, T, E: Debug> Call<'a, T, E> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        self.run_async(target).await.into_result()
+        self.run_adapted(target, (), Ending::into_result).await
     }
 
     /// As [`Breaker::execute_or_async`].

@@ -83,14 +83,16 @@ impl<T, E: Debug> Call<'_, T, E> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        self.run_adapted(target, ())
+        self.run_adapted(target, (), |ending| ending)
     }
 
-    pub(crate) async fn run_adapted<F>(
+    /// `answer` shapes the ending in here, which saves a healthy call from moving a whole one out.
+    pub(crate) async fn run_adapted<F, R>(
         &self,
         mut target: impl FnMut(Attempt) -> F,
         mut adapter: impl Adapter<E>,
-    ) -> Ending<T, E>
+        answer: impl FnOnce(Ending<T, E>) -> R,
+    ) -> R
     where
         F: Future<Output = Result<T, E>>,
     {
@@ -98,7 +100,7 @@ impl<T, E: Debug> Call<'_, T, E> {
         {
             None => None,
             Some(lane) => match self.judge(target(Attempt::default()).await) {
-                Ok(value) if lane.succeed() => return lane.end(value),
+                Ok(value) if lane.succeed() => return answer(lane.end(value)),
                 given => Some((lane, given)),
             },
         };
@@ -142,7 +144,7 @@ impl<T, E: Debug> Call<'_, T, E> {
                     run.work.task.set_waker(waker.await);
                     run.follow(Input::Resume)
                 }
-                last => return run.end(last),
+                last => return answer(run.end(last)),
             }
         }
     }

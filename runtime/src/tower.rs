@@ -182,7 +182,7 @@ where
             inner.call(request).await.map_err(Into::into)
         }
     };
-    let ending = call.run_adapted(attempt, &mut notes).await;
+    let ending = call.run_adapted(attempt, &mut notes, |ending| ending).await;
     let watch = notes
         .last
         .filter(|(_, until)| ending.status == Status::Ok && breaker.0.time().now() < *until)

@@ -1,5 +1,6 @@
 //! The public API, in one program so that it links once.
 
+mod adaptive;
 mod asynchronous;
 mod blame;
 mod calls;

@@ -126,6 +126,9 @@ pub fn options(table: &Value) -> Options {
 pub fn assert_snapshot(snapshot: &Snapshot, expected: &Value) {
     let Snapshot { successes, failures, timeouts, ignored, rejected, retries, fallbacks, .. } =
         snapshot;
+    // As a case spells it, since `0` and `0.0` are different values.
+    let number = |number: f64| number.to_string().parse::<Value>().unwrap();
+    let millis = |length: Duration| number(length.as_nanos() as f64 / 1e6);
     let actual = serde_json::json!({
         "state": snapshot.state.name(), "in_flight": snapshot.in_flight, "queued": snapshot.queued,
         "consecutive_failures": snapshot.consecutive_failures, "window_calls": snapshot.window_calls,
@@ -134,6 +137,8 @@ pub fn assert_snapshot(snapshot: &Snapshot, expected: &Value) {
         "rejected": rejected, "retries": retries, "fallbacks": fallbacks, "hedges": snapshot.hedges,
         "injected_failures": snapshot.injected_failures, "injected_delays": snapshot.injected_delays,
         "rule": snapshot.rule.map(|rule| rule.name()), "concurrency_limit": snapshot.concurrency_limit,
+        "usual_failure_rate": snapshot.usual_failure_rate.map(number),
+        "usual_duration": snapshot.usual_duration.map(millis), "overdue_after": snapshot.overdue_after.map(millis),
     });
     assert_fields(&actual, expected);
 }
