@@ -89,8 +89,7 @@ impl Cut {
         if round.peak * 2 < self.limit {
             return Err(End::Unneeded);
         }
-        let near_target = round.at_most() <= percent(self.target, 125);
-        self.proven |= near_target || round.at_most() < percent(self.before, 62);
+        self.proven |= round.at_most() < percent(self.before, 62).max(self.target);
         if !self.proven {
             let still_rising = latency > percent(self.before, 120);
             let patience = PATIENCE.max(self.before) << u8::from(still_rising);

@@ -149,11 +149,14 @@ impl Limit {
         };
         slow.slowest = slow.slowest.max(latency);
         let lasting = now - slow.since >= (30 * slow.slowest).max(round.length.saturating_mul(8));
-        // The ceiling, or callers that wait for their answers, can keep a queue from growing.
-        let worth_testing = round.peak / ONE_CALL >= ceiling
+        let limit = self.enough().max(round.in_flight / 8).min(round.in_flight / 2);
+        // A queue need not grow: the ceiling, or callers that wait for their answers, can hold it.
+        let held = round.peak / ONE_CALL >= ceiling
             || lasting && round.in_flight >= FEWEST_TO_TEST && self.span > YOUNG;
-        if slow.queue_grows(&round) || worth_testing && now >= self.useless_until {
-            self.cut(self.enough().max(round.in_flight / 8).min(round.in_flight / 2), &round)
+        let worth_testing = held && latency >= percent(usual, 250);
+        let untested = now >= self.useless_until;
+        if slow.queue_grows(&round, untested) || worth_testing && untested {
+            self.cut(limit, &round)
         } else if lasting {
             (self.usual, self.span) = (latency, round.length.min(MINUTE));
             Phase::Usual
@@ -193,20 +196,26 @@ impl Limit {
 
 impl Slow {
     /// Whether a queue has grown since the first round. If it cannot have, this round becomes the first.
-    fn queue_grows(&mut self, round: &Reading) -> bool {
+    fn queue_grows(&mut self, round: &Reading, untested: bool) -> bool {
         let first = self.first;
-        let (longer, more) =
-            (ratio(round.busy, 100, first.busy), ratio(round.in_flight, 100, first.in_flight));
-        let same_throughput = longer.max(more) < percent(longer.min(more), 150);
+        let slower = ratio(round.duration, 100, first.duration);
+        let busier = ratio(round.busy, 100, first.busy);
+        let more = ratio(round.in_flight, 100, first.in_flight);
+        // Testing quick calls refuses few, and other clients of the dependency should cut together.
+        // So less evidence will do, unless a test has just failed.
+        let eager = untested && round.duration < 500 * MILLISECOND;
+        let steady = busier >= 100 && busier.max(more) < percent(busier.min(more), 150);
         // Calls that come back far sooner than the others wait have not queued behind them.
-        if !same_throughput || longer < 100 || 3 * round.duration < round.busy {
+        if !(steady || eager && slower >= 100 && busier >= 80) || 3 * round.duration < round.busy {
             self.first = *round;
             return false;
         }
-        // Slow growth may be the dependency's own, and testing slow calls refuses many.
-        let quickly = round.busy.saturating_sub(first.busy) >= (round.ended - first.ended) / 8;
-        let growth =
-            if quickly { 140 + ratio(40, round.at_least().min(2 * SECOND), SECOND) } else { 300 };
-        longer.min(more) >= growth && round.duration >= percent(first.duration, 125)
+        // Slow growth may be the dependency's own.
+        if round.busy.saturating_sub(first.busy) < (round.ended - first.ended) / 8 {
+            return slower.min(busier).min(more) >= 300;
+        }
+        let growth = 140 + ratio(40, round.at_least().min(2 * SECOND), SECOND);
+        busier.min(more) >= growth && slower >= 125
+            || eager && slower.min(more) >= 135 && busier >= 120
     }
 }

@@ -69,7 +69,9 @@ impl Outage {
         let age = now.saturating_sub(self.since) / MILLISECOND
             + u64::from(self.confirmed) * CONFIRMED_AGE / MILLISECOND;
         let root = (age.saturating_mul(gap) / MILLISECOND).isqrt() * MILLISECOND;
+        // Most outages are short, so only those past a minute get the factor that is best for long ones.
+        let factor = 130 + (age.saturating_sub(MINUTE / MILLISECOND) / 2_000).min(50);
         // The wait for the next call is part of the time between probes.
-        percent(root, 130).saturating_sub(gap / 2)
+        percent(root, factor).saturating_sub(gap / 2)
     }
 }
