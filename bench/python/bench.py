@@ -87,6 +87,7 @@ def calls():
     heard.on("success", work)
     yield compare("healthy call, listener", timer(heard(work)))
     yield compare("healthy call, timeout", timer(Breaker("b", timeout=60)(work)))
+    yield compare("healthy call, adaptive preset", timer(Breaker("b", preset="adaptive")(work)))
 
 
 def in_new_process(code):

@@ -38,3 +38,16 @@ test("a limit that was found is a whole number, on a shared bulkhead too", () =>
     assert.ok(Number.isInteger(reading().concurrencyLimit) && reading().concurrencyLimit > 0, name);
   }
 });
+
+test("streams that have given an item do not hang", async () => {
+  const { breaker, clock } = rig({ preset: "adaptive" });
+  for (let call = 0; call < 10; call++) breaker.executeSync(() => call);
+  const follow = breaker.wrap(async function* () {
+    yield* [0, 1];
+  });
+  const streams = Array.from({ length: 5 }, () => follow());
+  await Promise.all(streams.map((stream) => stream.next()));
+  clock.advance("1min");
+  assertHas(breaker.snapshot(), { state: "closed", inFlight: 5 });
+  await Promise.all(streams.map((stream) => stream.return()));
+});

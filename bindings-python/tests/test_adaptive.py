@@ -2,7 +2,7 @@
 
 import contextlib
 
-from libbreaker import Registry, RejectedError
+from libbreaker import Breaker, Registry, RejectedError
 from support import record
 
 LEARNED = {"concurrency_limit": int, "usual_failure_rate": float, "usual_duration": float, "overdue_after": float}
@@ -33,3 +33,19 @@ def test_snapshots_and_the_opened_event_show_what_was_learned(clock):
     assert [getattr(event, name) for name in LEARNED] == [getattr(snapshot, name) for name in LEARNED]
     assert (snapshot.rule, 0.001 < snapshot.usual_duration < 0.1) == ("trip", True)
     assert registry.snapshot().bulkheads["pool"].concurrency_limit == snapshot.concurrency_limit
+
+
+def test_generators_that_have_given_an_item_do_not_hang(clock):
+    breaker = Breaker("feed", preset="adaptive", clock=clock)
+    for _ in range(10):
+        breaker.execute(lambda: None)
+
+    @breaker
+    def follow():
+        yield from range(2)
+
+    streams = [follow() for _ in range(5)]
+    assert [next(stream) for stream in streams] == [0] * 5
+    clock.advance("1min")
+    assert (breaker.state, breaker.snapshot().in_flight) == ("closed", 5)
+    assert [list(stream) for stream in streams] == [[1]] * 5

@@ -405,7 +405,8 @@ impl Call {
         if let Stage::Driven(driven) = &mut self.stage {
             driven.end_watch(false);
             driven.task.first_item(now);
-            driven.alarm = None;
+            // The core must hear of it now, or a long stream would look like a hang.
+            driven.drive(py, self.plan.get(), Input::Resume)?;
         }
         Ok(())
     }

@@ -104,7 +104,10 @@ impl Limit {
         let Some(round) = self.round.finish(ROUND >> u8::from(brief), shortest) else { return };
         match self.phase {
             _ if self.usual == 0 && round.successes == 0 => {}
-            _ if self.usual == 0 => self.learn(&round, round.length),
+            _ if self.usual == 0 => {
+                self.throughput = round.throughput();
+                self.learn(&round, round.length);
+            }
             Phase::Limited(cut) => self.phase = self.steer(cut, &round),
             _ => self.phase = self.watch(round, ceiling),
         }

@@ -368,6 +368,7 @@ impl Driver<'_, '_, '_> {
                 *subject =
                     breaker.start_in(in_probe, turn).map_or_else(Subject::Refused, Subject::Permit);
             }
+            (Input::Read | Input::Summarize, _) => _ = breaker.state(turn),
             (Input::Reset, _) => breaker.reset(turn),
             (Input::Trip(period), _) => breaker.trip(*period, turn),
             (Input::RecordFallback, _) => {

@@ -27,7 +27,7 @@ pub enum Input {
 
     /// Asks for a permit. This and the next eight need a new, empty task.
     Start,
-    /// Brings the breaker up to date with its custom state or storage, before it is read.
+    /// Brings the breaker up to date with the time and with its custom state or storage, before it is read.
     Read,
     /// As `Read`, and has a custom state give its summary.
     Summarize,
