@@ -118,10 +118,11 @@ fn rejected() -> Value {
     )
 }
 
-fn features() -> [Value; 3] {
+fn features() -> [Value; 4] {
     let (plain, heard) = (breaker(Options::new()), breaker(Options::new()));
     heard.on(EventKind::Success, |event| _ = black_box(event));
     let limited = breaker(Options::new().timeout(HOUR).retries(2).max_concurrent(10));
+    let adaptive = breaker(Options::new().preset("adaptive"));
     [
         alone("async call", || {
             let call = pin!(plain.execute_async(async |_| up()));
@@ -129,6 +130,7 @@ fn features() -> [Value; 3] {
         }),
         alone("call with a success listener", || heard.execute(|_| up()).is_ok()),
         alone("call with timeout, retries and bulkhead", || limited.execute(|_| up()).is_ok()),
+        alone("call with the adaptive preset", || adaptive.execute(|_| up()).is_ok()),
     ]
 }
 

@@ -99,9 +99,11 @@ impl Cut {
         let moving = !(percent(self.recent, 80)..=percent(self.recent, 130)).contains(&latency);
         self.recent = if self.recent == 0 { latency } else { (2 * self.recent + latency) / 3 };
         self.target = self.target.min(target(round.at_most().max(self.recent).max(usual)));
+        // Other clients can keep latency somewhat above the target for long, but not far above it.
+        let longest_miss = if self.recent > 4 * usual { 10 * SECOND } else { MINUTE };
         if self.recent <= self.target {
             (self.capacity, self.on_target) = (self.capacity.midpoint(round.throughput()), now);
-        } else if now - self.on_target > if self.recent > 4 * usual { MINUTE / 6 } else { MINUTE } {
+        } else if now - self.on_target > longest_miss {
             return Err(End::Useless);
         }
         if moving || self.recent <= self.target || 3 * round.throughput() >= self.capacity {

@@ -63,6 +63,8 @@ impl Limit {
 
     /// Counts the time for which so many calls have been in flight.
     pub fn pass(&mut self, in_flight: u64, now: Nanos) {
+        // The breakers of a shared bulkhead may have been told slightly different times.
+        let now = now.max(self.round.latest);
         if matches!(self.phase, Phase::Limited(_)) && self.get(now).is_none() {
             (self.phase, self.round) = (Phase::Usual, Round::new(now));
         }
@@ -78,7 +80,7 @@ impl Limit {
     /// Starts measuring anew, unless there is a limit. A hang that ends looks like a growing queue.
     pub fn note_hang(&mut self, now: Nanos) {
         if !matches!(self.phase, Phase::Limited(_)) {
-            (self.phase, self.round) = (Phase::Usual, Round::new(now));
+            (self.phase, self.round) = (Phase::Usual, Round::new(now.max(self.round.latest)));
         }
     }
 

@@ -70,7 +70,7 @@ impl Breaker {
             adaptive.hang.note_answer(took);
         }
         // A probe that fails says nothing about the load that the dependency can take.
-        if !failed || !permit.probe {
+        if (!failed || !permit.probe) && (self.shared.is_some() || self.adapts_own_limit()) {
             self.gate(turn).observe(failed, permit.started, took);
         }
     }

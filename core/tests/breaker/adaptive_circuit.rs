@@ -75,8 +75,8 @@ fn the_period_grows_with_the_outage_and_the_gap_between_calls() {
         summary.retry_after.unwrap() / MS
     };
     assert_eq!(period_after(1, 1) / 10, 12);
-    assert_eq!([10, 100].map(|seconds| period_after(seconds, 50) / 100), [11, 29]);
-    assert_eq!([100, 10_000].map(|seconds| period_after(seconds, 1_000) / 1_000), [12, 60]);
+    assert_eq!([10, 100].map(|seconds| period_after(seconds, 50) / 100), [11, 35]);
+    assert_eq!([100, 10_000].map(|seconds| period_after(seconds, 1_000) / 1_000), [15, 60]);
 }
 
 #[test]

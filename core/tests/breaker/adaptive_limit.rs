@@ -10,13 +10,15 @@ use crate::harness::*;
 
 const ON: &str = "preset=adaptive";
 
+/// When a call ends, with its breaker, its permit and whether it is in time.
+type Running = (Nanos, usize, [u64; 3], bool);
+
 struct Site {
     rig: Rig,
     random: Random,
     /// When each worker is free.
     workers: BinaryHeap<Reverse<Nanos>>,
-    /// When each call ends, with its breaker, its permit and whether it is in time.
-    running: BinaryHeap<Reverse<(Nanos, usize, [u64; 3], bool)>>,
+    running: BinaryHeap<Reverse<Running>>,
     /// One call in twenty takes twenty times as long.
     long_tail: bool,
 }
