@@ -21,7 +21,7 @@ pub(super) struct Cut {
     /// The latency until then.
     pub before: Nanos,
     /// More calls are still in flight than it allows.
-    pub draining: bool,
+    draining: bool,
     /// Latency has fallen with it, or calls have timed out. So the slowness comes from load.
     pub proven: bool,
     /// How many calls from before it would have to time out to prove it.
@@ -30,7 +30,9 @@ pub(super) struct Cut {
     recent: Nanos,
     /// The successes a minute that the dependency has been seen to manage.
     capacity: u64,
-    /// When the limit last cost no throughput or gained latency.
+    /// The time of a recent call that took far longer than the target, fading with each later one.
+    longest: Nanos,
+    /// When the limit took hold, or last cost no throughput or gained latency.
     useful_at: Nanos,
     /// When latency was last on target.
     on_target: Nanos,
@@ -57,6 +59,7 @@ impl Cut {
             timeouts_to_prove: round.in_flight / ONE_CALL / 3,
             recent: 0,
             capacity,
+            longest: 0,
             useful_at: 0,
             on_target: round.ended,
         }
@@ -72,16 +75,32 @@ impl Cut {
         3 * SECOND + 4 * self.target.max(self.before)
     }
 
-    /// Notes that a call from before the cut has timed out. Mere slowness does not do that to many.
-    pub fn note_old_timeout(&mut self) {
-        self.timeouts_to_prove = self.timeouts_to_prove.saturating_sub(1);
-        self.proven |= self.timeouts_to_prove == 0;
+    /// Notes how many calls are in flight, and says whether the limit has only now taken hold.
+    pub fn takes_hold(&mut self, in_flight: u64, now: Nanos) -> bool {
+        let holds = self.draining && in_flight <= self.calls();
+        if holds {
+            (self.draining, self.useful_at) = (false, now);
+        }
+        holds
+    }
+
+    /// Notes a call that has ended. Gives how long a round must last, once the limit has taken hold.
+    pub fn note_call(&mut self, failed: bool, started: Nanos, took: Nanos) -> Option<Nanos> {
+        // Mere slowness does not make many of the calls from before the cut time out.
+        if failed && started < self.made && took > self.before {
+            self.timeouts_to_prove = self.timeouts_to_prove.saturating_sub(1);
+            self.proven |= self.timeouts_to_prove == 0;
+        }
+        let rare = !failed && started >= self.made && took > 4 * self.target.max(self.recent / 2);
+        self.longest = (self.longest - self.longest / 128).max(if rare { took } else { 0 });
+        // Quick calls end first, so a round that is shorter than the slow ones would mislead.
+        (!self.draining).then_some(if self.proven { self.longest.min(SECOND) } else { self.before })
     }
 
     /// Takes in a round that was measured under the limit.
     pub fn steer(&mut self, round: &Reading, usual: Nanos) -> Result<(), End> {
         let (now, latency) = (round.ended, round.at_least());
-        if round.timing_out && latency > self.target {
+        if round.timing_out && !round.mostly_quick && latency > self.target {
             let before = latency.min(self.before);
             *self = Self { before, ..Self::new(self.limit / 2, self.capacity / 2, usual, round) };
             return Ok(());
@@ -93,20 +112,26 @@ impl Cut {
         if !self.proven {
             let still_rising = latency > percent(self.before, 120);
             let patience = PATIENCE.max(self.before) << u8::from(still_rising);
-            return if now - self.made < patience { Ok(()) } else { Err(End::Useless) };
+            self.before = self.before.max(latency);
+            return if now - self.useful_at < patience { Ok(()) } else { Err(End::Useless) };
         }
 
         let moving = !(percent(self.recent, 80)..=percent(self.recent, 130)).contains(&latency);
         self.recent = if self.recent == 0 { latency } else { (2 * self.recent + latency) / 3 };
         self.target = self.target.min(target(round.at_most().max(self.recent).max(usual)));
-        // Other clients can keep latency somewhat above the target for long, but not far above it.
-        let longest_miss = if self.recent > 4 * usual { 10 * SECOND } else { MINUTE };
+        // Other clients can keep latency somewhat above the target for long, but not far above it. So a
+        // limit that leaves it there gets less time, and may cost less of the throughput.
+        let (longest_miss, least_served) =
+            if self.recent > 4 * usual { (10 * SECOND, 75) } else { (MINUTE, 33) };
         if self.recent <= self.target {
             (self.capacity, self.on_target) = (self.capacity.midpoint(round.throughput()), now);
         } else if now - self.on_target > longest_miss {
             return Err(End::Useless);
         }
-        if moving || self.recent <= self.target || 3 * round.throughput() >= self.capacity {
+        if moving
+            || self.recent <= self.target
+            || round.throughput() >= percent(self.capacity, least_served)
+        {
             self.useful_at = now;
         } else if now - self.useful_at >= PATIENCE.max(2 * round.length) {
             // The last steps down only cost throughput, so they are taken back and the target rises.

@@ -11,16 +11,20 @@ const FEWEST_ANSWERS: u64 = 5;
 const WATCHED: u64 = 3;
 /// No call is overdue sooner than this.
 const SOONEST: Nanos = 500 * MILLISECOND;
+/// The same for one that its caller gives up, which is evidence too.
+const SOONEST_ABANDONED: Nanos = 200 * MILLISECOND;
 /// A shorter time with no call may be a pause of our own process, in which no answer could be heard.
 const LONGEST_PAUSE: Nanos = 3 * SECOND;
 
 #[derive(Debug, Default)]
 pub(crate) struct Hang {
     usual: Mean<256>,
-    /// The longest that a success has taken. It fades by a little with each later one.
+    /// The longest that a success has taken. It fades with each later one, to half in about twenty.
     slowest: Nanos,
     /// The tickets of the first few calls since the last success, none of which has ended.
     watched: Range<u64>,
+    /// How many calls those are, since hedges have tickets too.
+    calls: u64,
     /// How long those had all waited when the latest call was admitted, and when that was.
     waited: Nanos,
     admitted: Nanos,
@@ -39,14 +43,23 @@ impl Hang {
         (self.usual.count >= FEWEST_ANSWERS).then_some(after)
     }
 
-    pub fn note_start(&mut self, ticket: u64, probe: bool, now: Nanos) {
+    /// The age at which a call that its caller cancels may have been hanging, once that is known.
+    pub fn abandoned_after(&self) -> Option<Nanos> {
+        self.overdue_after().map(|_| self.slowest.saturating_mul(2).max(SOONEST_ABANDONED))
+    }
+
+    pub fn note_start(&mut self, ticket: u64, probe: bool, repeat: bool, now: Nanos) {
         if probe {
             self.probe.get_or_insert((ticket, now));
         } else if self.is_watching() {
             self.waited = self.waited_by(now);
-        } else {
-            let first = if self.watched.is_empty() { ticket } else { self.watched.start };
-            (self.watched, self.waited) = (first..ticket + 1, 0);
+        } else if !repeat {
+            let (first, calls) = if self.watched.is_empty() {
+                (ticket, 0)
+            } else {
+                (self.watched.start, self.calls)
+            };
+            (self.watched, self.calls, self.waited) = (first..ticket + 1, calls + 1, 0);
         }
         self.admitted = now;
     }
@@ -63,7 +76,7 @@ impl Hang {
     pub fn note_answer(&mut self, took: Nanos) {
         self.watched = 0..0;
         self.usual.add(took);
-        self.slowest = took.max(self.slowest - self.slowest / 256);
+        self.slowest = took.max(self.slowest - self.slowest / 32);
     }
 
     pub fn clear(&mut self) {
@@ -83,7 +96,7 @@ impl Hang {
     }
 
     fn is_watching(&self) -> bool {
-        self.watched.end - self.watched.start >= WATCHED
+        !self.watched.is_empty() && self.calls >= WATCHED
     }
 
     /// A time that may be a pause counts for too little to open the circuit by itself.

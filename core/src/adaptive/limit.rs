@@ -27,6 +27,9 @@ pub(crate) struct Limit {
     /// The successes a minute in the latest round without timeouts.
     throughput: u64,
     phase: Phase,
+    /// The calls in flight that hang, which the limit leaves out, and when the last of them began.
+    hung: u64,
+    hung_at: Nanos,
     /// Until when to remember that a limit has helped, and that one has not.
     helped_until: Nanos,
     useless_until: Nanos,
@@ -54,7 +57,8 @@ impl Limit {
     #[inline]
     pub fn get(&self, now: Nanos) -> Option<u64> {
         let Phase::Limited(cut) = &self.phase else { return None };
-        (now.saturating_sub(self.round.latest) <= cut.longest_stall()).then(|| cut.calls())
+        (now.saturating_sub(self.round.latest) <= cut.longest_stall())
+            .then(|| cut.calls() + self.hung)
     }
 
     pub fn usual_duration(&self) -> Option<Nanos> {
@@ -66,40 +70,42 @@ impl Limit {
         // The breakers of a shared bulkhead may have been told slightly different times.
         let now = now.max(self.round.latest);
         if matches!(self.phase, Phase::Limited(_)) && self.get(now).is_none() {
-            (self.phase, self.round) = (Phase::Usual, Round::new(now));
+            self.phase = Phase::Usual;
+            self.note_hang(in_flight, now);
         }
+        self.hung = self.hung.min(in_flight);
+        let in_flight = in_flight - self.hung;
         self.round.pass(in_flight, now);
         if let Phase::Limited(cut) = &mut self.phase
-            && cut.draining
-            && in_flight <= cut.calls()
+            && cut.takes_hold(in_flight, now)
         {
-            (cut.draining, self.round) = (false, Round::new(now));
+            self.round = Round::new(now);
         }
     }
 
-    /// Starts measuring anew, unless there is a limit. A hang that ends looks like a growing queue.
-    pub fn note_hang(&mut self, now: Nanos) {
+    /// Notes that the calls in flight hang. They may never end, and if they do that looks like a queue.
+    pub fn note_hang(&mut self, in_flight: u64, now: Nanos) {
+        (self.hung, self.hung_at) = (in_flight, now);
         if !matches!(self.phase, Phase::Limited(_)) {
             (self.phase, self.round) = (Phase::Usual, Round::new(now.max(self.round.latest)));
         }
     }
 
+    /// Whether the dependency may be overloaded, so that a hedge would only add to its queue.
+    pub fn is_strained(&self, now: Nanos) -> bool {
+        !matches!(self.phase, Phase::Usual) || now < self.helped_until
+    }
+
     /// Takes in a call that has just ended. `ceiling` is `max_concurrent`.
     pub fn observe(&mut self, failed: bool, started: Nanos, took: Nanos, ceiling: u64) {
+        self.hung = self.hung.saturating_sub(u64::from(started < self.hung_at));
         let (mut brief, mut shortest, mut current) = (self.usual == 0, 0, true);
         if let Phase::Limited(cut) = &mut self.phase {
-            current = started >= cut.made;
-            if failed && !current && took > cut.before {
-                cut.note_old_timeout();
-            }
-            if cut.draining {
-                return;
-            }
-            // Quick calls end first, so a shorter test would always find that latency has fallen.
-            (brief, shortest) = (!cut.proven, if cut.proven { 0 } else { cut.before });
+            let Some(length) = cut.note_call(failed, started, took) else { return };
+            (brief, shortest, current) = (!cut.proven, length, started >= cut.made);
         }
         if !failed {
-            self.round.add_success(current.then_some(took));
+            self.round.add_success(current.then_some(took), self.usual);
         } else if current && took > target(self.usual).max(QUICK) {
             self.round.add_slow_failure();
         }
@@ -127,22 +133,37 @@ impl Limit {
         self.usual = (self.usual - share(self.usual) + share(round.duration)).max(1);
     }
 
+    /// Takes a round's slowness for the new usual.
+    fn adopt(&mut self, round: &Reading) {
+        (self.usual, self.span) = (round.at_least(), round.length.min(MINUTE));
+    }
+
     fn watch(&mut self, round: Reading, ceiling: u64) -> Phase {
         let (now, usual, latency) = (round.ended, self.usual, round.at_least());
         if round.timing_out {
             // With no slow successes beside them, these calls hang, and no limit would help.
-            let overloaded =
-                round.successes >= 3 && latency > target(usual) && round.in_flight >= 3 * ONE_CALL;
+            let overloaded = round.successes >= 3
+                && !round.mostly_quick
+                && latency > target(usual)
+                && round.in_flight >= 3 * ONE_CALL;
             return if overloaded { self.cut(self.enough(), &round) } else { self.phase };
         }
         self.throughput = round.throughput();
+        if round.mostly_quick && latency > 3 * usual {
+            // A few slow calls among quick ones, which the first rounds ended too soon to see.
+            self.learn(&round, round.length);
+            return Phase::Usual;
+        }
         if now < self.helped_until && latency > 2 * usual && round.in_flight > 3 * ONE_CALL {
             return self.cut(self.enough(), &round);
         }
         // Chance moves the calls in flight by about their root, however long the tail of latency is.
         let expected = ratio(round.in_flight, usual, latency).min(round.in_flight);
         let chance = percent(expected.saturating_mul(ONE_CALL).isqrt(), 250) + 2 * ONE_CALL;
-        if round.in_flight <= target(expected).saturating_add(chance) {
+        let still_slow = matches!(self.phase, Phase::Slow(_)) && latency >= 4 * usual;
+        if round.mostly_quick
+            || !still_slow && round.in_flight <= target(expected).saturating_add(chance)
+        {
             let doubtful = latency >= target(usual) && round.in_flight >= 2 * ONE_CALL;
             self.learn(&round, if doubtful { round.length / 8 } else { round.length });
             return Phase::Usual;
@@ -153,7 +174,9 @@ impl Limit {
             _ => Slow { since: now, slowest: 0, first: round },
         };
         slow.slowest = slow.slowest.max(latency);
-        let lasting = now - slow.since >= (30 * slow.slowest).max(round.length.saturating_mul(8));
+        let times = if round.in_flight >= FEWEST_TO_TEST { 30 } else { 15 };
+        let lasting =
+            now - slow.since >= (times * slow.slowest).max(round.length.saturating_mul(8));
         let limit = self.enough().max(round.in_flight / 8).min(round.in_flight / 2);
         // A queue need not grow: the ceiling, or callers that wait for their answers, can hold it.
         let held = round.peak / ONE_CALL >= ceiling
@@ -163,7 +186,7 @@ impl Limit {
         if slow.queue_grows(&round, untested) || worth_testing && untested {
             self.cut(limit, &round)
         } else if lasting {
-            (self.usual, self.span) = (latency, round.length.min(MINUTE));
+            self.adopt(&round);
             Phase::Usual
         } else {
             Phase::Slow(slow)
@@ -190,7 +213,12 @@ impl Limit {
                 }
                 Phase::Limited(cut)
             }
-            Err(End::Unneeded) => Phase::Usual,
+            Err(End::Unneeded) => {
+                if round.at_least() > 3 * self.usual {
+                    self.adopt(round);
+                }
+                Phase::Usual
+            }
             Err(End::Useless) => {
                 (self.helped_until, self.useless_until) = (0, round.ended.saturating_add(MINUTE));
                 Phase::Usual

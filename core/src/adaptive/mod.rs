@@ -43,6 +43,10 @@ impl Adaptive {
 
     /// Counts a call of the closed circuit, and says whether the score now opens it.
     pub fn count(&mut self, ticket: u64, verdict: Verdict, overtaken: u64, now: Nanos) -> bool {
+        // One request that is bound to fail must not open the circuit through its own retries.
+        if verdict.failed && verdict.repeat {
+            return false;
+        }
         self.outage.note_call(verdict.failed, now.saturating_sub(verdict.took), now);
         if !verdict.failed {
             self.score.add_success();

@@ -23,6 +23,8 @@ pub(super) struct Round {
     /// The successes that were timed, and their total time.
     timed: u64,
     time: Nanos,
+    /// Those of them that took less than twice the usual time.
+    quick: u64,
     slow_failures: u64,
 }
 
@@ -42,6 +44,8 @@ pub(super) struct Reading {
     pub busy: Nanos,
     /// Many calls failed, and slowly, as they do when they time out.
     pub timing_out: bool,
+    /// Most successes were quick. A queue would delay them all, so there is none.
+    pub mostly_quick: bool,
 }
 
 impl Round {
@@ -56,9 +60,10 @@ impl Round {
         (self.latest, self.peak) = (self.latest.max(now), self.peak.max(in_flight));
     }
 
-    pub fn add_success(&mut self, took: Option<Nanos>) {
+    pub fn add_success(&mut self, took: Option<Nanos>, usual: Nanos) {
         self.successes += 1;
         self.timed += u64::from(took.is_some());
+        self.quick += u64::from(took.is_some_and(|took| took < 2 * usual));
         self.time = self.time.saturating_add(took.unwrap_or(0));
     }
 
@@ -88,6 +93,7 @@ impl Round {
             duration,
             busy: (round.busy / round.successes.max(1)).clamp(1, DAY),
             timing_out,
+            mostly_quick: 2 * round.quick > round.timed,
         })
     }
 }

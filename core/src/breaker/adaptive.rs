@@ -29,31 +29,34 @@ impl Breaker {
     pub(super) fn look_for_hang(&mut self, turn: &mut Turn) {
         let judging = matches!(self.settings.mode(), Mode::Enforce | Mode::DryRun);
         let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| judging) else { return };
-        let failure = |took| Verdict { failed: true, slow: false, asked: 0, took };
         if let Some((ticket, waited)) = adaptive.hang.overdue_probe(self.now) {
-            self.circuit.leave(ticket);
-            self.apply_verdict(ticket, Some(failure(waited)));
-            // If `reopen_after` wants more failures, this probe's own end must not be one of them.
-            if ticket >= self.circuit.first_ticket {
-                self.circuit.next_generation();
-            }
+            self.judge_running_probe(ticket, Verdict::failure(waited));
         } else if let Some(first_ticket) = adaptive.hang.overdue_calls(self.now) {
             self.circuit.open_by_rule(
                 Rule::Hang,
-                failure(0),
+                Verdict::failure(0),
                 &self.settings,
                 self.now,
                 &mut self.random,
             );
             self.circuit.adaptive.iter_mut().for_each(|it| it.outage.first_ticket = first_ticket);
-            self.gate(turn).note_hang();
             if let Some(member) = self.backing.member_mut() {
                 member.note_opening(&self.settings);
             }
         } else {
             return;
         }
+        self.gate(turn).note_hang();
         self.finish(turn);
+    }
+
+    fn judge_running_probe(&mut self, ticket: u64, verdict: Verdict) {
+        self.circuit.leave(ticket);
+        self.apply_verdict(ticket, Some(verdict));
+        // If the circuit wants more probes, this one's own end must not be one of them.
+        if ticket >= self.circuit.first_ticket {
+            self.circuit.next_generation();
+        }
     }
 
     /// Whether a call from an earlier generation was taken to hang, and has succeeded after all.
@@ -63,7 +66,7 @@ impl Breaker {
             && verdict.is_some_and(|verdict| !verdict.fails_probe(&self.settings))
     }
 
-    /// Learns from an attempt that held a slot, and has succeeded or failed.
+    /// Learns from an attempt that held a slot, and has succeeded, failed or been given up.
     #[inline]
     pub(super) fn learn(&mut self, permit: Permit, failed: bool, took: Nanos, turn: &mut Turn) {
         if let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| !failed) {
@@ -75,14 +78,22 @@ impl Breaker {
         }
     }
 
-    /// Notes a stream's first item, if it has one. The stream may run for long, and does not hang.
-    pub(crate) fn note_first_item(&mut self, call: &Call) {
+    /// Notes a stream's first item, if it has one. The stream may run for ever, so that is its answer.
+    pub(crate) fn note_first_item(&mut self, call: &Call, turn: &mut Turn) {
+        self.tick(turn);
         let Stage::Running(Attempt { permit, first_item: Some(at), .. }) = call.stage else {
             return;
         };
         if let (Some(adaptive), Some(ticket)) = (&mut self.circuit.adaptive, permit.ticket()) {
-            adaptive.hang.note_answer(at.saturating_sub(permit.started));
-            adaptive.hang.note_end(ticket);
+            let took = at.saturating_sub(permit.started);
+            adaptive.hang.note_answer(took);
+            if permit.probe && ticket >= self.circuit.first_ticket {
+                self.judge_running_probe(
+                    ticket,
+                    Verdict { failed: false, ..Verdict::failure(took) },
+                );
+                self.finish(turn);
+            }
         }
     }
 

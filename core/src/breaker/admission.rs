@@ -60,7 +60,7 @@ impl Breaker {
             }
             admission = Admission::DryRunOnly;
         }
-        Ok(Permit { in_probe: entry_mode != mode, ..self.admit(admission, 0, false, turn) })
+        Ok(Permit { in_probe: entry_mode != mode, ..self.admit(admission, 0, false, false, turn) })
     }
 
     /// Whether the probe with this ticket is still running, and within its `probe_lease`.
@@ -177,6 +177,7 @@ impl Breaker {
         admission: Admission,
         series: u8,
         has_token: bool,
+        repeat: bool,
         turn: &mut Turn,
     ) -> Permit {
         let mut permit = Permit {
@@ -189,12 +190,13 @@ impl Breaker {
             probe: false,
             in_probe: false,
             injected: false,
+            repeat,
         };
         if admission == Admission::Uncounted {
             return permit;
         }
         if admission == Admission::Judged {
-            permit.ticket = self.circuit.admit(&self.settings, self.now);
+            permit.ticket = self.circuit.admit(&self.settings, repeat, self.now);
             if let Backing::Custom { opened: true, probe, .. } = &mut self.backing {
                 let end = self.now.saturating_add(self.settings[Key::ProbeLease]);
                 (*probe, permit.probe) = (Some(Box::new((permit.ticket, end))), true);

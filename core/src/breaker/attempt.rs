@@ -78,7 +78,10 @@ impl Breaker {
         call.attempts += 1;
         let in_probe = call.in_probe && call.admission == Admission::Judged;
         let admission = if in_probe { Admission::Unjudged } else { call.admission };
-        let permit = Permit { in_probe, ..self.admit(admission, call.series, has_token, turn) };
+        let permit = Permit {
+            in_probe,
+            ..self.admit(admission, call.series, has_token, call.attempts > 1, turn)
+        };
         let own_limit = self.now.saturating_add(call.timeout);
         let until = own_limit.min(call.deadline);
         call.run(Attempt::new(call.attempts, permit, until, queued && until < own_limit));

@@ -60,10 +60,7 @@ impl Breaker {
         {
             turn.effects.judged = Some(Outcome::Failure);
             self.circuit.take_back_success();
-            self.apply_verdict(
-                permit.ticket,
-                Some(Verdict { failed: true, slow: false, asked: 0, took: 0 }),
-            );
+            self.apply_verdict(permit.ticket, Some(Verdict::failure(0)));
         }
         self.finish(turn);
     }

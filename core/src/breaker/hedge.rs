@@ -163,6 +163,7 @@ impl Breaker {
         gate.serve();
         gate.free_slots() > 0
             && gate.token_wait() == 0
+            && !gate.is_strained()
             && closed
             && call.admission != Admission::DryRunOnly
             && self.now < call.deadline

@@ -26,6 +26,8 @@ pub struct Permit {
     pub(super) in_probe: bool,
     /// Whether it has an injected delay or failure.
     pub(super) injected: bool,
+    /// Whether it is a retry or a hedge.
+    pub(super) repeat: bool,
 }
 
 /// How a call is treated, as the mode at its start decided.
@@ -73,6 +75,7 @@ impl Permit {
             probe: false,
             in_probe: false,
             injected: false,
+            repeat: false,
         }
     }
 
@@ -93,7 +96,8 @@ impl Permit {
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     #[inline]
     pub fn to_parts(self) -> [u64; 3] {
-        let flags = u64::from(self.injected) << 5
+        let flags = u64::from(self.repeat) << 6
+            | u64::from(self.injected) << 5
             | u64::from(self.in_probe) << 4
             | u64::from(self.probe) << 3
             | u64::from(self.watched) << 2
@@ -118,6 +122,7 @@ impl Permit {
             probe: tag & 8 != 0,
             in_probe: tag & 16 != 0,
             injected: tag & 32 != 0,
+            repeat: tag & 64 != 0,
         }
     }
 }
@@ -164,9 +169,13 @@ pub enum Report {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Counted {
     Success,
-    Failure { asked: Nanos },
+    Failure {
+        asked: Nanos,
+    },
     Timeout,
     Ignored,
+    /// As `Ignored`, but `adaptive_limit` takes it for a caller's own timeout.
+    GivenUp,
 }
 
 impl Breaker {
@@ -210,13 +219,17 @@ impl Breaker {
             }
             Report::TimedOut { .. } | Report::Cancelled { timed_out: true } => Counted::Timeout,
             Report::Cancelled { .. } if self.seems_hung(permit) => Counted::Timeout,
-            Report::Cancelled { .. } | Report::Ignored => Counted::Ignored,
+            Report::Cancelled { .. } => Counted::GivenUp,
+            Report::Ignored => Counted::Ignored,
         }
     }
 
     /// Whether the attempt has run for `abandoned_after` while no call succeeded.
     fn seems_hung(&self, permit: Permit) -> bool {
-        self.now.saturating_sub(permit.started) >= self.settings[Key::AbandonedAfter]
+        let learned = self.circuit.adaptive.as_ref().and_then(|it| it.hang.abandoned_after());
+        let learned = learned.filter(|_| self.settings.given(Key::AbandonedAfter).is_none());
+        self.now.saturating_sub(permit.started)
+            >= self.settings[Key::AbandonedAfter].min(learned.unwrap_or(NEVER))
             && self.totals.enforced_successes() == permit.successes
     }
 
@@ -247,7 +260,7 @@ impl Breaker {
         let timed_out = counted == Counted::Timeout;
         let (outcome, total) = match counted {
             Counted::Success => (Outcome::Success, &mut self.totals.successes),
-            Counted::Ignored => (Outcome::Ignored, &mut self.totals.ignored),
+            Counted::Ignored | Counted::GivenUp => (Outcome::Ignored, &mut self.totals.ignored),
             _ => (Outcome::Failure, &mut self.totals.failures),
         };
         *total += 1;
@@ -268,8 +281,9 @@ impl Breaker {
         if let Some(took) = took.filter(|_| self.settings[Key::Histogram] == 1) {
             self.observe_duration(permit.series, took);
         }
-        if let Some(took) = took.filter(|_| permit.admission.holds_slot()) {
-            self.learn(permit, outcome == Outcome::Failure, took, turn);
+        let telling = took.or(duration.filter(|_| counted == Counted::GivenUp));
+        if let Some(took) = telling.filter(|_| permit.admission.holds_slot()) {
+            self.learn(permit, outcome != Outcome::Success, took, turn);
         }
         if permit.admission == Admission::Judged {
             let verdict = (outcome != Outcome::Ignored).then(|| Verdict {
@@ -281,6 +295,7 @@ impl Breaker {
                 slow: permit.watched && took >= Some(self.settings[Key::SlowCall]),
                 asked: if let Counted::Failure { asked } = counted { asked } else { 0 },
                 took: took.unwrap_or(0),
+                repeat: permit.repeat,
             });
             turn.effects.judged = Some(outcome);
             self.judge(permit.ticket, verdict);

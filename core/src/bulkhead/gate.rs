@@ -81,11 +81,16 @@ impl Gate<'_> {
         }
     }
 
+    /// Tells `adaptive_limit` that the calls in flight hang.
     pub fn note_hang(&mut self) {
-        let now = self.now;
+        let (now, used) = (self.now, self.own.used);
         if let Some(limit) = &mut self.deciding_mut().adaptive {
-            limit.note_hang(now);
+            limit.note_hang(used, now);
         }
+    }
+
+    pub fn is_strained(&self) -> bool {
+        self.deciding().adaptive.as_ref().is_some_and(|limit| limit.is_strained(self.now))
     }
 
     fn deciding_mut(&mut self) -> &mut Bulkhead {

@@ -72,9 +72,15 @@ pub(crate) struct Verdict {
     pub asked: Nanos,
     /// How long it ran, or 0 if that is not known.
     pub took: Nanos,
+    /// It was a retry or a hedge.
+    pub repeat: bool,
 }
 
 impl Verdict {
+    pub fn failure(took: Nanos) -> Self {
+        Self { failed: true, slow: false, asked: 0, took, repeat: false }
+    }
+
     pub fn fails_probe(self, settings: &Settings) -> bool {
         self.failed || self.slow && settings[Key::SlowCallRate] != OFF
     }
@@ -134,7 +140,10 @@ impl Circuit {
         if now < open.until {
             return Some(open.until - now);
         }
-        wait_for_lease(open.leases.iter().map(|(_, end)| *end), settings, now)
+        let wait = wait_for_lease(open.leases.iter().map(|(_, end)| *end), settings, now)?;
+        // A probe that is overdue has failed, which comes well before its lease ends.
+        let overdue = self.adaptive.as_ref().and_then(|it| it.hang.overdue_after());
+        Some(wait.min(overdue.unwrap_or(NEVER)))
     }
 
     /// Whether this ticket is that of a probe which is running and has its place.
@@ -175,12 +184,12 @@ impl Circuit {
     }
 
     /// Admits a call that [`Self::refusal`] let through, and gives its ticket.
-    pub fn admit(&mut self, settings: &Settings, now: Nanos) -> u64 {
+    pub fn admit(&mut self, settings: &Settings, repeat: bool, now: Nanos) -> u64 {
         let ticket = self.next_ticket;
         self.next_ticket += 1;
         self.unsettled += 1;
         if let Some(adaptive) = &mut self.adaptive {
-            adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), now);
+            adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), repeat, now);
         }
         if let Phase::Open(open) = &mut self.phase {
             open.probed = true;

@@ -22,6 +22,10 @@ impl Circuit {
     ) {
         let before = self.opened().map(|open| (open.reopenings, open.successes));
         let first_ticket = self.adaptive.as_ref().map(|it| it.outage.first_ticket);
+        // The reason that `adaptive_circuit` found stays the reason while its probes fail.
+        let found =
+            self.opened().filter(|open| matches!(open.rule, Rule::FailureScore | Rule::Hang));
+        let found = found.map(|open| (open.rule, open.evidence));
         self.open(now, rule, now);
         if let (Some(adaptive), Some((_, good_probes))) = (&mut self.adaptive, before) {
             adaptive.outage.go_on(good_probes > 0);
@@ -33,6 +37,7 @@ impl Circuit {
         let (reopenings, probed_for) = before.map_or((0, 0), |(count, _)| (count, verdict.took));
         let length = self.period(settings, reopenings, probed_for, now);
         if let Phase::Open(open) = &mut self.phase {
+            (open.rule, open.evidence) = found.unwrap_or((open.rule, open.evidence));
             open.until = now.saturating_add(stretched(length, settings, verdict.asked, random));
         }
     }

@@ -348,7 +348,7 @@ impl Driver<'_, '_, '_> {
             (Input::Resume, Subject::Call(call, step @ Step::Wait { .. })) => {
                 *step = breaker.resume(call, waker(&task.extras), turn);
             }
-            (Input::Resume, Subject::Call(call, _)) => breaker.note_first_item(call),
+            (Input::Resume, Subject::Call(call, _)) => breaker.note_first_item(call, turn),
             (Input::Begin, subject) => {
                 let plan = Plan { command: task.command.as_deref(), ..task.plan };
                 // Made in place and then begun, as moving a call would cost as much as beginning it.

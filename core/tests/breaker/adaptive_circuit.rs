@@ -76,7 +76,7 @@ fn the_period_grows_with_the_outage_and_the_gap_between_calls() {
     };
     assert_eq!(period_after(1, 1) / 10, 12);
     assert_eq!([10, 100].map(|seconds| period_after(seconds, 50) / 100), [11, 35]);
-    assert_eq!([100, 10_000].map(|seconds| period_after(seconds, 1_000) / 1_000), [15, 60]);
+    assert_eq!([100, 10_000].map(|seconds| period_after(seconds, 1_000) / 1_000), [14, 60]);
 }
 
 #[test]
@@ -129,8 +129,9 @@ fn a_hang_opens_it_and_an_overdue_probe_has_failed() {
          a success usually takes 0ms; a call is overdue after 500ms; next probe in 100ms"
     );
     let probe = rig.pass(100).permit();
+    assert_eq!(rig.refusal(), (Reason::Open, Some(500)));
     assert_eq!(rig.pass(499).state(), State::HalfOpen);
-    assert_eq!(rig.pass(1).shows("rule=reopen_after").state(), State::Open);
+    assert_eq!(rig.pass(1).shows("rule=hang").state(), State::Open);
     rig.settle(probe, FAIL).pass(1_000).calls(1, OK).shows("state=closed");
 }
 
@@ -185,6 +186,53 @@ fn streams_that_have_begun_do_not_hang() {
         list(rig, task, Input::Resume);
     }
     rig.pass(60_000).shows("state=closed in_flight=10");
+}
+
+#[test]
+fn a_probe_that_streams_is_answered_by_its_first_item() {
+    let (rig, task) = (&mut rig(ON, NOBODY), &mut Task::for_call(Plan::default()));
+    rig.trip(Some(1)).pass(1);
+    list(rig, task, Input::Begin);
+    task.first_item(rig.now);
+    list(rig, task, Input::Resume);
+    rig.shows("state=closed in_flight=1");
+}
+
+#[test]
+fn one_call_does_not_open_it_by_its_retries_or_hedges() {
+    let rig = &mut warm("retries=5 retry_delay=0ms", 50);
+    assert_eq!(rig.play(PLAIN, &[(0, FAIL)]).0.len(), 6);
+    rig.shows("state=closed");
+    assert_eq!(
+        (2..9).find(|_| (rig.pass(50).play(PLAIN, &[(0, FAIL)]), rig.state()).1 == State::Open),
+        Some(4)
+    );
+
+    let (rig, task) = (&mut warm("hedge_after=10ms hedges=5", 50), &mut Task::for_call(PLAIN));
+    task.allow_hedges();
+    list(rig, task, Input::Begin);
+    (0..5).for_each(|_| _ = list(rig.pass(10), task, Input::Resume));
+    rig.pass(10_000).shows("state=closed in_flight=6");
+}
+
+#[test]
+fn a_hang_behind_the_callers_own_short_timeout_opens_it() {
+    for (options, state) in [("", State::Open), ("abandoned_after=1s", State::Closed)] {
+        let rig = &mut warm(options, 50);
+        for _ in 0..3 {
+            let permit = rig.permit();
+            rig.pass(300).settle(permit, CANCEL);
+        }
+        assert_eq!(rig.state(), state, "{options}");
+    }
+}
+
+#[test]
+fn a_stall_is_soon_forgotten() {
+    let rig = &mut warm("", 50);
+    let first = hang(rig)[0];
+    traffic(rig.pass(20_000).settle(first, OK), 10, 50, || false);
+    rig.shows("overdue_after=500ms");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use libbreaker_core::time::Nanos;
 use libbreaker_core::*;
 
 use crate::harness::*;
+use crate::protocol::list;
 
 const ON: &str = "preset=adaptive";
 
@@ -19,8 +20,8 @@ struct Site {
     /// When each worker is free.
     workers: BinaryHeap<Reverse<Nanos>>,
     running: BinaryHeap<Reverse<Running>>,
-    /// One call in twenty takes twenty times as long.
-    long_tail: bool,
+    /// How many times as long one call in twenty takes.
+    tail: u64,
 }
 
 /// Calls that were made, and the number and mean milliseconds of those that were answered in time.
@@ -34,13 +35,12 @@ struct Served {
 impl Site {
     fn new(rig: Rig, workers: usize, seed: u64) -> Self {
         let workers = vec![Reverse(0); workers].into();
-        Self { rig, random: Random(seed), workers, running: BinaryHeap::new(), long_tail: false }
+        Self { rig, random: Random(seed), workers, running: BinaryHeap::new(), tail: 1 }
     }
 
     /// Random breakers make `rate` calls a second among them, which need about `work` milliseconds.
     fn run(&mut self, seconds: u64, rate: usize, work: usize) -> Served {
-        let (Self { rig, random, workers, running, long_tail }, mut served) =
-            (self, Served::default());
+        let (Self { rig, random, workers, running, tail }, mut served) = (self, Served::default());
         for now in (rig.now..rig.now + seconds * SECOND).step_by(MS as usize / 2) {
             while let Some(&Reverse((end, breaker, parts, ok))) =
                 running.peek().filter(|it| it.0.0 <= now)
@@ -56,7 +56,7 @@ impl Site {
             served.calls += 1;
             let breaker = random.below(rig.breakers.len());
             let Ok(permit) = rig.on(breaker).start() else { continue };
-            let times = if *long_tail && random.one_in(20) { 20 } else { 1 };
+            let times = if *tail > 1 && random.one_in(20) { *tail } else { 1 };
             let took = (work / 2 + random.below(work + 1)) as u64 * times * MS;
             let done = workers.pop().unwrap().0.max(now) + took;
             workers.push(Reverse(done));
@@ -142,10 +142,10 @@ fn max_concurrent_is_its_ceiling_and_does_not_hide_a_queue() {
 
 #[test]
 fn slower_or_busier_with_room_to_spare_is_served() {
-    for (rate, work, long_tail) in [(200, 500, false), (1_500, 50, false), (400, 30, true)] {
+    for (rate, work, tail) in [(200, 500, 1), (1_500, 50, 1), (400, 30, 20)] {
         let site = &mut Site::new(Rig::new(ON), 500, 1);
         site.run(15, 200, 50);
-        site.long_tail = long_tail;
+        site.tail = tail;
         let served = site.run(40, rate, work);
         assert!(served.answers * 100 >= served.calls * 95, "{rate} {work}: {served:?}");
         let before = site.refused();
@@ -156,12 +156,51 @@ fn slower_or_busier_with_room_to_spare_is_served() {
 
 #[test]
 fn a_long_tail_from_the_start_is_no_overload() {
-    for seed in seeds(5) {
+    for (seed, (rate, work, tail)) in
+        seeds(12).zip([(500, 30, 20), (200, 4, 150)].into_iter().cycle())
+    {
         let site = &mut Site::new(Rig::new(ON), 500, seed);
-        site.long_tail = true;
-        let served = site.run(60, 500, 30);
-        assert!(served.answers * 100 >= served.calls * 97, "{seed}: {served:?}");
+        site.tail = tail;
+        site.run(30, rate, work);
+        assert_eq!(site.refused(), 0, "seed {seed}");
     }
+}
+
+#[test]
+fn a_dependency_that_turns_slow_and_is_then_overloaded_is_kept_busy() {
+    for seed in seeds(5) {
+        let site = &mut Site::new(Rig::new(ON), 12, seed);
+        site.run(15, 25, 40);
+        site.run(15, 25, 300);
+        let served = site.run(40, 60, 300);
+        assert!(served.answers >= 1_440, "seed {seed}: {served:?}");
+    }
+}
+
+#[test]
+fn calls_that_hang_for_good_do_not_fill_the_limit() {
+    let site = &mut Site::new(Rig::new(ON), 4, 1);
+    site.run(15, 20, 100);
+    for _ in 0..400 {
+        _ = site.rig.pass(50).start();
+    }
+    assert!(site.rig.snapshot().in_flight > 20);
+    site.run(15, 20, 100);
+    let served = site.run(40, 80, 100);
+    assert!(served.answers >= 1_440 && served.latency <= 300, "{served:?}");
+}
+
+#[test]
+fn no_hedge_starts_while_there_is_a_limit() {
+    let site = &mut Site::new(Rig::new("preset=adaptive hedge_after=10ms"), 20, 1);
+    site.run(15, 100, 100);
+    site.run(5, 400, 100);
+    // The calls end, so that there are slots.
+    site.run(1, 0, 100);
+    let (rig, task) = (&mut site.rig, &mut protocol::Task::for_call(PLAIN));
+    task.allow_hedges();
+    list(rig, task, protocol::Input::Begin);
+    assert_eq!(list(rig.pass(10), task, protocol::Input::Resume), "run(1)");
 }
 
 #[test]
