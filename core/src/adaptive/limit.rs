@@ -245,7 +245,7 @@ impl Slow {
         }
         // Slow growth may be the dependency's own.
         if round.busy.saturating_sub(first.busy) < (round.ended - first.ended) / 8 {
-            return slower.min(busier).min(more) >= 300;
+            return slower.min(more) >= 300 && busier >= 150;
         }
         let growth = 140 + ratio(40, round.at_least().min(2 * SECOND), SECOND);
         busier.min(more) >= growth && slower >= 125
