@@ -54,7 +54,7 @@ impl Breaker {
 
 impl Task<'_> {
     #[cold]
-    fn stop_attempt(&mut self) {
+    pub(super) fn stop_attempt(&mut self) {
         let Subject::Call(call, _) = &mut self.subject else { return };
         let (overrun, attempt) = (call.take_overrun(), self.attempt());
         self.instruct(Instruction::Cancel { attempt });

@@ -17,15 +17,14 @@ impl Driver<'_, '_, '_> {
         else {
             return;
         };
-        let Extras { hedging: Some(hedging), waker, pause, ended, stops, .. } = &mut **extras
-        else {
+        let Extras { hedging: Some(hedging), waker, pause, ended, .. } = &mut **extras else {
             return;
         };
         *ended = None;
         let report = match *input {
             Input::Ended { attempt, report } => {
                 hedging.select(call, attempt);
-                (*ended, *stops) = (Some(attempt), matches!(report, Report::TimedOut { .. }));
+                *ended = Some(attempt);
                 Some(report)
             }
             Input::Cancel { timed_out } => Some(Report::Cancelled { timed_out }),
@@ -48,6 +47,10 @@ impl Driver<'_, '_, '_> {
         }
         for attempt in core::mem::take(&mut hedging.losers) {
             task.instruct(Instruction::Cancel { attempt });
+        }
+        // At once, or the end of another attempt could come first and lose the slot that this one keeps.
+        if matches!(report, Some(Report::TimedOut { .. })) {
+            task.stop_attempt();
         }
         task.judged = turn.effects.judged;
         self.collect();

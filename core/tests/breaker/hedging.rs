@@ -72,6 +72,16 @@ fn a_task_says_which_of_its_attempts_are_running() {
 }
 
 #[test]
+fn a_kept_slot_is_told_of_before_a_storage_can_interrupt() {
+    let options = "hedge_after=100ms timeout=300ms max_concurrent=2 failure_count=9";
+    let (rig, task) = (&mut rig(options, NOBODY), &mut hedged());
+    list(rig, task, Input::Begin);
+    list(rig.pass(100), task, Input::Resume);
+    rig.breaker().use_storage().unwrap();
+    assert_eq!(list(rig.pass(200), task, ended(1, RUN_ON)), "cancel(reported 1) hold_slot fail");
+}
+
+#[test]
 fn only_a_task_that_allows_it_is_hedged() {
     let (rig, task) = (&mut rig("hedge_after=100ms", NOBODY), &mut Task::for_call(PLAIN));
     list(rig, task, Input::Begin);
