@@ -117,6 +117,14 @@ pub fn render(breakers: &[Snapshot], bulkheads: &[(impl AsRef<str>, BulkheadSnap
     page.text
 }
 
+/// The metric of a registry that has a store.
+#[doc(hidden)]
+pub fn render_store(reachable: bool) -> String {
+    let mut page = Page::default();
+    page.begin("store_up", "gauge", "1 while the fleet's store answers, 0 while it fails.");
+    format!("{}breaker_store_up {}\n", page.heading, u8::from(reachable))
+}
+
 fn whole(number: u64) -> Option<Decimal> {
     Some(Decimal(number, 1))
 }
@@ -206,7 +214,8 @@ impl Page {
 }
 
 /// A user's text as one label value. The format has these three escapes and no others.
-struct Label<'a>(&'a str);
+#[doc(hidden)]
+pub struct Label<'a>(pub &'a str);
 
 impl Display for Label<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::task::Waker;
 
 use libbreaker_core::options::Layer;
@@ -63,6 +63,7 @@ pub struct Engine<H> {
     /// [`forks`] as of the last visit.
     forks: AtomicU32,
     has_storage: bool,
+    in_fleet: AtomicBool,
     time: Time,
     name: Arc<str>,
     shared: Option<Arc<SharedBulkheads>>,
@@ -120,6 +121,7 @@ impl<H: Host> Engine<H> {
             lane,
             forks: forks().into(),
             has_storage: storage,
+            in_fleet: false.into(),
             time,
             name,
             shared,
@@ -189,6 +191,22 @@ impl<H: Host> Engine<H> {
         self.visit_to_configure(self.time.now(), |breaker, turn| breaker.configure(options, turn))
     }
 
+    /// Whether it shares its state through a store.
+    #[inline]
+    pub fn in_fleet(&self) -> bool {
+        self.in_fleet.load(Ordering::Relaxed)
+    }
+
+    /// Gives a fleet the type of the error that an attempt is about to be reported as failing with,
+    /// or an empty one if it has no error. With no fleet, `name` is not called.
+    #[inline]
+    pub fn note_error_type<T: AsRef<str>>(&self, name: impl FnOnce() -> T) {
+        if self.in_fleet() {
+            let name = name();
+            self.visit_at(0, |breaker, _| breaker.note_error_type(name.as_ref()));
+        }
+    }
+
     /// Asks the host for its [`Host::audience`] again.
     pub fn update_audience(&self) {
         // Asked inside the visit, so that an older answer cannot overwrite a newer one.
@@ -222,7 +240,12 @@ impl<H: Host> Engine<H> {
     }
 
     /// Joins the fleet of `store`, or with `None` leaves it.
-    pub(crate) fn set_store(self: &Arc<Self>, store: Option<&Arc<Store>>, wakers: &mut Vec<Waker>) {
+    pub(crate) fn set_store(
+        self: &Arc<Self>,
+        store: Option<&Arc<Store>>,
+        now: Nanos,
+        wakers: &mut Vec<Waker>,
+    ) {
         let changed = self.inside.with(|Inside { link, .. }| {
             let changed =
                 link.as_ref().map(|link| Arc::as_ptr(&link.store)) != store.map(Arc::as_ptr);
@@ -232,8 +255,12 @@ impl<H: Host> Engine<H> {
             changed
         });
         if changed {
-            let seed = store.map(|_| seed());
-            self.locked(0, false, wakers, |breaker, turn| breaker.set_fleet(seed, turn));
+            self.in_fleet.store(store.is_some(), Ordering::Relaxed);
+            let known = store.map(|store| store.known(&self.name));
+            self.locked(now, true, wakers, |breaker, turn| match known {
+                Some(known) => breaker.join_fleet(seed(), known, turn),
+                None => breaker.set_fleet(None, turn),
+            });
         }
     }
 

@@ -9,8 +9,10 @@ use std::path::Path;
 
 use libbreaker_core::ConfigError;
 use libbreaker_core::options::Value;
-use libbreaker_core::registry::Draft;
+use libbreaker_core::registry::{Config, Draft};
 use serde::de::{self, DeserializeSeed};
+
+use crate::store::Store;
 
 const LARGEST: u64 = 8 << 20;
 
@@ -50,7 +52,19 @@ pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
     }
 }
 
-pub(crate) fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
+/// Reads a file and the environment as a registry would, and connects to nothing.
+pub fn load_config(path: &Path) -> Result<Config, ConfigError> {
+    let config = load(path, true)?;
+    config.store().map(Store::open).transpose().map_err(|error| within(path, error))?;
+    Ok(config)
+}
+
+pub(crate) fn load(path: &Path, may_be_empty: bool) -> Result<Config, ConfigError> {
+    let draft = read(path, may_be_empty).map_err(|error| within(path, error))?;
+    with_environment(draft)?.finish().map_err(|error| within(path, error))
+}
+
+fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))

@@ -5,7 +5,9 @@ use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use libbreaker_core::registry::{Config, Draft, Handle, Roster};
-use libbreaker_core::{Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Turn};
+use libbreaker_core::{
+    Breaker, BulkheadSnapshot, Bulkheads, ConfigError, Snapshot, Turn, prometheus,
+};
 
 use crate::engine::waking;
 use crate::lock::Locked;
@@ -100,9 +102,7 @@ impl<H: Host> Hub<H> {
         let Some(path) = &self.path else {
             return Err(ConfigError::new("this registry has no file to reload; call configure"));
         };
-        let draft = file::read(path, may_be_empty).map_err(|error| file::within(path, error))?;
-        let draft = file::with_environment(draft)?;
-        draft.finish().and_then(|config| self.apply(config)).map_err(|e| file::within(path, e))
+        self.apply(file::load(path, may_be_empty)?).map_err(|error| file::within(path, error))
     }
 
     /// Replaces the configuration. On an error nothing changes.
@@ -122,6 +122,7 @@ impl<H: Host> Hub<H> {
                 engine.peek(|breaker| breaker.check_reload(&config))?;
             }
             if inside.store.is_none() || inside.config.store() != config.store() {
+                opened.iter().for_each(|store| store.start());
                 inside.store = opened;
             }
             inside.config = config.clone();
@@ -142,7 +143,7 @@ impl<H: Host> Hub<H> {
                 let reload =
                     |breaker: &mut Breaker, turn: &mut Turn| breaker.reload(&inside.config, turn);
                 _ = engine.locked(now, true, wakers, reload);
-                engine.set_store(inside.store.as_ref(), wakers);
+                engine.set_store(inside.store.as_ref(), now, wakers);
             });
         });
     }
@@ -157,9 +158,15 @@ impl<H: Host> Hub<H> {
         setup.time.get_or_insert_with(|| self.time.clone());
         let config = self.inside.with(|inside| inside.config.clone());
         let engine = Engine::build(name, setup, host, Some((config.clone(), self.shared.clone())))?;
-        let (obtained, outdated) = self.inside.with(|inside| {
-            let obtained = inside.find(name).unwrap_or_else(|| inside.keep(engine.clone()));
-            (obtained, inside.store.is_some() || !Arc::ptr_eq(&config, &inside.config))
+        let (obtained, outdated) = waking(|wakers| {
+            self.inside.with(|inside| {
+                let obtained = inside.find(name).unwrap_or_else(|| {
+                    // Under the lock, so that no other thread finds it before it knows its fleet.
+                    engine.set_store(inside.store.as_ref(), 0, wakers);
+                    inside.keep(engine.clone())
+                });
+                (obtained, !Arc::ptr_eq(&config, &inside.config))
+            })
         });
         if outdated && Arc::ptr_eq(&obtained.engine, &engine) {
             self.bring_up_to_date(&engine);
@@ -198,12 +205,23 @@ impl<H: Host> Hub<H> {
         self.store().is_some()
     }
 
+    /// Whether its store answered when it was last used, if it has one.
+    pub fn store_is_up(&self) -> Option<bool> {
+        self.store().map(|store| store.is_up())
+    }
+
+    /// The metrics of these breakers, of its shared bulkheads and of its store.
+    pub fn prometheus(&self, breakers: &[Snapshot]) -> String {
+        let store = self.store_is_up().map(prometheus::render_store).unwrap_or_default();
+        prometheus::render(breakers, &self.bulkheads()) + &store
+    }
+
     fn store(&self) -> Option<Arc<Store>> {
         self.inside.with(|inside| inside.store.clone())
     }
 
-    /// Blocks, for a bounded time, until the breakers made so far know the fleet's state. Says
-    /// whether they do, as they always do with no store.
+    /// Blocks, for a bounded time, until the fleet's state is known and the store has every `trip`
+    /// and `reset`. Says whether that is so, as it always is with no store.
     pub fn ready(&self) -> bool {
         self.store().is_none_or(|store| store.ready())
     }
@@ -212,7 +230,7 @@ impl<H: Host> Hub<H> {
     /// breakers go on by themselves.
     pub fn close(&self) {
         let Some(store) = self.inside.with(|inside| inside.store.take()) else { return };
-        store.flush();
+        store.leave();
         for engine in self.alive() {
             self.bring_up_to_date(&engine);
         }

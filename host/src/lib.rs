@@ -15,14 +15,16 @@ mod limit;
 mod listeners;
 mod lock;
 mod manual;
+#[cfg(feature = "fleet")]
+pub mod operator;
 pub mod probe;
-#[cfg_attr(not(feature = "redis"), path = "no_store.rs")]
+#[cfg_attr(not(feature = "fleet"), path = "no_store.rs")]
 mod store;
 
 pub use blocker::Blocker;
 pub use clock::{Time, system_now};
 pub use engine::{Engine, Host, Setup};
-pub use file::{Format, parse_config};
+pub use file::{Format, load_config, parse_config};
 pub use hub::{Hub, Obtained};
 pub use limit::{limited, nearest_limit};
 pub use listeners::Listeners;

@@ -1,7 +1,8 @@
-//! Stands in for the store in a build without the `redis` feature: none can be opened.
+//! Stands in for the store in a build without the `fleet` feature: none can be opened.
 
 use std::sync::Arc;
 
+use libbreaker_core::fleet::full::FullReply;
 use libbreaker_core::{Breaker, ConfigError};
 
 use crate::Engine;
@@ -11,14 +12,28 @@ pub(crate) enum Store {}
 
 impl Store {
     pub fn open(_: &str) -> Result<Arc<Self>, ConfigError> {
-        Err(ConfigError::new("store: this build has no Redis support; enable the `redis` feature"))
+        Err(ConfigError::new(
+            "store: this build has no store; enable the `redis` feature, or `fleet` for a folder alone",
+        ))
     }
 
     pub fn ready(&self) -> bool {
         match *self {}
     }
 
-    pub fn flush(&self) {
+    pub fn start(&self) {
+        match *self {}
+    }
+
+    pub fn is_up(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn known(&self, _: &str) -> Option<FullReply> {
+        match *self {}
+    }
+
+    pub fn leave(&self) {
         match *self {}
     }
 }

@@ -374,7 +374,9 @@ impl Breaker {
         if latest == NEVER && call.admission != Admission::DryRunOnly {
             self.note_arrival(turn);
         }
-        let claim = self.seek_lease(mode, !call.impatient).filter(|_| !call.impatient);
+        let seeks = call.admission != Admission::DryRunOnly;
+        let claim = if seeks { self.seek_lease(mode, !call.impatient) } else { None };
+        let claim = claim.filter(|_| !call.impatient);
         let until = claim.map_or(0, |until| until.min(latest).min(call.deadline));
         if self.now < until {
             return call.stage = Stage::Claiming { until };

@@ -254,6 +254,7 @@ impl Breaker {
 
     fn apply(&mut self, settings: Settings, turn: &mut Turn) {
         let now = self.tick(turn);
+        let settings = self.with_overrides(settings, turn);
         let shared = position(&settings, turn);
         if shared != self.shared {
             self.gate(turn).detach();

@@ -268,6 +268,9 @@ impl Breaker {
         self.totals.dry_run_successes =
             self.totals.dry_run_successes.wrapping_add(dry_run_only.into());
         self.totals.timeouts += u64::from(timed_out);
+        if timed_out {
+            self.note_error_type("timeout");
+        }
         match outcome {
             Outcome::Success => self.emit(turn, Event::Success { duration }),
             Outcome::Ignored => self.emit(turn, Event::Ignored { duration }),

@@ -357,6 +357,13 @@ impl Circuit {
         self.next_generation();
     }
 
+    /// Gives an open circuit the figures that opened its fleet.
+    pub fn replace_evidence(&mut self, evidence: Evidence) {
+        if let Phase::Open(open) = &mut self.phase {
+            open.evidence = evidence;
+        }
+    }
+
     pub fn close(&mut self, settings: &Settings, now: Nanos, by_probes: bool) {
         let ramps = by_probes && settings[Key::RampUp] != OFF;
         let probes = if by_probes { self.next_ticket - self.first_ticket } else { 0 };

@@ -1,34 +1,43 @@
 //! One breaker's part in a fleet: what it knows, and what its calls leave for it to publish.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, vec::Vec};
 use core::task::Waker;
 
+use super::facts::Cause;
+use super::lease::Lease;
 use super::log::Log;
+use super::overrides::Overrides;
 use super::record::Record;
 use super::{Micros, micros};
-use crate::breaker::Effects;
-use crate::circuit::{Verdict, wait_for_lease};
+use crate::circuit::Verdict;
 use crate::options::{Key, Settings};
-use crate::time::{MILLISECOND, NEVER, Nanos, SECOND};
+use crate::time::{NEVER, Nanos, SECOND};
 use crate::window::Counts;
 use crate::words::Mode;
 
 /// How often a member that is tripped, or whose fleet is open, speaks to the store unprompted.
 pub(super) const HEARTBEAT: Nanos = SECOND;
-/// How long a call waits for a claim. With a late timer it is still within 50 ms.
-pub(super) const CLAIM_WAIT: Nanos = 45 * MILLISECOND;
 /// After this much silence the store is taken to be down, and the member probes for itself.
 const LONGEST_SILENCE: Nanos = SECOND;
 /// How long a `reset`, or a shorter `trip`, waits for a store that is down before it is dropped.
 const ORDER_LIFE: Nanos = 5 * SECOND;
-/// The longest head start that a member gives the others after its probe has failed.
-const LONGEST_HEAD_START: Nanos = SECOND;
+/// The most letters of an error's type that are kept.
+const LONGEST_TYPE: usize = 120;
 
 #[derive(Debug, Default)]
 pub(crate) struct Member {
     pub(super) id: u64,
+    /// Its host makes full exchanges, which have causes, overrides and a record for dry runs.
+    pub(super) full: bool,
+    /// `record` is the one that members in `dry_run` keep among themselves.
+    pub(super) dry_run: bool,
     /// The fleet's state as far as we know it. We keep it even if the store loses it.
     pub(super) record: Record,
+    /// Why it is open, if we know.
+    pub(super) cause: Option<Box<Cause>>,
+    pub overrides: Overrides,
+    /// The mode that the store has been told of.
+    pub(super) introduced: Option<Mode>,
     /// What the store last held.
     pub(super) stored: String,
     /// A moment on our clock and on the store's, once it has answered.
@@ -37,16 +46,27 @@ pub(crate) struct Member {
     pub(super) followed: u64,
 
     pub(super) log: Log,
+    pub(super) last_error: String,
     pub(super) intents: Intents,
+    /// The pooled evidence says to open, and why.
+    pub(super) finding: Option<Box<Cause>>,
+    /// A `trip` or `reset` was dropped before it reached the store.
+    pub order_lost: bool,
     pub(super) leases: Vec<Lease>,
+    /// When a lease that no call has used is given back.
+    pub(super) spare_until: Nanos,
+    /// A lease has been claimed ahead, and no call has wanted one since.
+    pub(super) claimed_ahead: bool,
     /// A lease was claimed for a call that could not wait for it, and ran out before the next call.
     pub(super) lease_went_unused: bool,
     /// The last claim took longer than any call waits.
     pub(super) slow_claims: bool,
     pub(super) waiters: Vec<Waker>,
 
-    /// An exchange is wanted now.
+    /// An exchange is wanted now, ahead of other breakers' routine ones.
     pub(super) urgent: bool,
+    /// An exchange is wanted now, in its turn.
+    pub(super) wanted: bool,
     /// When the counts that have not been reported are to be sent.
     pub(super) report_due: Option<Nanos>,
     pub(super) heartbeat_due: Option<Nanos>,
@@ -69,8 +89,6 @@ pub(crate) struct Member {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Intents {
     pub order: Option<Order>,
-    /// The pooled evidence says to open.
-    pub open: bool,
     /// Verdicts of probes, and the wait that the last failure asked for.
     pub successes: u64,
     pub failures: u64,
@@ -88,37 +106,72 @@ pub(super) struct Order {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lease {
-    /// The probe that runs under it, if one does yet.
-    pub ticket: Option<u64>,
-    pub end: Micros,
-}
-
-#[derive(Clone, Copy, Debug)]
 pub(super) struct Sent {
     pub intents: Intents,
     pub claimed: Option<Micros>,
     pub reported: bool,
     pub read: bool,
-}
-
-/// Only enforcing members publish, vote and probe. The rest follow.
-pub(super) fn takes_part(settings: &Settings) -> bool {
-    settings.mode() == Mode::Enforce
+    /// The store's record was of our epoch, as far as we knew, so it would take a report.
+    pub in_step: bool,
+    pub dry_run: bool,
+    pub introduces: bool,
+    pub urgent: bool,
+    pub wanted: bool,
 }
 
 impl Member {
-    pub fn new(seed: u64) -> Self {
-        Self { id: seed >> 12 | 1, urgent: true, ..Self::default() }
+    /// The ids of full members are even, which tells their reports from those of older releases.
+    pub fn new(seed: u64, full: bool) -> Self {
+        let id = if full { (seed >> 12 | 2) & !1 } else { seed >> 12 | 1 };
+        Self { id, full, wanted: true, ..Self::default() }
+    }
+
+    /// Whether it publishes, votes and probes. The rest only follow, and pass on `trip` and `reset`.
+    pub(super) fn takes_part(&self, settings: &Settings) -> bool {
+        self.dry_run || settings.mode() == Mode::Enforce
+    }
+
+    /// Moves to the record that the mode calls for. A `trip` or `reset` is always for the real one.
+    pub fn note_mode(&mut self, settings: &Settings) {
+        let (mode, order) = (settings.mode(), self.intents.order);
+        self.wanted |= self.full && self.introduced != Some(mode);
+        let dry_run = self.full && mode == Mode::DryRun && order.is_none();
+        if core::mem::replace(&mut self.dry_run, dry_run) != dry_run {
+            (self.record, self.stored) = Default::default();
+            (self.cause, self.finding, self.same_moment) = (None, None, None);
+            (self.intents, self.wanted) = (Intents { order, ..Intents::default() }, true);
+            self.leases.clear();
+        }
+    }
+
+    /// Keeps why some override does not apply here, and says whether that is news.
+    pub fn note_refusal(&mut self, refusal: Option<String>) -> bool {
+        let changed =
+            core::mem::replace(&mut self.overrides.refusal, refusal) != self.overrides.refusal;
+        self.introduced.take_if(|_| changed);
+        changed
+    }
+
+    /// Notes the type of the error that an attempt failed with.
+    pub fn note_error_type(&mut self, name: &str) {
+        self.last_error.clear();
+        self.last_error.extend(name.chars().take(LONGEST_TYPE));
+    }
+
+    /// Why the fleet is open, if it is and we know.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_deref()
     }
 
     /// Keeps only what is known of the fleet. For the child of a fork.
     pub fn after_fork(&mut self, seed: u64) {
         // Dropping a waker runs host code that expects the parent's threads.
         core::mem::forget(core::mem::take(&mut self.waiters));
-        let Self { record, stored, same_moment, followed, .. } = core::mem::take(self);
+        let Self { full, dry_run, record, cause, overrides, stored, same_moment, followed, .. } =
+            core::mem::take(self);
         // A fork starts a new generation of the circuit, which must not look like a change of state.
-        *self = Self { record, stored, same_moment, followed: followed + 1, ..Self::new(seed) };
+        let (followed, new) = (followed + 1, Self::new(seed, full));
+        *self = Self { dry_run, record, cause, overrides, stored, same_moment, followed, ..new };
     }
 
     /// The store's time when ours is `time`.
@@ -134,7 +187,7 @@ impl Member {
 
     /// Notes calls that a closed circuit has counted.
     pub fn note_calls(&mut self, counts: Counts, now: Nanos, settings: &Settings) {
-        if !takes_part(settings) {
+        if !self.takes_part(settings) {
             return;
         }
         self.log.add(now, counts, settings);
@@ -172,7 +225,7 @@ impl Member {
 
     /// Notes that the circuit has opened by its own rules.
     pub fn note_opening(&mut self, settings: &Settings) {
-        if takes_part(settings) {
+        if self.takes_part(settings) {
             (self.urgent, self.next_reading) = (true, 0);
         }
     }
@@ -187,7 +240,7 @@ impl Member {
         settings: &Settings,
     ) {
         self.leases.retain(|lease| lease.ticket != Some(ticket));
-        if !takes_part(settings) {
+        if !self.takes_part(settings) {
             return;
         }
         self.urgent = true;
@@ -210,13 +263,12 @@ impl Member {
 
     /// Notes a `trip` until then, or a `reset`.
     pub fn note_order(&mut self, trip: Option<Nanos>, now: Nanos, settings: &Settings) {
-        if takes_part(settings) {
-            let stale_at = now.saturating_add(ORDER_LIFE).max(trip.unwrap_or(0));
-            let order = Some(Order { trip, stale_at });
-            (self.intents, self.urgent) = (Intents { order, ..Intents::default() }, true);
-            self.log = Log::default();
-            self.leases.clear();
-        }
+        let stale_at = now.saturating_add(ORDER_LIFE).max(trip.unwrap_or(0));
+        let order = Some(Order { trip, stale_at });
+        (self.intents, self.urgent) = (Intents { order, ..Intents::default() }, true);
+        (self.log, self.finding, self.order_lost) = (Log::default(), None, false);
+        self.leases.clear();
+        self.note_mode(settings);
     }
 
     /// Until when the lane may stay open. It is closed while no report is due, so that the first
@@ -225,110 +277,44 @@ impl Member {
         self.report_due.map(|_| now.saturating_add(settings[Key::SyncInterval]))
     }
 
-    /// Whether a probe needs a lease from the fleet.
-    fn needs_lease(&self, now: Nanos, settings: &Settings) -> bool {
-        takes_part(settings)
-            && (self.record.is_open() || self.intents.order.is_some())
-            && now < self.down_at.unwrap_or(NEVER)
-    }
-
-    /// How long until a lease can be claimed, unless one can now.
-    pub(super) fn wait_for_turn(&self, now: Nanos, settings: &Settings) -> Option<Nanos> {
-        let others = self.record.leases.iter().filter(|(member, _)| *member != self.id);
-        let ends = others.map(|(_, end)| *end).chain(self.leases.iter().map(|lease| lease.end));
-        let head_start = match self.record.failed_last == self.id {
-            true => LONGEST_HEAD_START.min(settings[Key::ProbeLease] / 2),
-            false => 0,
-        };
-        let turn = self.local_time(self.record.until).saturating_add(head_start);
-        let lease = wait_for_lease(ends.map(|end| self.local_time(end)), settings, now);
-        lease.max(turn.checked_sub(now).filter(|wait| *wait > 0))
-    }
-
-    fn spare_lease(&self) -> Option<usize> {
-        self.leases.iter().position(|lease| lease.ticket.is_none())
-    }
-
-    /// Whether the fleet refuses a probe that the circuit would admit, and if it is known, for how
-    /// long.
-    pub fn refusal(&self, now: Nanos, settings: &Settings) -> Option<Option<Nanos>> {
-        let refuses = self.needs_lease(now, settings) && self.spare_lease().is_none();
-        refuses.then(|| self.wait_for_turn(now, settings))
-    }
-
-    /// Claims a lease, if one is needed, for a call that the circuit would admit as a probe. If one is being
-    /// claimed, gives the time until which that is worth waiting for.
-    pub fn seek_lease(&mut self, patient: bool, now: Nanos, settings: &Settings) -> Option<Nanos> {
-        if !self.needs_lease(now, settings) {
-            return None;
-        }
-        let half = self.store_time(now.saturating_add(settings[Key::ProbeLease] / 2));
-        if let Some(stale) = self.spare_lease().filter(|spare| self.leases[*spare].end < half) {
-            self.leases.remove(stale);
-            self.lease_went_unused = true;
-        }
-        if self.spare_lease().is_some() || self.wait_for_turn(now, settings).is_some() {
-            return None;
-        }
-        if self.lease_went_unused && (!patient || self.slow_claims) {
-            // On very thin traffic every lease would run out before the next call came. So this
-            // call probes at once, and two processes may now and then probe together.
-            self.lease_went_unused = false;
-            self.leases.push(Lease { ticket: None, end: half });
-            return None;
-        }
-        self.urgent |= self.intents.claim.is_none();
-        self.expect_answer(now);
-        Some(self.intents.claim.get_or_insert(now).saturating_add(CLAIM_WAIT))
-    }
-
-    /// Wakes `waker` when the store next answers.
-    pub fn await_lease(&mut self, waker: &Waker) {
-        if !self.waiters.last().is_some_and(|last| last.will_wake(waker)) {
-            self.waiters.push(waker.clone());
-        }
-    }
-
-    /// Puts an admitted probe under the spare lease, which is renewed if it has been waiting.
-    pub fn note_probe_start(&mut self, ticket: u64, now: Nanos, settings: &Settings) {
-        let Some(spare) = self.spare_lease() else { return };
-        let end = self.store_time(now.saturating_add(settings[Key::ProbeLease]));
-        let lease = &mut self.leases[spare];
-        lease.ticket = Some(ticket);
-        if end > lease.end + micros(CLAIM_WAIT) {
-            (lease.end, self.urgent) = (end, true);
-        }
-    }
-
-    pub fn release_waiters(&mut self, effects: &mut Effects) {
-        effects.wakers.append(&mut self.waiters);
-    }
-
-    pub fn refresh(&mut self) {
-        self.urgent = true;
+    pub fn refresh(&mut self, urgent: bool) {
+        (self.urgent, self.wanted) = (self.urgent || urgent, true);
     }
 
     /// Sends all that waits, and gives back the leases that no probe has used.
     pub fn flush(&mut self) {
-        self.urgent |=
-            self.spare_lease().is_some() || self.report_due.is_some() || self.wants_reports;
+        self.wanted |= self.spare_lease().is_some() || self.has_unsent() || self.wants_reports;
         self.leases.retain(|lease| lease.ticket.is_some());
         (self.intents.claim, self.next_reading, self.leaving) = (None, 0, true);
     }
 
+    /// Whether anything would be lost if the member went now.
+    pub fn has_unsent(&self) -> bool {
+        self.urgent || self.wanted || self.report_due.is_some() || self.sent.is_some()
+    }
+
     /// Whether the store has answered all that was wanted now; `None` while it may yet.
     pub fn settled(&self) -> Option<bool> {
+        let awaited = self.sent.is_some_and(|sent| sent.urgent || sent.wanted);
         match self.faulted {
             true => Some(false),
-            false => (!self.urgent && self.sent.is_none()).then_some(true),
+            false => (!(self.urgent || self.wanted || awaited)).then_some(true),
         }
     }
 
-    /// When the next exchange is wanted.
+    /// When the next exchange is wanted: 0 if it is urgent, and 1 if it is wanted now.
     pub fn due(&self) -> Nanos {
         let judging =
             self.wants_reports.then_some(self.next_reading).filter(|_| self.report_due.is_none());
-        let times = [self.urgent.then_some(0), self.report_due, self.heartbeat_due, judging];
+        let times = [
+            self.urgent.then_some(0),
+            self.wanted.then_some(1),
+            self.report_due,
+            self.heartbeat_due,
+            judging,
+            self.spare_lease().map(|_| self.spare_until),
+            self.overrides.first_end(),
+        ];
         times.into_iter().flatten().min().filter(|_| self.sent.is_none()).unwrap_or(NEVER)
     }
 

@@ -5,10 +5,22 @@
 //! has reason to, and is given the [`Reply`] or a [`Fault`]. docs/fleet.md describes the format.
 
 mod exchange;
+mod facts;
+mod follow;
+mod lease;
 mod log;
 mod member;
+mod operator;
+mod overrides;
 mod pool;
 mod record;
+
+/// What `libbreaker-host` needs beyond the exchange below. It may change in any release.
+#[doc(hidden)]
+pub mod full {
+    pub use super::facts::{Cause, Change, Entry, FullReply, FullRequest, Origin, Override};
+    pub use super::operator::{Shared, Vote, check_overrides, epoch_of, is_older_member, order};
+}
 
 use alloc::{string::String, vec::Vec};
 

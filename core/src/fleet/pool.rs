@@ -2,6 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
+use super::facts::Cause;
 use super::log::horizon;
 use super::member::HEARTBEAT;
 use super::{Micros, micros, numbers};
@@ -9,25 +10,28 @@ use crate::chance::{WHOLE, reaches};
 use crate::options::{Key, Settings};
 use crate::rules::Evidence;
 use crate::window::Counts;
+use crate::words::Rule;
 
 /// A tripped member that has missed this many heartbeats is no longer syncing.
 const MISSED_BEATS: u64 = 3;
 
 /// One member's report as of now, with times as ages.
-struct Report {
-    tripped: bool,
+pub(super) struct Report {
+    pub tripped: bool,
     overtaken: u64,
     last_success: Micros,
     slices: Vec<(Micros, Counts)>,
 }
 
 impl Report {
-    fn parse(text: &str, now: Micros, settings: &Settings) -> Option<Self> {
+    /// With no `horizon`, its slices count for as long as the report itself is kept.
+    pub fn parse(text: &str, now: Micros, horizon: Option<Micros>) -> Option<Self> {
         let numbers = numbers(text)?;
-        let (&[stored, _expires, tripped, overtaken, success], rest) =
+        let (&[stored, expires, tripped, overtaken, success], rest) =
             numbers.split_first_chunk()?;
         let (slices, []) = rest.as_chunks::<4>() else { return None };
         let age = now.saturating_sub(stored);
+        let horizon = horizon.unwrap_or(expires.saturating_sub(stored));
         let slices = slices.iter().map(|&[before, calls, failures, slow]| {
             (age + before, Counts { calls, failures: failures.min(calls), slow: slow.min(calls) })
         });
@@ -35,34 +39,46 @@ impl Report {
             tripped: tripped == 1 && age < micros(MISSED_BEATS * HEARTBEAT),
             overtaken,
             last_success: success.checked_sub(1).map_or(Micros::MAX, |before| age + before),
-            slices: slices.filter(|(age, _)| *age < micros(horizon(settings))).collect(),
+            slices: slices.filter(|(age, _)| *age < horizon).collect(),
         })
     }
 
-    fn is_failing(&self) -> bool {
+    pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
         self.slices.iter().for_each(|(_, slice)| counts.add(*slice));
+        counts
+    }
+
+    pub fn is_failing(&self) -> bool {
+        let counts = self.counts();
         self.tripped || counts.failures > 0 && reaches(counts.failures, counts.calls, WHOLE / 2)
     }
 }
 
-/// Reports that cannot be read count for nothing. Under `adaptive_circuit`, the pooled score that opens
-/// the fleet is `threshold`.
+/// Why the fleet opens, if it does. Reports that cannot be read count for nothing. Under
+/// `adaptive_circuit`, the pooled score that opens it is `threshold`. `own` has opened the reader's circuit.
 pub(super) fn opens(
     reports: &[String],
     now: Micros,
     settings: &Settings,
     threshold: Option<u64>,
-) -> bool {
-    let reports = reports.iter().filter_map(|text| Report::parse(text, now, settings));
+    own: Option<Rule>,
+) -> Option<Cause> {
+    let horizon = Some(micros(horizon(settings)));
+    let reports = reports.iter().filter_map(|text| Report::parse(text, now, horizon));
     let voters: Vec<_> =
         reports.filter(|voter| voter.tripped || !voter.slices.is_empty()).collect();
     let failing = voters.iter().filter(|voter| voter.is_failing()).count() as u64;
     let (quorum, (evidence, score)) = (settings[Key::Quorum], pooled(&voters, settings));
-    (quorum == 0 || failing >= 2 && reaches(failing, voters.len() as u64, quorum))
-        && (voters.iter().any(|voter| voter.tripped)
-            || evidence.rule_met(settings).is_some()
-            || threshold.is_some_and(|threshold| score >= threshold))
+    if quorum != 0 && !(failing >= 2 && reaches(failing, voters.len() as u64, quorum)) {
+        return None;
+    }
+    let scored = threshold.is_some_and(|threshold| score >= threshold);
+    let tripped = voters.iter().any(|voter| voter.tripped).then(|| own.unwrap_or(Rule::Fleet));
+    let rule = evidence.rule_met(settings).or(scored.then_some(Rule::FailureScore)).or(tripped)?;
+    let Counts { calls, failures, slow } = evidence.window;
+    let (rule, voters, in_a_row) = (rule.name().into(), voters.len() as u64, evidence.run);
+    Some(Cause { rule, calls, failures, slow, in_a_row, voters, failing, ..Cause::default() })
 }
 
 /// The evidence of all the voters together, and its score.

@@ -8,6 +8,9 @@ use crate::time::{DAY, Nanos};
 /// No period comes near this, so a record that reaches further ahead is garbage.
 const LONGEST_PERIOD: Nanos = 1000 * DAY;
 
+/// How long a record outlives its period.
+const RECORD_LIFE: Nanos = DAY;
+
 /// The default is a fleet that has never opened.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Record {
@@ -33,6 +36,11 @@ impl Record {
     /// The first record of the next epoch.
     pub fn next(&self, now: Micros, until: Micros) -> Self {
         Self { epoch: now.max(self.epoch + 1), until, ..Self::default() }
+    }
+
+    /// For how long from `now` the store is to keep it.
+    pub fn life(&self, now: Micros) -> Micros {
+        self.until.saturating_sub(now) + micros(RECORD_LIFE)
     }
 
     pub fn parse(text: &str, now: Micros) -> Option<Self> {

@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, format, vec::Vec};
 
 use super::kind::Kind;
-use super::table::{KEYS, NAMES, PRESET_NAMES};
+use super::table::{KEYS, NAMES, PRESET_NAMES, PRESETS};
 use super::{ConfigError, Key, OFF, Unit, Value, check_name, parse, same_word};
 use crate::time::Nanos;
 use crate::words::Mode;
@@ -79,6 +79,17 @@ impl Layer {
         })
     }
 
+    /// Whether the layer has a value for `key`.
+    pub(crate) fn gives(&self, key: Key) -> bool {
+        self.0.iter().any(|(other, given)| *other == key && *given != Given::Default)
+    }
+
+    /// Whether the preset that it names has one.
+    pub(crate) fn preset_gives(&self, key: Key) -> bool {
+        let preset = self.number(Key::Preset).and_then(|at| PRESETS.get(at as usize));
+        preset.is_some_and(|preset| preset.iter().any(|(other, _)| *other == key))
+    }
+
     fn has_value(&self, key: Option<Key>) -> bool {
         key.and_then(|key| self.number(key)).is_some_and(|number| number != OFF)
     }
@@ -94,7 +105,7 @@ fn displaced_by(key: Key, given: &Given) -> Option<Key> {
     }
 }
 
-fn find_key(name: &str) -> Result<Key, ConfigError> {
+pub(crate) fn find_key(name: &str) -> Result<Key, ConfigError> {
     if let Some(key) = KEYS.iter().find(|key| same_word(key.name(), name)) {
         return Ok(*key);
     }

@@ -14,6 +14,7 @@ use core::fmt;
 
 pub use kind::OFF;
 pub use layer::Layer;
+pub(crate) use layer::find_key;
 pub use settings::Settings;
 pub(crate) use table::KEYS;
 pub use table::Key;
@@ -117,6 +118,12 @@ impl core::error::Error for ConfigError {}
 /// Whether two keys or word values match, whatever their letter case, `_` or `-`.
 pub fn same_word(one: &str, other: &str) -> bool {
     letters(one).eq(letters(other))
+}
+
+/// The one of `known` that is spelled most like `word`, and how many letters they differ by.
+#[doc(hidden)]
+pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<(&'a str, usize)> {
+    known.map(|name| (name, distance(excerpt(word), name))).min_by_key(|(_, distance)| *distance)
 }
 
 /// Checks the name of a breaker, a bulkhead or a command.

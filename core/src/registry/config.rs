@@ -4,9 +4,9 @@ use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use hashbrown::HashMap;
 
-use crate::field::Quoted;
+use crate::field::{Field, Quoted};
 use crate::hash::NameHasher;
-use crate::options::{ConfigError, Layer, Settings, Value, parse};
+use crate::options::{ConfigError, KEYS, Key, Layer, OFF, Settings, Value, parse};
 
 const MAX_BREAKERS: u64 = 10_000;
 
@@ -52,7 +52,9 @@ impl Config {
         self.max_breakers.unwrap_or(MAX_BREAKERS) as usize
     }
 
-    pub(crate) fn bulkheads(&self) -> impl Iterator<Item = (&str, &Settings)> {
+    /// The shared bulkheads, with their limits.
+    #[doc(hidden)]
+    pub fn bulkheads(&self) -> impl Iterator<Item = (&str, &Settings)> {
         self.bulkheads.iter().map(|(name, limits)| (&**name, limits))
     }
 
@@ -63,22 +65,23 @@ impl Config {
         code: &Layer,
         own: &Layer,
     ) -> Result<Settings, ConfigError> {
+        Self::resolve_under(config, name, code, own, &Layer::default())
+    }
+
+    /// The same with a fleet's `overrides` on top.
+    pub(crate) fn resolve_under(
+        config: Option<&Self>,
+        name: &str,
+        code: &Layer,
+        own: &Layer,
+        overrides: &Layer,
+    ) -> Result<Settings, ConfigError> {
         let none = Layer::default();
         let mut settings = match config {
-            None => Settings::resolve(&[own])?,
+            None => Settings::resolve(&[own, overrides])?,
             Some(config) => {
-                let section = config.section(name).map_or(&none, |section| &section.options);
-                let loose = if config.env.is_empty() { String::new() } else { loosely(name) };
-                let env = config.env.iter().find(|(other, _)| **other == *loose);
-                let env = env.map_or(&none, |(_, layer)| layer);
-                Settings::resolve(&[
-                    &config.defaults,
-                    code,
-                    section,
-                    &config.env_defaults,
-                    env,
-                    own,
-                ])?
+                let [defaults, section, env_defaults, env] = config.layers(name, &none);
+                Settings::resolve(&[defaults, code, section, env_defaults, env, own, overrides])?
             }
         };
         let known = |wanted: &str| {
@@ -93,6 +96,52 @@ impl Config {
             settings.leave_bulkhead();
         }
         Ok(settings)
+    }
+
+    /// What the file and the environment give the breaker called `name`, lowest first.
+    fn layers<'a>(&'a self, name: &str, none: &'a Layer) -> [&'a Layer; 4] {
+        let section = self.section(name).map_or(none, |section| &section.options);
+        let loose = if self.env.is_empty() { String::new() } else { loosely(name) };
+        let env = self.env.iter().find(|(other, _)| **other == *loose);
+        [&self.defaults, section, &self.env_defaults, env.map_or(none, |(_, layer)| layer)]
+    }
+
+    /// The breakers that the file or the environment names.
+    #[doc(hidden)]
+    pub fn names(&self) -> Vec<&str> {
+        let only_in_env = self.env.iter().map(|(name, _)| &**name);
+        let only_in_env = only_in_env.filter(|name| !self.index.contains_key(*name));
+        self.sections.iter().map(|section| &*section.name).chain(only_in_env).collect()
+    }
+
+    /// Each option of the breaker called `name`, with its value and the layer that gave it.
+    #[doc(hidden)]
+    pub fn explain(&self, name: &str) -> Result<Vec<(&'static str, Field, String)>, ConfigError> {
+        let none = Layer::default();
+        let (settings, layers) =
+            (Self::resolve(Some(self), name, &none, &none)?, self.layers(name, &none));
+        let labels = [
+            String::from("defaults"),
+            format!("breakers.{}", self.section(name).map_or(name, |section| &section.name)),
+            String::from("environment, BREAKER__DEFAULTS"),
+            format!("environment, BREAKER__{}", loosely(name)),
+        ];
+        let preset = layers.iter().rposition(|layer| layer.gives(Key::Preset));
+        let source = |key: Key| {
+            let given = layers.iter().rposition(|layer| layer.gives(key));
+            let by_preset = preset.filter(|at| layers[*at].preset_gives(key) && given < Some(*at));
+            // One kind of window turns the other off, whoever gave it.
+            let displaced = matches!(key, Key::Window | Key::WindowCalls)
+                && settings.get(key).is_none()
+                && given.is_some_and(|at| layers[at].number(key) != Some(OFF));
+            match (by_preset, given) {
+                (Some(at), _) => format!("{}, by its preset", labels[at]),
+                (_, Some(at)) if !displaced => labels[at].clone(),
+                (_, None) if settings[key] == Settings::default()[key] => "built-in".into(),
+                _ => "derived".into(),
+            }
+        };
+        Ok(KEYS.iter().map(|key| (key.name(), settings.field(*key), source(*key))).collect())
     }
 
     /// The options of one of a breaker's commands.

@@ -101,9 +101,7 @@ impl Draft {
         let none = Layer::default();
         let check = |name| Config::resolve(Some(&config), name, &none, &none).map(drop);
         check("").map_err(|error| error.within(TABLES[2]))?;
-        let sections = config.sections.iter().map(|section| &*section.name);
-        let only_in_env = config.env.iter().map(|(name, _)| &**name);
-        for name in sections.chain(only_in_env.filter(|name| !config.index.contains_key(*name))) {
+        for name in config.names() {
             check(name).map_err(|error| Config::in_section(TABLES[3], name, error))?;
         }
         Ok(config)

@@ -3,10 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
-use libbreaker_core::fleet::{Fault, Reply, Request};
+use libbreaker_core::fleet::Fault;
+use libbreaker_core::fleet::full::{FullReply, FullRequest};
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Breaker, Turn};
+use libbreaker_core::{Breaker, Mode, Turn};
 
+use super::agenda::When;
 use super::{Store, process};
 use crate::{Engine, Host, system_now};
 
@@ -15,8 +17,11 @@ pub(super) trait Peer: Send + Sync {
     fn name(&self) -> &Arc<str>;
     fn prompt(&self, action: &dyn Fn(&mut Breaker, &mut Turn));
     fn is_settled(&self) -> Option<bool>;
-    fn begin(&self) -> Option<Request>;
-    fn finish(self: Arc<Self>, reply: Result<Reply, Fault>);
+    fn has_unsent(&self) -> bool;
+    fn take_lost_order(&self) -> bool;
+    fn status(&self) -> (Mode, Option<String>);
+    fn begin(&self) -> Option<FullRequest>;
+    fn finish(self: Arc<Self>, reply: Result<FullReply, Fault>);
 }
 
 impl<H: Host> Peer for Engine<H> {
@@ -32,12 +37,25 @@ impl<H: Host> Peer for Engine<H> {
         self.peek(Breaker::is_settled)
     }
 
-    fn begin(&self) -> Option<Request> {
-        self.visit(|breaker, turn| breaker.begin_exchange(turn))
+    fn has_unsent(&self) -> bool {
+        self.peek(Breaker::has_unsent)
     }
 
-    fn finish(self: Arc<Self>, reply: Result<Reply, Fault>) {
-        self.visit(|breaker, turn| breaker.finish_exchange(reply, turn));
+    fn take_lost_order(&self) -> bool {
+        self.visit_at(0, |breaker, _| breaker.take_lost_order())
+    }
+
+    fn status(&self) -> (Mode, Option<String>) {
+        self.peek(Breaker::fleet_status)
+    }
+
+    fn begin(&self) -> Option<FullRequest> {
+        self.visit(|breaker, turn| breaker.begin_full_exchange(turn))
+    }
+
+    fn finish(self: Arc<Self>, reply: Result<FullReply, Fault>) {
+        let now = self.time().now();
+        self.visit_to_configure(now, |breaker, turn| breaker.finish_full_exchange(reply, turn));
         if !process::is_exiting() {
             // The other breakers depend on this thread.
             let _ = catch_unwind(AssertUnwindSafe(|| H::changed(&self)));
@@ -53,7 +71,7 @@ pub(crate) struct Link {
     key: (Arc<str>, usize),
     /// When it was last due by its own clock, and by the system's.
     due: Nanos,
-    scheduled: Nanos,
+    scheduled: When,
 }
 
 impl Link {
@@ -61,15 +79,16 @@ impl Link {
         let peer: Weak<dyn Peer> = Arc::<Engine<H>>::downgrade(engine);
         let key = (engine.name().clone(), Arc::as_ptr(engine).addr());
         store.inside.with(|inside| inside.peers.insert(key.clone(), peer.clone()));
-        Self { store, peer, key, due: NEVER, scheduled: NEVER }
+        Self { store, peer, key, due: NEVER, scheduled: When::Routine(NEVER) }
     }
 
     /// Has the store's thread come when the breaker wants it to. Each visit ends with this.
     #[inline]
     pub fn keep_up(&mut self, breaker: &Breaker) {
         let due = breaker.exchange_due();
-        if due < std::mem::replace(&mut self.due, due) {
-            self.schedule(system_now().saturating_add(breaker.exchange_wait()));
+        let before = std::mem::replace(&mut self.due, due);
+        if due < before {
+            self.schedule(breaker, before != NEVER);
         }
     }
 
@@ -78,9 +97,16 @@ impl Link {
         self.due = NEVER;
     }
 
-    fn schedule(&mut self, time: Nanos) {
+    /// A breaker that is `waiting` already never loses its place by this.
+    fn schedule(&mut self, breaker: &Breaker, waiting: bool) {
+        let when = match self.due {
+            0 => When::Urgent(system_now()),
+            _ => When::Routine(system_now().saturating_add(breaker.exchange_wait())),
+        };
+        let when = if waiting { when.min(self.scheduled) } else { when };
         if let Some(peer) = self.peer.upgrade() {
-            self.store.schedule(peer, std::mem::replace(&mut self.scheduled, time), time);
+            let (from, address) = (std::mem::replace(&mut self.scheduled, when), self.key.1);
+            self.store.schedule(peer, (from, address), (when, address));
         }
     }
 }
@@ -90,7 +116,8 @@ impl Drop for Link {
         // A breaker that leaves is held by its caller, and one that is dropped is in no agenda.
         self.store.inside.with(|inside| {
             inside.peers.remove(&self.key);
-            inside.agenda.remove(&(self.scheduled, self.key.1));
+            inside.agenda.remove((self.scheduled, self.key.1));
+            inside.chores.describe = true;
         });
     }
 }

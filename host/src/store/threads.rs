@@ -1,113 +1,93 @@
-//! A store's two threads: one makes the exchanges that are due, and one listens for changes.
+//! A store's two threads: a [`Worker`] makes the exchanges, and the other listens for changes.
 //! Neither keeps the store alive.
 
 use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use libbreaker_core::fleet::{Reply, Request};
-use redis::{ConnectionLike, RedisResult};
+use super::Store;
+use super::transport::Transport;
+use super::worker::Worker;
 
-use super::address::Address;
-use super::{Peer, Store, wire};
-
-/// The most breakers in one script, which holds up the server while it runs.
-const BATCH: usize = 200;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
-/// Starts both, and gives the one to unpark when an exchange is due.
+/// Starts both, and gives the one to unpark when there is work.
 pub(super) fn start(store: &Arc<Store>) -> Option<Thread> {
-    let spawn = |name: &str, work: fn(&Weak<Store>, &Address)| {
+    let spawn = |name: &str, work: fn(&Weak<Store>, Box<dyn Transport>)| {
         let (store, address) = (Arc::downgrade(store), store.address.clone());
-        thread::Builder::new().name(name.into()).spawn(move || work(&store, &address)).ok()
+        let thread = thread::Builder::new().name(name.into());
+        let run = move || {
+            block_signals();
+            work(&store, address.transport(true));
+        };
+        thread.spawn(run).ok()
     };
-    let exchanger = spawn("breaker-sync", exchange)?;
+    let worker = spawn("breaker-sync", work)?;
     spawn("breaker-listen", listen);
-    Some(exchanger.thread().clone())
+    Some(worker.thread().clone())
 }
 
-fn exchange(store: &Weak<Store>, address: &Address) {
-    let (mut connection, mut pause) = (None, SHORTEST_PAUSE);
-    while let Some((due, wait)) = store.upgrade().map(|store| store.take_due()) {
-        if due.is_empty() {
-            wait.map_or_else(thread::park, thread::park_timeout);
-            continue;
-        }
-        let mut fault = None;
-        for batch in due.chunks(BATCH) {
-            let begin =
-                |peer: &Arc<dyn Peer>| Some((peer.clone(), (peer.name().clone(), peer.begin()?)));
-            let (peers, requests): (Vec<_>, Vec<_>) = batch.iter().filter_map(begin).unzip();
-            // After one fault the rest are told at once, rather than after a timeout each.
-            let replies = match fault.clone() {
-                None => {
-                    send(&mut connection, address, &requests).map_err(|error| wire::fault(&error))
-                }
-                Some(fault) => Err(fault),
-            };
-            match replies {
-                Ok(replies) => {
-                    peers.into_iter().zip(replies).for_each(|(peer, reply)| peer.finish(Ok(reply)))
-                }
-                Err(error) => {
-                    peers.into_iter().for_each(|peer| peer.finish(Err(error.clone())));
-                    fault = Some(error);
-                }
+/// A write to a connection that was reset, or past the limit on a file's size, raises a signal
+/// that ends a program which does not expect it. With the signal blocked, the write just fails.
+fn block_signals() {
+    #[cfg(unix)]
+    // SAFETY: the set is initialised before it is used, and only this thread's mask changes.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, libc::SIGPIPE);
+        libc::sigaddset(&mut signals, libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+fn work(store: &Weak<Store>, transport: Box<dyn Transport>) {
+    let (mut worker, mut pause) = (Worker::new(transport), SHORTEST_PAUSE);
+    while let Some(idle) = store.upgrade().map(|store| worker.round(&store)) {
+        match idle {
+            Some(idle) => {
+                pause = SHORTEST_PAUSE;
+                thread::park_timeout(idle);
             }
+            None => back_off(&mut pause),
         }
-        drop(due);
-        match fault {
-            Some(_) => {
-                store.upgrade().inspect(|store| store.forget_orphans());
+    }
+    worker.end();
+}
+
+fn listen(store: &Weak<Store>, mut transport: Box<dyn Transport>) {
+    let mut pause = SHORTEST_PAUSE;
+    loop {
+        let changes = transport.changes();
+        let Some(store) = store.upgrade() else { return };
+        match changes {
+            Ok(Some(names)) if names.is_empty() => {}
+            Ok(Some(names)) => {
+                store.refresh(Some(&names));
+                store
+                    .add_chore(|chores| chores.stale.extend(names.into_iter().map(|n| (n, false))));
+            }
+            Ok(None) => {
+                pause = SHORTEST_PAUSE;
+                store.inside.with(|inside| inside.trouble = None);
+                store.refresh(None);
+                store.add_chore(|chores| (chores.reload, chores.describe) = (true, true));
+            }
+            Err(fault) => {
+                // A server closes connections that idle, so one failure is not yet trouble.
+                let trouble = (pause > SHORTEST_PAUSE).then_some(fault.message);
+                let before = store.inside.with(|it| std::mem::replace(&mut it.trouble, trouble));
+                if before.is_none() {
+                    store.refresh(None);
+                }
+                // Until we can listen again, this is how changes are found.
+                store.add_chore(|chores| chores.reload = true);
+                drop(store);
                 back_off(&mut pause);
             }
-            None => pause = SHORTEST_PAUSE,
         }
     }
-}
-
-fn send(
-    kept: &mut Option<Box<dyn ConnectionLike>>,
-    address: &Address,
-    requests: &[(Arc<str>, Request)],
-) -> RedisResult<Vec<Reply>> {
-    if requests.is_empty() {
-        return Ok(Vec::new());
-    }
-    let reused = kept.is_some();
-    let mut connection = kept.take().map_or_else(|| address.connect(wire::TIMEOUT), Ok)?;
-    match wire::exchange(&mut *connection, address, requests) {
-        // A server closes connections that idle, and that is no outage.
-        Err(error) if reused && error.is_connection_dropped() => send(kept, address, requests),
-        replies => replies.inspect(|_| *kept = Some(connection)),
-    }
-}
-
-fn listen(store: &Weak<Store>, address: &Address) {
-    let mut pause = SHORTEST_PAUSE;
-    while follow_changes(store, address, &mut pause).is_err() {
-        let Some(store) = store.upgrade() else { return };
-        // So that idle breakers, too, learn that the store is down.
-        if pause == SHORTEST_PAUSE {
-            store.refresh(None);
-        }
-        drop(store);
-        back_off(&mut pause);
-    }
-}
-
-/// Returns on an error, or once the store is gone.
-fn follow_changes(store: &Weak<Store>, address: &Address, pause: &mut Duration) -> RedisResult<()> {
-    let connection = &mut *address.connect(wire::BLOCK + wire::TIMEOUT)?;
-    let mut last = wire::latest_change(connection, address)?;
-    // Anything may have changed while we were not listening.
-    let mut names = None;
-    while store.upgrade().inspect(|store| store.refresh(names.as_deref())).is_some() {
-        names = wire::changes(connection, address, &mut last)?;
-        *pause = SHORTEST_PAUSE;
-    }
-    Ok(())
 }
 
 fn back_off(pause: &mut Duration) {
