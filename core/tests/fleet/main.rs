@@ -1,5 +1,6 @@
 //! The fleet's rules, on simulated time. tests/fleet at the root runs them on a real Redis.
 
+mod steering;
 mod world;
 
 use libbreaker_core::State::{Closed, HalfOpen, Open};
@@ -51,17 +52,21 @@ fn a_thousand_processes_on_a_bad_network_hold_the_probe_limit_and_recover() {
 #[test]
 fn small_fleets_recover_from_any_mix_of_faults() {
     for seed in 0..60 {
-        let mut world = World::new(seed, 6, &format!("{QUICK} probes={}", 1 + seed % 3));
+        let options = format!("{QUICK} probes={}", 1 + seed % 3);
+        let mut world = World::new(seed, 4, &options);
+        let mode = if seed % 2 == 0 { "enforce" } else { "dry_run" };
+        (0..2).for_each(|_| world.spawn(&format!("{options} mode={mode}")));
         (world.loss, world.delay) = (10, 60 * MS);
         for _ in 0..25 {
             let at = world.random(6) as usize;
-            match world.random(8) {
+            match world.random(9) {
                 0 => world.store = Default::default(),
-                1 => world.store.record = "1 2 3".into(),
+                1 => world.store.real.record = "1 2 3".into(),
                 2 => world.store_down ^= true,
                 3 => world.processes[at].sick ^= true,
                 4 => world.visit(at, |breaker, turn| breaker.trip(None, turn)),
                 5 => world.visit(at, Breaker::reset),
+                6 => world.set(["mode=dry_run", "mode=force_closed"][at % 2], SECOND),
                 _ => world.dependency_down ^= true,
             }
             world.traffic(400 * MS, 50);
@@ -69,7 +74,7 @@ fn small_fleets_recover_from_any_mix_of_faults() {
         (world.store_down, world.dependency_down) = (false, false);
         world.processes.iter_mut().for_each(|process| process.sick = false);
         world.traffic(8 * SECOND, 50);
-        assert_eq!(world.count(Closed), 6, "seed {seed}: {}", world.store.record);
+        assert_eq!(world.count(Closed), 6, "seed {seed}: {}", world.store.real.record);
 
         world.run(3 * SECOND);
         let exchanges = world.store.exchanges;
@@ -118,19 +123,6 @@ fn a_minority_opens_only_itself() {
         world.traffic(5 * SECOND, 100);
         assert_eq!(world.count(Open), open, "{sick} of {size}");
     }
-}
-
-#[test]
-fn a_dry_run_follows_the_fleet_and_never_leads_it() {
-    let mut world = World::new(1, 1, "failure_count=2 quorum=0%");
-    world.spawn("failure_count=2 quorum=0% mode=dry_run");
-    (0..3).for_each(|_| call(&mut world, 1, true));
-    world.visit(1, |breaker, turn| breaker.trip(None, turn));
-    world.run(SECOND);
-    assert_eq!((world.count(Open), world.store.record.as_str()), (1, ""));
-    world.visit(0, Breaker::reset);
-    world.run(20 * MS);
-    assert_eq!(world.count(Closed), 2);
 }
 
 #[test]
@@ -207,9 +199,9 @@ fn rare_calls_that_cannot_wait_still_probe() {
 #[test]
 fn a_lost_record_is_put_back_and_a_lost_store_leaves_local_probes() {
     let mut world = tripped(2, "consecutive_failures=3 open_for=5s");
-    let record = std::mem::take(&mut world.store.record);
+    let record = std::mem::take(&mut world.store.real.record);
     world.run(2 * SECOND);
-    assert_eq!((world.count(Open), &world.store.record), (2, &record));
+    assert_eq!((world.count(Open), &world.store.real.record), (2, &record));
 
     world.store_down = true;
     world.run(3 * SECOND);
@@ -365,7 +357,7 @@ fn calls_on_the_lane_reach_the_fleet() {
         (0..2).for_each(|at| call(&mut world, at, true));
         assert_eq!(world.count(Open), open);
         let calls = |report: &String| report.split(' ').nth(6).unwrap().parse::<u64>().unwrap();
-        let most = world.store.reports.values().map(calls).max().unwrap_or(0);
+        let most = world.store.real.reports.values().map(calls).max().unwrap_or(0);
         assert_eq!(most == 9, succeeded == 9);
     }
 }
@@ -396,5 +388,5 @@ fn members_that_find_a_hang_open_the_fleet() {
         (0..2).for_each(|at| _ = world.visit(at, Breaker::start));
         world.run(50 * MS);
     }
-    assert_eq!(world.visit(2, Breaker::snapshot).rule, Some(libbreaker_core::Rule::Fleet));
+    assert_eq!(world.visit(2, Breaker::snapshot).rule, Some(libbreaker_core::Rule::Hang));
 }

@@ -4,44 +4,77 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::task::Waker;
 
-use libbreaker_core::fleet::{Fault, Reply, Request};
+use libbreaker_core::fleet::Fault;
+use libbreaker_core::fleet::full::{
+    Cause, Change, Entry, FullReply, FullRequest, Override, epoch_of,
+};
 use libbreaker_core::options::{Layer, Unit, Value};
 use libbreaker_core::time::{MILLISECOND as MS, NEVER, Nanos};
-use libbreaker_core::{Breaker, Call, Plan, Report, State, Step, Turn};
+use libbreaker_core::{Breaker, Call, Event, Plan, Report, State, Step, Turn};
 
 /// How long a process waits for a reply that was lost.
 const TIMEOUT: Nanos = 150 * MS;
 pub const FAILURE: Report = Report::Failure { retry_after: None, retry: false };
 
-/// What the store's script does.
+/// A record with its cause and reports.
+#[derive(Default)]
+pub struct Shelf {
+    pub record: String,
+    pub cause: Option<Cause>,
+    pub reports: BTreeMap<u64, String>,
+}
+
+/// What a store does.
 #[derive(Default)]
 pub struct Store {
-    pub record: String,
-    pub reports: BTreeMap<u64, String>,
+    pub real: Shelf,
+    pub dry: Shelf,
+    pub overrides: Vec<Override>,
+    /// Each change, and whether it was a dry run's.
+    pub history: Vec<(Change, bool)>,
     pub exchanges: u64,
 }
 
+pub fn store_time(time: Nanos) -> u64 {
+    1_800_000_000_000_000 + time / 1000
+}
+
 impl Store {
-    fn exchange(&mut self, request: Request, time: Nanos) -> Reply {
-        let epoch = |record: &str| record.split(' ').next().unwrap().parse().unwrap_or(0u64);
-        let mut reply = Reply { now: 1_800_000_000_000_000 + time / 1000, ..Reply::default() };
+    pub fn look(&self, time: Nanos) -> FullReply {
+        let Self { real, dry, overrides, .. } = self;
+        let entry = Entry {
+            record: real.record.clone(),
+            cause: real.cause.clone(),
+            dry_record: dry.record.clone(),
+            dry_cause: dry.cause.clone(),
+            overrides: overrides.clone(),
+        };
+        FullReply { now: store_time(time), entry, ..FullReply::default() }
+    }
+
+    fn exchange(&mut self, full: FullRequest, time: Nanos) -> FullReply {
+        let FullRequest { request, dry_run, cause, change, .. } = full;
+        let shelf = if dry_run { &mut self.dry } else { &mut self.real };
+        let (now, mut reports) = (store_time(time), Vec::new());
         self.exchanges += 1;
-        if epoch(&self.record) == request.epoch {
+        if epoch_of(&shelf.record) == request.epoch {
             if let Some((report, life)) = request.report {
-                let report = format!("{} {} {report}", reply.now, reply.now + life);
-                self.reports.insert(request.member, report);
+                shelf.reports.insert(request.member, format!("{now} {} {report}", now + life));
             }
             if request.read {
-                reply.reports = self.reports.values().cloned().collect();
+                reports = shelf.reports.values().cloned().collect();
             }
         }
-        if let Some((proposal, _)) = request.proposal.filter(|_| self.record == request.expected) {
-            if epoch(&proposal) != epoch(&self.record) {
-                self.reports.clear();
+        let proposal = request.proposal.filter(|_| shelf.record == request.expected);
+        let swapped = proposal.is_some();
+        if let Some((proposal, _)) = proposal {
+            if epoch_of(&proposal) != epoch_of(&shelf.record) {
+                (shelf.reports, shelf.cause) = (BTreeMap::new(), cause);
             }
-            (self.record, reply.swapped) = (proposal, true);
+            shelf.record = proposal;
+            self.history.extend(change.map(|(change, _)| (change, dry_run)));
         }
-        Reply { record: self.record.clone(), ..reply }
+        FullReply { swapped, reports, ..self.look(time) }
     }
 }
 
@@ -50,6 +83,8 @@ pub struct Process {
     /// Its calls fail even while the dependency is up.
     pub sick: bool,
     pub dead: bool,
+    /// What its breaker has made, of the kinds that it listens to.
+    pub events: Vec<Event>,
     /// No two processes agree on the time.
     skew: Nanos,
     due: Nanos,
@@ -58,8 +93,8 @@ pub struct Process {
 
 enum Happening {
     Due,
-    Arrives(Request),
-    Answered(Result<Reply, Fault>),
+    Arrives(FullRequest),
+    Answered(Result<FullReply, Fault>),
     Notified,
     WaitOver,
     CallEnds(Call, bool),
@@ -94,6 +129,10 @@ impl World {
 
     /// Adds a process with options like `open_for=1s probes=2`.
     pub fn spawn(&mut self, options: &str) {
+        self.spawn_knowing(options, None);
+    }
+
+    pub fn spawn_knowing(&mut self, options: &str, known: Option<FullReply>) {
         let mut layer = Layer::default();
         for (key, value) in options.split_whitespace().filter_map(|pair| pair.split_once('=')) {
             layer.set(key, Value::Text(value), Unit::Refused).unwrap();
@@ -105,11 +144,12 @@ impl World {
             breaker,
             sick: false,
             dead: false,
+            events: Vec::new(),
             skew,
             due: NEVER,
             waiting,
         });
-        self.visit(self.processes.len() - 1, |breaker, turn| breaker.set_fleet(Some(seed), turn));
+        self.visit(self.processes.len() - 1, |breaker, turn| breaker.join_fleet(seed, known, turn));
     }
 
     pub fn random(&mut self, bound: u64) -> u64 {
@@ -119,12 +159,29 @@ impl World {
 
     pub fn visit<R>(&mut self, at: usize, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
         let process = &mut self.processes[at];
-        let result = action(&mut process.breaker, &mut Turn::new(self.now + process.skew, None));
+        let turn = &mut Turn::new(self.now + process.skew, None);
+        let result = action(&mut process.breaker, turn);
+        process.events.append(&mut turn.effects.events);
         let (due, wait) = (process.breaker.exchange_due(), process.breaker.exchange_wait());
         if due < std::mem::replace(&mut process.due, due) {
             self.after(wait, at, Happening::Due);
         }
         result
+    }
+
+    /// Overrides options like `mode=force_closed retries=2` for so long, in place of any before.
+    pub fn set(&mut self, options: &str, life: Nanos) {
+        let until = store_time(self.now + life);
+        let one = |(key, value): (&str, &str)| Override {
+            key: key.into(),
+            value: value.into(),
+            until,
+            ..Override::default()
+        };
+        self.store.overrides =
+            options.split_whitespace().filter_map(|pair| pair.split_once('=')).map(one).collect();
+        (0..self.processes.len()).for_each(|at| _ = self.send(at, Happening::Notified));
+        self.run(20 * MS);
     }
 
     /// How many living processes read this state.
@@ -189,7 +246,8 @@ impl World {
     fn happen(&mut self, at: usize, happening: Happening) {
         match happening {
             Happening::Due if self.processes[at].due <= self.now + self.processes[at].skew => {
-                let request = self.visit(at, |breaker, turn| breaker.begin_exchange(turn)).unwrap();
+                let request =
+                    self.visit(at, |breaker, turn| breaker.begin_full_exchange(turn)).unwrap();
                 if self.store_down || !self.send(at, Happening::Arrives(request)) {
                     self.fail(at, !self.store_down);
                 }
@@ -205,7 +263,7 @@ impl World {
                 }
             }
             Happening::Answered(reply) => {
-                self.visit(at, |breaker, turn| breaker.finish_exchange(reply, turn));
+                self.visit(at, |breaker, turn| breaker.finish_full_exchange(reply, turn));
                 self.resume(at);
             }
             Happening::Notified => self.visit(at, |breaker, _| breaker.refresh()),
