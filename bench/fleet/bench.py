@@ -18,8 +18,8 @@ from libbreaker import Registry, RejectedError
 Row = dict[str, object]
 
 
-def overhead(host: str, shared: float, alone: float) -> Row:
-    case = "healthy call with a store"
+def overhead(host: str, store: str, shared: float, alone: float) -> Row:
+    case = f"healthy call with {'a folder' if store.startswith('file') else 'Redis'} as the store"
     return {"host": host, "case": case, "peer": "no store", "ours_ns": shared, "peer_ns": alone, "target": 0.83}
 
 
@@ -27,16 +27,16 @@ def measure(case: str, value: float, unit: str) -> Row:
     return {"host": "Fleet", "case": case, "value": value, "unit": unit}
 
 
-def python_call(redis: Redis) -> Row:
-    with closing(Registry({"store": redis.url})) as registry:
+def python_call(store: str) -> Row:
+    with closing(Registry({"store": store})) as registry:
         calls = [source.get("bench")(lambda: None) for source in (registry, Registry())]
         rounds = [[timeit(call, number=1_000_000) * 1000 for call in calls] for _ in range(9)]
-    return overhead("Python", *map(median, zip(*rounds, strict=True)))
+    return overhead("Python", store, *map(median, zip(*rounds, strict=True)))
 
 
-def node_call(redis: Redis) -> Row:
-    output = subprocess.check_output(["node", Path(__file__).with_name("bench.mjs"), redis.url])
-    return overhead("Node", *json.loads(output))
+def node_call(store: str) -> Row:
+    output = subprocess.check_output(["node", Path(__file__).with_name("bench.mjs"), store])
+    return overhead("Node", store, *json.loads(output))
 
 
 def usage(redis: Redis) -> tuple[float, float]:
@@ -84,7 +84,8 @@ def claim_wait(redis: Redis) -> Row:
 def main() -> None:
     with TemporaryDirectory() as folder, closing(Redis(Path(folder))) as redis:
         rows = [measure("an idle process", load(redis, 1, 10, 0, 11)[0], "commands/s")]
-        rows += [python_call(redis), node_call(redis), claim_wait(redis)]
+        stores = redis.url, Path(folder, "store").as_uri()
+        rows += [*map(python_call, stores), *map(node_call, stores), claim_wait(redis)]
         for breakers, rate in [(1, 100), (1, 100_000), (100, 100)]:
             case = f"a process with {breakers} breaker(s) at {rate:,} calls/s each"
             rows.append(measure(case, load(redis, 1, breakers, rate, 2)[0], "commands/s"))
