@@ -1187,10 +1187,11 @@ void breaker_free(breaker_t *breaker);
 // Merges these options with those given before, and applies them at once. The state and the counts stay.
 breaker_status_t breaker_configure(const breaker_t *breaker, const breaker_options_t *options);
 
-// Closes the circuit and empties its window.
+// Closes the circuit and empties its window. In any mode, this reaches its fleet.
 breaker_status_t breaker_reset(const breaker_t *breaker);
 
-// Opens the circuit now, for `duration_ms`, or for `open_for` if that is `BREAKER_NONE`.
+// Opens the circuit now, for `duration_ms`, or for `open_for` if that is `BREAKER_NONE`. In any mode, this reaches its
+// fleet.
 breaker_status_t breaker_trip(const breaker_t *breaker, double duration_ms);
 
 // Runs `target` on this thread under the breaker, with its queue, retries and delays. A healthy call allocates
@@ -1257,7 +1258,8 @@ breaker_status_t breaker_state_read(const breaker_t *breaker, breaker_state_t *s
 // Reads the state and the counts at one moment. `size` becomes the number of bytes written.
 breaker_status_t breaker_snapshot_read(const breaker_t *breaker, breaker_snapshot_t *snapshot);
 
-// Gives one line for people: the state, and the figures behind it. Free it with `breaker_text_free`.
+// Gives one line for people: the state, the figures behind it, and who opened its fleet. Free it with
+// `breaker_text_free`.
 breaker_status_t breaker_summary_read(const breaker_t *breaker, char **out);
 
 // Gives the message of an attempt that timed out after `allowed_ms`, for a caller that runs the timer and makes the
@@ -1333,8 +1335,9 @@ breaker_status_t breaker_registry_visit_bulkheads(const breaker_registry_t *regi
 // Gives the metrics in Prometheus's text format. Free them with `breaker_text_free`.
 breaker_status_t breaker_registry_prometheus(const breaker_registry_t *registry, char **out);
 
-// Waits, for a bounded time, until the breakers made so far know the fleet's state. Returns `BREAKER_TIMED_OUT` if
-// they do not, and they then decide by themselves. With no store it returns at once.
+// Waits, for a bounded time, until the fleet's state is known, also for breakers made later, and every earlier trip
+// and reset has reached the store. Returns `BREAKER_TIMED_OUT` if that is not so yet, and the breakers then decide by
+// themselves. With no store it returns at once.
 breaker_status_t breaker_registry_ready(const breaker_registry_t *registry);
 
 // Waits, for a bounded time, for a last exchange with the store, and leaves the fleet. The breakers go on working.
@@ -1342,6 +1345,14 @@ breaker_status_t breaker_registry_close(const breaker_registry_t *registry);
 
 // Frees the registry. The breakers that you hold go on working.
 void breaker_registry_free(breaker_registry_t *registry);
+
+// Names the kind of failure, such as "ECONNREFUSED", that this thread is about to report or to return from a target.
+// If the breaker's fleet opens, its members and operators see the latest one, so put no message or secret in it.
+// It is optional: a failure without it has no type.
+//
+// `BREAKER_REJECTED` only means that the breaker is in no fleet, which lasts until its registry is configured or
+// reloaded.
+breaker_status_t breaker_error_type_note(const breaker_t *breaker, const char *name);
 
 // Makes a log guard. `options`, which may be NULL, take `max_count`, `quiet_for`, `max_timestamps` and a clock.
 // Only the `count` names in `error_types` are guarded, or all types if that is NULL.

@@ -70,6 +70,8 @@ test-c: package-c | $(JANSSON) $(CURL_CONFIG)
 	for name in api tasks policies adaptive released misuse threads fuzz; do \
 	  $(call c_program,bindings-c/tests/$$name.c,$(C_SANITIZERS)); $(C_OUT)/$$name; \
 	done
+	$(call c_program,bindings-c/tests/store.c,$(C_SANITIZERS))
+	folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; $(C_OUT)/store $$folder
 	$(call c_program,bindings-c/tests/allocation.c)
 	$(C_OUT)/allocation
 	$(call c_program,examples/c/curl.c,-I$(tools)/curl/include $(tools)/curl/lib/libcurl.so -Xlinker -rpath=$(tools)/curl/lib)

@@ -59,13 +59,14 @@ pub extern "C" fn breaker_configure(
     })
 }
 
-/// Closes the circuit and empties its window.
+/// Closes the circuit and empties its window. In any mode, this reaches its fleet.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_reset(breaker: Option<&breaker_t>) -> breaker_status_t {
     boundary(|| unbound(breaker).map(|engine| control(engine, Input::Reset)))
 }
 
-/// Opens the circuit now, for `duration_ms`, or for `open_for` if that is `BREAKER_NONE`.
+/// Opens the circuit now, for `duration_ms`, or for `open_for` if that is `BREAKER_NONE`. In any mode, this reaches its
+/// fleet.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_trip(breaker: Option<&breaker_t>, duration_ms: f64) -> breaker_status_t {
     boundary(|| {

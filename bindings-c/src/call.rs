@@ -14,6 +14,7 @@ use crate::convert::{
     Context, boxed, breaker_context_fn, cleared, given, millis_left, optional_retries,
 };
 use crate::engine::{breaker_t, share, unbound, visit};
+use crate::error_type::forget_older_type;
 use crate::interpreter::{Action, OwnTask, Stop, TaskAccess, control, follow};
 use crate::result::*;
 use crate::status::*;
@@ -145,6 +146,7 @@ impl breaker_call_t {
         if let (Input::Cancel { .. }, Some(watcher)) = (&input, self.watcher.get()) {
             watcher.mute();
         }
+        forget_older_type(&self.engine, &input);
         let choose = |Progress { own: OwnTask { task, notes }, .. }: &mut Progress| match input {
             Input::Resume if task.permit().is_some() && !notes.waits => None,
             Input::Ended { .. } if notes.waits => None,
@@ -192,6 +194,7 @@ impl TaskAccess for &breaker_call_t {
     }
 
     fn give(&mut self, _: &breaker_t, input: Input) -> bool {
+        forget_older_type(&self.engine, &input);
         let choose = |progress: &mut Progress| {
             progress.storing &= !matches!(input, Input::Stored { .. });
             Some(input)

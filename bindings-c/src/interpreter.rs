@@ -11,6 +11,7 @@ use libbreaker_core::{Breaker, Permit, Rejection, Report, StorageReply, Turn};
 use libbreaker_host::Host;
 
 use crate::engine::{Extras, breaker_t};
+use crate::error_type::forget_older_type;
 use crate::event::EventCopy;
 
 /// Whether events from a store are no longer delivered.
@@ -150,6 +151,7 @@ impl TaskAccess for OwnTask<'_> {
 
     #[inline]
     fn give(&mut self, engine: &breaker_t, input: Input) -> bool {
+        forget_older_type(engine, &input);
         engine.drive(&mut self.task, input)
     }
 }

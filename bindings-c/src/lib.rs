@@ -30,6 +30,8 @@ mod subscription;
 
 mod registry;
 
+mod error_type;
+
 mod log_guard;
 
 mod clock;

@@ -71,7 +71,8 @@ pub unsafe extern "C" fn breaker_snapshot_read(
     })
 }
 
-/// Gives one line for people: the state, and the figures behind it. Free it with `breaker_text_free`.
+/// Gives one line for people: the state, the figures behind it, and who opened its fleet. Free it with
+/// `breaker_text_free`.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_summary_read(
     breaker: Option<&breaker_t>,
@@ -79,7 +80,7 @@ pub extern "C" fn breaker_summary_read(
 ) -> breaker_status_t {
     boundary(|| {
         let (out, engine) = (cleared(out)?, given("breaker", breaker)?);
-        *out = c_text(read(engine, Breaker::summary).text(engine.name())).into_raw();
+        *out = c_text(read(engine, Breaker::describe)).into_raw();
         Ok(())
     })
 }

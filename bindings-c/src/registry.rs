@@ -4,9 +4,9 @@ use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use libbreaker_core::Breaker;
 use libbreaker_core::options::Key;
 use libbreaker_core::registry::Draft;
-use libbreaker_core::{Breaker, prometheus};
 use libbreaker_host::{Format, Hub, Listeners, Time, parse_config};
 
 use crate::clock::breaker_clock_t;
@@ -289,13 +289,14 @@ pub extern "C" fn breaker_registry_prometheus(
         let (out, hub) = (cleared(out)?, hub(registry)?);
         let snapshots: Vec<_> =
             hub.listed().iter().map(|engine| read(engine, Breaker::snapshot)).collect();
-        *out = c_text(prometheus::render(&snapshots, &hub.bulkheads())).into_raw();
+        *out = c_text(hub.prometheus(&snapshots)).into_raw();
         Ok(())
     })
 }
 
-/// Waits, for a bounded time, until the breakers made so far know the fleet's state. Returns `BREAKER_TIMED_OUT` if
-/// they do not, and they then decide by themselves. With no store it returns at once.
+/// Waits, for a bounded time, until the fleet's state is known, also for breakers made later, and every earlier trip
+/// and reset has reached the store. Returns `BREAKER_TIMED_OUT` if that is not so yet, and the breakers then decide by
+/// themselves. With no store it returns at once.
 #[unsafe(no_mangle)]
 pub extern "C" fn breaker_registry_ready(
     registry: Option<&breaker_registry_t>,

@@ -10,6 +10,7 @@ use libbreaker_core::{Permit, Plan, Report};
 
 use crate::convert::{boxed, cleared, given, optional_nanos, period, retries};
 use crate::engine::{bound, breaker_t, share, visit};
+use crate::error_type::forget_older_type;
 use crate::input::*;
 use crate::interpreter::{OwnTask, deliver};
 use crate::output::{Entry, Writer, breaker_output_t};
@@ -188,6 +189,7 @@ impl Progress {
             task.set_waker(watcher.insert(Watcher::new(move || binding.wake(id))).clone().into());
         }
         let cancels = matches!(input, Input::Cancel { .. } | Input::Abandon);
+        forget_older_type(engine, &input);
         self.now = engine.time().now();
         let (taken, wakers) = visit(engine, self.now, |breaker, unix_ms, turn| {
             (0..slots).for_each(|_| breaker.end_overrun(turn));

@@ -11,7 +11,7 @@ from .text import File, camel, lines
 HEADER = "bindings-c/breaker.h"
 # The functions that Java calls, without their prefix. JNA links every one at the start, so leave out the rest.
 FUNCTIONS = """
-    error_message text_free timeout_message background_mute
+    error_message text_free timeout_message background_mute error_type_note
     options_create options_set options_set_number options_set_clock options_set_binding options_free options_visit
     clock_create clock_advance clock_read clock_free
     create configure state_read snapshot_read summary_read events_hear free

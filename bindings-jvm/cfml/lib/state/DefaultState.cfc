@@ -26,13 +26,14 @@ component implements="ICircuitBreakerState" {
 		// Internal, and public only so that States.cfc can read it.
 		this._hasNoTimer = ( arguments.timerDurationInMilliseconds ?: 1 ) == 0;
 		try {
-			variables.breaker = bridge.build(
-				( builder ) => setArguments( builder, given ),
-				options.name ?: "default",
-				options.store ?: javaCast( "null", "" )
-			);
+			var registry = bridge.makeRegistry();
+			variables.breaker = bridge.build( ( builder ) => setArguments( builder, given ), options.name ?: "default", registry );
 			breaker.configure( bridge.consumer( ( builder ) => setOptions( builder, options ) ) );
 			openOnFailuresInARow( options );
+			// It joins last, or the line above could read an operator's override and keep that for good.
+			if ( structKeyExists( options, "store" ) ) {
+				registry.configure( { "store": options.store } );
+			}
 		} catch ( any error ) {
 			throw( object=errors.translate( error ) );
 		}

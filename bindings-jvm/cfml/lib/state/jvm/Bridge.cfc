@@ -15,14 +15,17 @@ component {
 		return load( className ).getConstructors()[ 1 ].newInstance( values );
 	}
 
+	/** Makes a Java registry with no configuration. */
+	public any function makeRegistry() {
+		return load( "libbreaker.Registry" ).getConstructor( [ load( "java.util.Map" ) ] ).newInstance( [ {} ] );
+	}
+
 	/**
 	 * Makes a Java breaker.
 	 *
 	 * @prepare A function that is given its builder.
 	 */
-	public any function build( required any prepare, string name = "default", string store ) {
-		var config = structKeyExists( arguments, "store" ) ? { "store": arguments.store } : {};
-		var registry = load( "libbreaker.Registry" ).getConstructor( [ load( "java.util.Map" ) ] ).newInstance( [ config ] );
+	public any function build( required any prepare, string name = "default", any registry = makeRegistry() ) {
 		return registry.get( name, consumer( prepare ) );
 	}
 
@@ -88,6 +91,7 @@ component {
 					[ createObject( "java", "java.io.File" ).init( jar ).toURI().toURL() ],
 					createObject( "java", "java.lang.ClassLoader" ).getPlatformClassLoader()
 				);
+				server[ key ].loadClass( "libbreaker.CfmlErrorTypes" ).getConstructors()[ 1 ].newInstance( [] );
 			}
 		}
 		return server[ key ];

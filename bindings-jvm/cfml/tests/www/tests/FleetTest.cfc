@@ -22,6 +22,17 @@ component extends="Suite" {
 		}
 	}
 
+	function testAnotherStateLearnsTheTypeOfTheLastError() {
+		var folder = getTempDirectory() & createUUID();
+		var options = { name: "rates", store: "file://#folder#", quorum: "0%" };
+		var heard = latch( 1 );
+		var there = new lib.state.DefaultState( monitor={ logOpened: () => heard.countDown() }, options=options );
+		var here = breakerWith( failedRequestThreshold=1, options=options );
+		same( errorOf( () => here.execute( failing ) ).type, "Gateway.Down" );
+		await( heard );
+		holds( there.getSummary(), 'last error "Gateway.Down"' );
+	}
+
 	function testAStoreNeedsANameAndAUrl() {
 		holds( errorOf( () => breakerWith( options={ store: "redis://127.0.0.1" } ) ).message, "name" );
 		same( errorOf( () => breakerWith( options={ name: "a", store: "not a URL" } ) ).type, "CircuitBreakerConfig" );

@@ -12,6 +12,7 @@ interface Abi {
     void breaker_text_free(long text);
     int breaker_timeout_message(long breaker, double allowedMs, long[] out);
     void breaker_background_mute();
+    int breaker_error_type_note(long breaker, byte[] name);
     int breaker_options_create(long[] out);
     int breaker_options_set(long options, byte[] key, byte[] value);
     int breaker_options_set_number(long options, byte[] key, double value);

@@ -32,6 +32,8 @@ public final class Breaker implements Executor, AutoCloseable {
     private final Registry registry;
     /** Null until the first, as most breakers have none. */
     private volatile Listeners listeners;
+    /** The number of its registry's configuration under which it was last found to be in no fleet. */
+    private volatile int aloneUnder = -1;
 
     /** A native function that gives a handle. */
     interface Maker {
@@ -162,7 +164,7 @@ public final class Breaker implements Executor, AutoCloseable {
         return SnapshotReader.read(this);
     }
 
-    /** One line for people: the state, and the figures behind it. */
+    /** One line for people: the state, the figures behind it, and who opened its fleet. */
     public String summary() {
         String own = Control.summary(this);
         return own != null ? own : Native.madeText(this, out -> Upcalls.allow().breaker_summary_read(handle, out));
@@ -186,12 +188,12 @@ public final class Breaker implements Executor, AutoCloseable {
         }
     }
 
-    /** Closes the circuit and empties its window. */
+    /** Closes the circuit and empties its window. In any mode, this reaches its fleet. */
     public void reset() {
         Control.run(this, Header.INPUT_RESET);
     }
 
-    /** Opens the circuit now, for {@code openFor}. */
+    /** Opens the circuit now, for {@code openFor}. In any mode, this reaches its fleet. */
     public void trip() {
         trip(null);
     }
@@ -213,6 +215,15 @@ public final class Breaker implements Executor, AutoCloseable {
             }
         }
         return listeners.add(kind, listener);
+    }
+
+    /** Tells its fleet of the error that is about to be reported. With none, it asks once in each configuration. */
+    void noteErrorType(Exception error) {
+        int configuration = registry == null ? -1 : registry.configuration.get();
+        if (configuration != aloneUnder) {
+            int status = Native.check(Native.abi().breaker_error_type_note(handle, Errors.typeName(error)), this);
+            aloneUnder = status == Header.OK ? -1 : configuration;
+        }
     }
 
     void deliver(Event event) {

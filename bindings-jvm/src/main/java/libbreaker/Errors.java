@@ -1,8 +1,10 @@
 package libbreaker;
 
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Function;
 import java.util.function.Predicate;
 
 /** Reads a target's error, through the wrappers that futures put around it. */
@@ -10,7 +12,19 @@ final class Errors {
     /** Causes can form a circle. */
     private static final int MOST_WRAPPERS = 32;
 
+    /** CFML, whose errors share a few classes, puts its own here. */
+    static volatile Function<Exception, String> typeOf = error -> error.getClass().getName();
+
     private Errors() {}
+
+    /** The type of the error inside all wrappers, with its NUL. */
+    static byte[] typeName(Exception error) {
+        Exception layer = error;
+        for (int depth = 0; depth < MOST_WRAPPERS && wrappedBy(layer) != null; depth++) {
+            layer = wrappedBy(layer);
+        }
+        return (typeOf.apply(layer) + '\0').getBytes(StandardCharsets.UTF_8);
+    }
 
     /** Whether the error, or anything that it only wraps, passes the test. */
     static boolean matches(Exception error, Predicate<? super Exception> test) {

@@ -49,6 +49,9 @@ final class Interpreter {
 
     /** Says how an attempt ended: with {@code INPUT_REPORT}, or for the task's permit with the other two kinds. */
     Step report(int kind, int attempt, int outcome, Duration retryAfter) {
+        if (task.reported != null && (outcome == Header.OUTCOME_FAILURE || outcome == Header.OUTCOME_FINAL_FAILURE)) {
+            breaker.noteErrorType(task.reported);
+        }
         input().set(Layout.INPUT_ATTEMPT, attempt).set(Layout.INPUT_OUTCOME, outcome).setTime(retryAfter);
         if (task.permit != null) {
             buffer.setPermit(task.permit);

@@ -7,6 +7,7 @@ class JnaFunctions implements Abi {
     public native void breaker_text_free(long text);
     public native int breaker_timeout_message(long breaker, double allowedMs, long[] out);
     public native void breaker_background_mute();
+    public native int breaker_error_type_note(long breaker, byte[] name);
     public native int breaker_options_create(long[] out);
     public native int breaker_options_set(long options, byte[] key, byte[] value);
     public native int breaker_options_set_number(long options, byte[] key, double value);

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.ToIntFunction;
@@ -30,6 +31,8 @@ public final class Registry implements AutoCloseable {
 
     final Time time;
     final Listeners listeners = new Listeners(this::hear);
+    /** Goes up with each new configuration, which may have brought a store. */
+    final AtomicInteger configuration = new AtomicInteger();
     private final long handle;
     /** Every breaker that may be alive, so that a name never has two. Also the lock for the next two fields. */
     private final Map<String, Known> known = new HashMap<>();
@@ -189,11 +192,13 @@ public final class Registry implements AutoCloseable {
         int language = format == Format.JSON ? Header.FORMAT_JSON
                 : format == Format.YAML ? Header.FORMAT_YAML : Header.FORMAT_TOML;
         Native.check(Upcalls.allow().breaker_registry_configure(handle, Native.utf8(config), language), this);
+        configuration.incrementAndGet();
     }
 
     /** Reads the file and the environment again. Breakers keep their state, and on an error nothing changes. */
     public void reload() {
         Native.check(Upcalls.allow().breaker_registry_reload(handle), this);
+        configuration.incrementAndGet();
     }
 
     public RegistrySnapshot snapshot() {
@@ -230,7 +235,10 @@ public final class Registry implements AutoCloseable {
         }
     }
 
-    /** Waits, for a bounded time, until the breakers made so far know the fleet's state, and says whether they do. */
+    /**
+     * Waits, for a bounded time, until the fleet's state is known, also for breakers made later, and every earlier
+     * trip and reset has reached the store. False means that this is not so yet.
+     */
     public boolean ready() {
         return Native.check(Native.abi().breaker_registry_ready(handle), this) == Header.OK;
     }
