@@ -11,6 +11,10 @@ tests:
         values: 0+5x20
       - series: breaker_rejections_total{breaker="on trial", reason="bulkhead", dry_run="true"}
         values: 0+5x20
+      - series: breaker_store_up{instance="cut-off"}
+        values: 1 0x20
+      - series: breaker_store_up{instance="back"}
+        values: 1 0 0 0 1x20
     alert_rule_test:
       - alertname: CircuitStaysOpen
         eval_time: 7m
@@ -22,3 +26,8 @@ tests:
         exp_alerts:
           - exp_labels: { breaker: full, reason: bulkhead, severity: ticket }
             exp_annotations: { summary: "full has rejected calls for 15 minutes: bulkhead" }
+      - alertname: BreakerStoreIsDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { instance: cut-off, severity: ticket }
+            exp_annotations: { summary: cut-off has not reached its fleet's store for 5 minutes }

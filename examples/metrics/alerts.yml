@@ -17,3 +17,12 @@ groups:
           severity: ticket
         annotations:
           summary: "{{ $labels.breaker }} has rejected calls for 15 minutes: {{ $labels.reason }}"
+
+      # Calls go on meanwhile, but this process decides alone and no operator's change reaches it.
+      - alert: BreakerStoreIsDown
+        expr: breaker_store_up == 0
+        for: 5m
+        labels:
+          severity: ticket
+        annotations:
+          summary: "{{ $labels.instance }} has not reached its fleet's store for 5 minutes"
