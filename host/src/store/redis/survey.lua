@@ -66,6 +66,10 @@ function operations.inspect()
   return replies
 end
 
--- Redis 6.2 would bury the store's own error under one about the script.
+-- Redis 6.2 would bury the store's own error under one about the script, and leads it with a line number.
 local succeeded, result = pcall(operations[ARGV[1]])
-return succeeded and result or redis.error_reply(failed(result) or tostring(result))
+if succeeded then
+  return result
+end
+local message = (failed(result) or tostring(result)):gsub('^@user_script: %d+: %-?', '')
+return redis.error_reply(message)
