@@ -124,13 +124,13 @@ pub(super) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The length of the file at `path`, if that is still the one with this metadata.
-pub(super) fn length_if_same(path: &Path, opened: &Metadata) -> io::Result<Option<u64>> {
+/// How the file at `path` is now, if it is still the one that was opened.
+pub(super) fn if_same(path: &Path, opened: &Metadata) -> io::Result<Option<Metadata>> {
     let found = if_found(fs::metadata(path))?;
     #[cfg(unix)]
     let found = found.filter(|found| (found.dev(), found.ino()) == (opened.dev(), opened.ino()));
     let _ = opened;
-    Ok(found.map(|found| found.len()))
+    Ok(found)
 }
 
 /// The length that a header gives, unless the line is none.

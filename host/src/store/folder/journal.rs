@@ -2,11 +2,12 @@
 //! that order decides which of two swaps is taken.
 
 use std::fs::{self, File, Metadata};
+use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use super::contents::Line;
-use super::files::{self, Folder, LARGEST, if_found, length_if_same};
+use super::files::{self, Folder, LARGEST, if_found, if_same};
 use super::{MOST_TRIES, kept_changing};
 
 const KIND: &str = "journal-";
@@ -15,6 +16,7 @@ const GROWTH: u64 = 256 << 10;
 
 pub(super) struct Journal {
     file: File,
+    /// As it was when it was last looked at.
     metadata: Metadata,
     path: PathBuf,
     /// Each has a higher number than the one that it replaces.
@@ -24,6 +26,8 @@ pub(super) struct Journal {
     length: u64,
     /// The length of the lines that it was made with.
     start: u64,
+    /// Of the lines that have been read.
+    hash: DefaultHasher,
     sealed: bool,
     damaged: bool,
 }
@@ -55,6 +59,7 @@ impl Journal {
                     offset,
                     length,
                     start,
+                    hash: DefaultHasher::new(),
                     sealed,
                     damaged,
                 });
@@ -81,9 +86,16 @@ impl Journal {
 
     /// Gives each new line, up to a seal. While there are none, this costs one system call.
     pub fn read(&mut self, mut take: impl FnMut(Line)) -> io::Result<()> {
-        let length = length_if_same(&self.path, &self.metadata)?;
-        if self.sealed || self.offset > 0 && length == Some(self.length) {
+        if self.sealed {
             return Ok(());
+        }
+        let found = if_same(&self.path, &self.metadata)?;
+        if let Some(found) = &found {
+            let touched = found.modified().ok() != self.metadata.modified().ok();
+            self.metadata = found.clone();
+            if self.offset > 0 && found.len() == self.length {
+                return if touched { self.check_read_lines() } else { Ok(()) };
+            }
         }
         let mut bytes = Vec::new();
         self.file.seek(SeekFrom::Start(self.offset))?;
@@ -94,6 +106,7 @@ impl Journal {
         for line in files::whole_lines(&bytes) {
             let is_first = self.offset == 0;
             self.offset += line.len() as u64;
+            self.hash.write(line);
             if is_first {
                 let start = files::read_header(line)?;
                 self.damaged |= start.is_none();
@@ -102,7 +115,7 @@ impl Journal {
                 match serde_json::from_slice(line) {
                     Ok(Line::Seal) => {
                         self.sealed = true;
-                        return Ok(());
+                        return self.check_read_lines();
                     }
                     Ok(line) => take(line),
                     Err(_) => self.damaged = true,
@@ -112,10 +125,20 @@ impl Journal {
         // A journal appears with its header, and is removed only after its seal.
         let unfinished = bytes.rsplit(|byte| *byte == b'\n').next().and_then(<[u8]>::first);
         self.damaged |= self.offset == 0 || unfinished.is_some_and(|byte| !b"{\"".contains(byte));
-        match length {
+        match found {
             None if !self.damaged => Err(io::Error::other("its journal was deleted")),
             _ => Ok(()),
         }
+    }
+
+    /// Finds out whether they have been overwritten, so that a newcomer would read something else.
+    fn check_read_lines(&mut self) -> io::Result<()> {
+        let (mut bytes, mut hash) = (Vec::new(), DefaultHasher::new());
+        self.file.rewind()?;
+        (&self.file).take(self.offset).read_to_end(&mut bytes)?;
+        files::whole_lines(&bytes).for_each(|line| hash.write(line));
+        self.damaged |= hash.finish() != self.hash.finish();
+        Ok(())
     }
 
     /// Adds lines with one write, so that no other comes between them. A new line comes first,

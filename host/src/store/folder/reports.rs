@@ -10,7 +10,7 @@ use std::time::Duration;
 use libbreaker_core::fleet::Micros;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, DRAFT, Folder, LARGEST, if_found, length_if_same};
+use super::files::{self, DRAFT, Folder, LARGEST, if_found, if_same};
 use crate::engine::seed;
 use crate::store::transport::{Attendance, PRESENCE_LIFE, Target};
 
@@ -167,7 +167,7 @@ impl OwnFile {
         lines.into_iter().for_each(|line| self.process.apply(line));
         // After an error it stays closed, so nothing follows a line that may be unfinished.
         if let Some((mut file, metadata, most)) = self.open.take()
-            && length_if_same(&path, &metadata)?.is_some_and(|length| length < most)
+            && if_same(&path, &metadata)?.is_some_and(|found| found.len() < most)
         {
             file.write_all(&bytes)?;
             self.open = Some((file, metadata, most));
