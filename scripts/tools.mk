@@ -22,6 +22,10 @@ REDIS_SERVER := $(tools)/redis/bin/redis-server
 $(REDIS_SERVER):
 	$(call conda,redis,redis-server)
 
+OLDEST_REDIS_SERVER := $(tools)/redis6/bin/redis-server
+$(OLDEST_REDIS_SERVER):
+	$(call conda,redis6,redis-server=6.2.6)
+
 # conda-forge's Prometheus lacks promtool. With lists of its own, apt can fetch Debian's without being root.
 PROMTOOL := $(or $(shell command -v promtool),$(tools)/promtool/promtool)
 private_apt := apt-get -qq -o Dir::State::Lists=$(tools)/promtool/apt -o Dir::Cache=$(tools)/promtool/apt

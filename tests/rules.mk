@@ -1,6 +1,7 @@
 # The fleet, which takes several hosts and a real Redis.
-.PHONY: demo-fleet test-fleet bench-fleet
+.PHONY: demo-fleet test-fleet soak-fleet bench-fleet
 test: test-fleet
+soak: soak-fleet
 bench: bench-fleet
 
 fleet_classes := target/fleet
@@ -16,9 +17,26 @@ $(VENV)/bin/gunicorn: | $(PYTHON)
 demo-fleet: build-node build-python | $(REDIS_SERVER)
 	@$(fleet_python) examples/fleet/demo.py
 
-test-fleet: demo-fleet build-jvm | $(FAKETIME) $(VENV)/bin/gunicorn
+fleet_pytest = BREAKER=$(BREAKER) OLDEST_REDIS_SERVER=$(OLDEST_REDIS_SERVER) $(fleet_python) -m pytest --quiet
+
+test-fleet: demo-fleet build-jvm package-c build-cli | $(OLDEST_REDIS_SERVER) $(FAKETIME) $(VENV)/bin/gunicorn
 	javac -Xlint:all -Werror -cp $(JVM_JAR) -d $(fleet_classes) examples/fleet/Member.java
-	CLASSPATH=$(JVM_JAR):$(fleet_classes) FAKETIME_LIBRARY=$(FAKETIME) $(fleet_python) -m pytest --quiet tests/fleet
+	$(call c_program,tests/fleet/member.c)
+	CLASSPATH=$(JVM_JAR):$(fleet_classes) FAKETIME_LIBRARY=$(FAKETIME) $(fleet_pytest) tests/fleet
+
+# A member of the release that wrote format 1. It has a target folder of its own, since Cargo would take
+# its crates for today's, which have the same names and versions.
+old_commit := fb32991
+old_tree := target/fleet/old
+$(old_tree)/target/debug/member: tests/fleet/old_member.rs
+	rustfmt --edition 2024 --check $<
+	mkdir -p $(old_tree)/runtime/src/bin
+	git archive $(old_commit) | tar --extract --directory $(old_tree)
+	cp $< $(old_tree)/runtime/src/bin/member.rs
+	cd $(old_tree) && cargo build --quiet --locked --target-dir target --package libbreaker --bin member
+
+soak-fleet: build-node build-python build-cli $(old_tree)/target/debug/member | $(REDIS_SERVER)
+	$(fleet_pytest) tests/fleet/soak_upgrade.py
 
 bench-fleet: build-node build-python | $(REDIS_SERVER)
 	mkdir -p target/bench

@@ -46,12 +46,12 @@ class Process:
 
 
 class Redis(Process):
-    def __init__(self, folder: Path, *options: object) -> None:
+    def __init__(self, folder: Path, *options: object, program: Sequence[object] = (REDIS_SERVER,)) -> None:
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         home = folder / f"redis-{self.port}"
         home.mkdir()
-        self.command = [REDIS_SERVER, "--bind", "127.0.0.1", "--port", self.port, "--dir", home, "--save", ""]
+        self.command = [*program, "--bind", "127.0.0.1", "--port", self.port, "--dir", home, "--save", ""]
         self.command += ["--logfile", "log", *options]
         self.restart()
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from processes import Process, free_port, wait_until
+from stores import on_both_stores
 
 HERE = Path(__file__).parent
+pytestmark = on_both_stores
 
 
 def test_gunicorn_with_preload(fleet):

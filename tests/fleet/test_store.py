@@ -1,13 +1,15 @@
-"""The store: its kinds, its keys, and every way that it can fail."""
+"""A store in Redis: its keys, and every way that it can fail."""
 
+import os
+import re
 import signal
-import subprocess
+import socket
 import time
 
 import pytest
-from processes import REDIS_SERVER, Redis, free_port, wait_until
+from processes import Redis, wait_until
 
-from libbreaker import ConfigError, Registry
+from libbreaker import Registry
 
 KEYS = [f"libbreaker:{{v1}}:{key}" for key in ("record:api", "reports:api", "changes")]
 
@@ -44,16 +46,28 @@ FAULTS = {
 }
 
 
+# How to make a server refuse writes, how to make it take them again, and what it says meanwhile.
+REFUSALS = {
+    "out of memory": (lambda _: ("config", "set", "maxmemory", 1), ("config", "set", "maxmemory", 0), "maxmemory"),
+    "read only": (
+        lambda fleet: ("replicaof", "127.0.0.1", silent_port(fleet)),
+        ("replicaof", "no", "one"),
+        "read only",
+    ),
+}
+
+
+def silent_port(fleet):
+    return fleet.keep(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+
+
+def refused_commands(redis):
+    return int(re.search(r"total_error_replies:(\d+)", redis.cli("info", "stats"))[1])
+
+
 def with_user(fleet):
     redis = fleet.keep(Redis(fleet.folder, "--user", "app", "on", ">secret", "~libbreaker:*", "+@all"))
     return redis, redis.url.replace("//", "//app:secret@")
-
-
-def act_together(fleet, members):
-    wait_until(lambda: {member.ask("ready") for member in members} == {"true"})
-    for command, state in [("reset", "closed"), ("trip", "open"), ("reset", "closed")]:
-        members[0].ask(command)
-        fleet.reach(state, members)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -79,7 +93,7 @@ def test_a_failing_store_costs_callers_nothing(fleet, fault):
     wait_until(lambda: opened.ask("ready") == "true" and redis.cli("get", "libbreaker:{v1}:record:other"))
     assert opened.ask("state") == "open"
     idle.ask("ready")
-    act_together(fleet, [caller, idle])
+    fleet.act_together([caller, idle])
 
 
 def test_a_probe_gives_up_on_a_frozen_store_and_later_goes_without_it(fleet):
@@ -99,7 +113,7 @@ def test_a_store_that_is_absent_at_the_start_is_joined_later(fleet, host):
     assert fleet.call(members[0]) == "ok"
     wait_until(lambda: members[0].times("store_error"))
     fleet.redis.restart()
-    act_together(fleet, members)
+    fleet.act_together(members)
 
 
 def test_buffers_stay_bounded_while_the_store_is_down(fleet):
@@ -117,23 +131,6 @@ def test_buffers_stay_bounded_while_the_store_is_down(fleet):
     registry.close()
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "localhost:6379",
-        "http://u:hunter2@h",
-        "redis://u:hunter2@h:port",
-        "redis://",
-        "redis://:hunter2@h?Prefix=x",
-        "redis+cluster://:hunter2@a:1,b:x",
-    ],
-)
-def test_a_malformed_url_is_refused_without_its_password(url):
-    with pytest.raises(ConfigError, match="store") as refusal:
-        Registry({"store": url})
-    assert "hunter2" not in str(refusal.value)
-
-
 def test_a_refused_password_is_in_no_event_or_snapshot(fleet):
     _, store = with_user(fleet)
     registry, events = Registry({"store": store.replace("secret", "hunter2")}), []
@@ -145,54 +142,19 @@ def test_a_refused_password_is_in_no_event_or_snapshot(fleet):
     registry.close()
 
 
-def test_tls_with_an_acl_user(fleet):
-    key, certificate, port = fleet.folder / "key.pem", fleet.folder / "certificate.pem", free_port()
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    request += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-    openssl = [REDIS_SERVER.with_name("openssl"), *request.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(openssl, check=True, capture_output=True)
-    tls = ["--tls-port", port, "--tls-key-file", key, "--tls-cert-file", certificate, "--tls-auth-clients", "no"]
-    # The commands that docs/fleet.md lists.
-    allowed = "eval evalsha time get set del hset hdel hgetall hrandfield pttl pexpire xadd xread xrevrange"
-    user = ["--user", "app", "on", ">p@ss", "~libbreaker:*", *(f"+{command}" for command in allowed.split())]
-    fleet.keep(Redis(fleet.folder, *tls, *user))
-    store = f"rediss://app:p%40ss@127.0.0.1:{port}"
-    trusting = {"SSL_CERT_FILE": str(certificate)}
-    members = fleet.add("python", "node", store=store, failure_count=2, environment=trusting)
-    assert [fleet.fail(member) for member in members] == ["failed"] * 2
-    fleet.reach("open", members)
-    act_together(fleet, members)
-    fleet.add("python", store=store, ready="false")
-
-
-def test_a_cluster_of_three_and_names_that_look_like_keys(fleet):
-    nodes = [fleet.keep(Redis(fleet.folder, "--cluster-enabled", "yes", "--cluster-port", free_port())) for _ in "abc"]
-    hosts = [f"127.0.0.1:{node.port}" for node in nodes]
-    nodes[0].cli("--cluster", "create", *hosts, "--cluster-yes")
-    wait_until(lambda: all("cluster_state:ok" in node.cli("cluster", "info") for node in nodes))
-    store = f"redis+cluster://{','.join(hosts)}"
-    act_together(fleet, fleet.add("python", "node", store=store))
-
-    names = ["a", "{a}", "{a", "a}", "{}", "a:b", "a b", "a_b", "record:a", "A", "é\n"]
-    ours, theirs = registries = [Registry({"store": store, "defaults": {"open_for": "1h"}}) for _ in "ab"]
-    for count, name in enumerate(names, 1):
-        ours.get(name).trip()
-        assert ours.ready()
-        breakers = [theirs.get(other) for other in names]
-        assert theirs.ready()
-        assert [breaker.state for breaker in breakers] == ["open"] * count + ["closed"] * (len(names) - count)
-    for registry in registries:
-        registry.close()
-
-
 def test_keys_carry_their_prefix_and_expire(fleet):
     [staging], [production] = fleet.add("python", store=f"{fleet.redis.url}?prefix=staging"), fleet.add("python")
     fleet.call(production)
     staging.ask("trip")
     fleet.sync([staging, production])
     assert production.ask("state") == "closed"
-    keys = sorted(fleet.redis.cli("keys", "*").split())
-    assert keys == [KEYS[1], "staging:{v1}:changes", "staging:{v1}:record:api"]
+    keys = fleet.redis.cli("keys", "*").split()
+    presence = ["names", "names-count", "process:ID", "processes"]
+    expected = [f"libbreaker:{{v1}}:{key}" for key in [*presence, "reports:api"]]
+    expected += [
+        f"staging:{{v1}}:{key}" for key in [*presence, "cause:api", "changes", "log", "record:api", "standing"]
+    ]
+    assert sorted(re.sub(r"\d+$", "ID", key) for key in keys) == sorted(expected)
     assert all(int(fleet.redis.cli("pttl", key)) > 0 for key in keys)
 
 
@@ -215,3 +177,58 @@ def test_a_registry_joins_and_leaves_as_it_is_configured(fleet):
     time.sleep(0.2)
     fleet.sync([operator])
     assert (breaker.state, operator.ask("state")) == ("closed", "open")
+
+
+def test_wall_clocks_an_hour_apart_change_nothing(fleet):
+    def add(offset):
+        faked = {"LD_PRELOAD": os.environ["FAKETIME_LIBRARY"], "FAKETIME": offset, "DONT_FAKE_MONOTONIC": "1"}
+        return fleet.add("python", failure_count=2, open_for="2s", environment=faked)
+
+    early, late = members = add("-1h") + add("+1h")
+    assert [fleet.fail(member) for member in members] == ["failed"] * 2
+    fleet.reach("open", members)
+    opened = time.monotonic()
+    fleet.reach("half_open", members)
+    assert 1 < time.monotonic() - opened < 3
+    wait_until(lambda: fleet.call(late) == "ok")
+    fleet.reach("closed", [early])
+
+
+@pytest.mark.parametrize("kind", ["redis", "oldest redis"])
+@pytest.mark.parametrize("refusal", REFUSALS)
+def test_a_server_that_refuses_writes_says_why_once(fleet, refusal):
+    registry = fleet.join(open_for="1h")
+    breaker, [other] = registry.get("api"), fleet.add("python")
+    assert registry.ready()
+    refuse, relent, words = REFUSALS[refusal]
+    assert fleet.redis.cli(*refuse(fleet)) == "OK"
+    breaker.trip()
+    wait_until(lambda: registry.errors)
+    tries = refused_commands(fleet.redis)
+    wait_until(lambda: not registry.ready() and refused_commands(fleet.redis) > tries + 5)
+    assert other.ask("state") == "closed"
+
+    fleet.redis.cli(*relent)
+    fleet.reach("open", [other])
+    [message] = registry.errors
+    assert words in message
+    assert not re.search("table|user_script|f_[0-9a-f]{40}", message)
+
+
+@pytest.mark.parametrize("kind", ["redis", "oldest redis"])
+def test_a_denied_xread_is_named_once_and_trips_still_arrive(fleet):
+    fleet.redis.cli("acl", "setuser", "app", "on", ">secret", "~libbreaker:*", "+@all", "-xread")
+    registry = fleet.join(store=fleet.redis.url.replace("//", "//app:secret@"))
+    breaker, [operator] = registry.get("api"), fleet.add("python", open_for="1h")
+    wait_until(lambda: registry.errors)
+    for command, state in [("trip", "open"), ("reset", "closed")]:
+        operator.ask(command)
+        wait_until(lambda state=state: breaker.state == state)
+    [message] = registry.errors
+    assert "xread" in message.lower()
+
+
+@pytest.mark.parametrize("kind", ["oldest redis"])
+def test_the_oldest_server_does_all_that_the_newest_does(fleet):
+    assert "redis_version:6.2." in fleet.redis.cli("info", "server")
+    fleet.use_every_feature()

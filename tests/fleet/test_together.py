@@ -1,18 +1,16 @@
 """Real processes acting together. core/tests/fleet has the finer rules, on simulated time."""
 
-import json
-import os
-import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from processes import wait_until
+from stores import on_both_stores
 
 HOSTS = "node", "python", "java"
+pytestmark = on_both_stores
 
 
 def spread(members, kind):
@@ -76,13 +74,15 @@ def test_one_sick_process_opens_only_itself(fleet, size):
     assert fleet.states(members) == ["open"] + ["closed"] * len(healthy)
 
 
-def test_dry_runs_open_nobody(fleet):
+def test_dry_runs_open_nobody_unless_they_trip(fleet):
     watchers = fleet.add("python", "node", mode="dry_run", consecutive_failures=1, quorum="0%", open_for="1h")
     members = watchers + fleet.add("python", consecutive_failures=1, quorum="0%")
     assert {fleet.fail(watcher) for watcher in watchers * 2} == {"failed"}
-    watchers[0].ask("trip")
     fleet.sync(members)
     assert fleet.states(members) == ["open", "open", "closed"]
+    watchers[0].ask("trip")
+    fleet.sync(members)
+    assert fleet.states(members) == ["open", "open", "open"]
 
 
 def test_a_late_probe_does_not_overwrite_a_newer_state(fleet):
@@ -125,42 +125,8 @@ def test_a_script_that_makes_one_call_and_exits(fleet, host):
         return status
 
     assert [run("status/503") for _ in range(3)] == ["failed", "failed", "rejected"]
-    key = "libbreaker:{v1}:record:api"
-    epoch, until, *rest = fleet.redis.cli("get", key).split()
+    epoch, until, *rest = fleet.store.record("api").split()
     assert round((int(until) - int(epoch)) / 60e6) == 60
     hour_earlier = [int(moment) - 3601_000_000 for moment in (epoch, until)]
-    fleet.redis.cli("set", key, " ".join(map(str, hour_earlier + rest)))
+    fleet.store.put_record("api", " ".join(map(str, hour_earlier + rest)))
     assert [run("api"), run("status/503")] == ["ok", "failed"]
-
-
-def test_wall_clocks_an_hour_apart_change_nothing(fleet):
-    def add(offset):
-        faked = {"LD_PRELOAD": os.environ["FAKETIME_LIBRARY"], "FAKETIME": offset, "DONT_FAKE_MONOTONIC": "1"}
-        return fleet.add("python", failure_count=2, open_for="2s", environment=faked)
-
-    early, late = members = add("-1h") + add("+1h")
-    assert [fleet.fail(member) for member in members] == ["failed"] * 2
-    fleet.reach("open", members)
-    opened = time.monotonic()
-    fleet.reach("half_open", members)
-    assert 1 < time.monotonic() - opened < 3
-    wait_until(lambda: fleet.call(late) == "ok")
-    fleet.reach("closed", [early])
-
-
-def test_format_1_is_still_read(fleet):
-    # The sample's times are moved from when it was taken to now.
-    shift = int(fleet.redis.cli("time").split()[0]) * 10**6 - 1_700_000_000 * 10**6
-    sample = Path(__file__).with_name("format-1.json").read_text()
-    for command in json.loads(re.sub(r"\d{16}", lambda moment: str(int(moment[0]) + shift), sample)):
-        fleet.redis.cli(*command)
-    [opened], [closed], [probing] = (fleet.add("python", name=name) for name in ("open", "closed", "probing"))
-    assert fleet.states([opened, closed, probing]) == ["open", "closed", "half_open"]
-    assert fleet.call(probing) == "rejected"
-
-    [member] = fleet.add("python", name="closed", failure_count=5, window="1h")
-    fleet.fail(member)
-    fleet.sync([member])
-    assert member.ask("state") == "closed"
-    fleet.fail(member)
-    fleet.reach("open", [member, closed])
