@@ -74,10 +74,10 @@ impl Breaker {
         Snapshot::new(self.read(Core::snapshot))
     }
 
-    /// Its state and the figures behind it, in one line.
+    /// Its state and the figures behind it, in one line. If its fleet is open, also who opened that.
     pub fn summary(&self) -> String {
         let custom = self.perform(Input::Summarize).summary.take();
-        custom.unwrap_or_else(|| self.read_and_tell(Core::summary).text(self.name()))
+        custom.unwrap_or_else(|| self.read_and_tell(Core::describe))
     }
 
     /// Merges `options` with those given before. They apply at once, or on an error not at all.
@@ -87,12 +87,12 @@ impl Breaker {
         Ok(())
     }
 
-    /// Closes the circuit and empties the window.
+    /// Closes the circuit and empties the window. In any mode, this reaches its fleet.
     pub fn reset(&self) {
         self.perform(Input::Reset);
     }
 
-    /// Opens the circuit for `open_for`.
+    /// Opens the circuit for `open_for`. In any mode, this reaches its fleet.
     pub fn trip(&self) {
         self.perform(Input::Trip(None));
     }

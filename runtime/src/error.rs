@@ -84,6 +84,15 @@ impl<E: fmt::Debug, T> Error<E, T> {
             Self::Injected(error) => error,
         }
     }
+
+    /// What a fleet is told of a failure. One that `fail_if` made of a value has no type.
+    pub(crate) fn type_name(&self) -> &'static str {
+        match self {
+            Self::Failed(_) => std::any::type_name::<E>(),
+            Self::Injected(_) => "libbreaker::InjectedError",
+            _ => "",
+        }
+    }
 }
 
 impl<E: fmt::Display, T> fmt::Display for Error<E, T> {

@@ -16,7 +16,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `redis` (default) | a registry's `store`, by which processes open and close together |
+//! | `fleet` | a registry's `store` in a folder, by which the processes of a machine open and close together |
+//! | `redis` (default) | `fleet`, and a `store` in Redis |
 //! | `tokio` | tokio's timers for calls inside a runtime that has them; other async calls share one timer thread |
 //! | `tower` | `tower::BreakerLayer`, for HTTP clients |
 //! | `tracing` | `Breaker::trace` and `Registry::trace` |

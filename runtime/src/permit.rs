@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use libbreaker_core::Report;
 use libbreaker_core::protocol::{Input, Task};
+use libbreaker_core::time::Nanos;
 use libbreaker_host::probe::join_probe;
 
 use crate::interpreter::{Next, Work};
@@ -71,17 +72,25 @@ impl Permit {
     }
 
     /// The dependency failed. Listeners are shown `error`.
-    pub fn failure(mut self, error: impl Debug) {
-        self.settle(self.breaker.report_for(&error, None, false), Some(&error));
+    pub fn failure(self, error: impl Debug) {
+        self.fail(error, None);
     }
 
     /// The dependency failed, and asked to be left alone for `wait`.
-    pub fn failure_with_retry_after(mut self, error: impl Debug, wait: Duration) {
-        self.settle(self.breaker.report_for(&error, Some(nanos(wait)), false), Some(&error));
+    pub fn failure_with_retry_after(self, error: impl Debug, wait: Duration) {
+        self.fail(error, Some(nanos(wait)));
     }
 
     /// The call says nothing about the dependency.
     pub fn ignore(self) {}
+
+    fn fail<E: Debug>(mut self, error: E, retry_after: Option<Nanos>) {
+        let report = self.breaker.report_for(&error, retry_after, false);
+        if let Report::Failure { .. } = report {
+            self.breaker.0.note_error_type(std::any::type_name::<E>);
+        }
+        self.settle(report, Some(&error));
+    }
 
     fn settle(&mut self, report: Report, error: Option<&dyn Debug>) {
         let Some(permit) = self.unsettled.take() else { return };

@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use libbreaker_core::prometheus;
 use libbreaker_core::protocol::Audience;
 use libbreaker_core::registry::Draft;
 
@@ -126,7 +125,7 @@ impl Registry {
 
     /// The same in Prometheus's text format.
     pub fn prometheus(&self) -> String {
-        prometheus::render(&self.readings().collect::<Vec<_>>(), &self.0.hub.bulkheads())
+        self.0.hub.prometheus(&self.readings().collect::<Vec<_>>())
     }
 
     fn readings(&self) -> impl Iterator<Item = libbreaker_core::Snapshot> {
@@ -162,8 +161,9 @@ impl Registry {
         self.0.hub.clear();
     }
 
-    /// Blocks, for a bounded time, until the breakers made so far know the fleet's state. Says
-    /// whether they do, as they always do with no `store`.
+    /// Blocks, for a bounded time, until the fleet's state is known, also for breakers made later,
+    /// and every earlier `trip` and `reset` has reached the `store`. False means that this is not
+    /// so yet. With no `store` it is true.
     pub fn ready(&self) -> bool {
         self.0.hub.ready()
     }

@@ -314,6 +314,9 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
     fn report(&mut self, attempt: u32, given: Given<T, E>) -> Next {
         let may_retry = self.work.task.call().is_none_or(CoreCall::may_retry);
         let report = self.call.classify(&given, may_retry);
+        if let (Report::Failure { .. }, Err(error)) = (report, &given) {
+            self.call.breaker.0.note_error_type(|| error.type_name());
+        }
         self.last = Some(given);
         self.follow(Input::Ended { attempt, report })
     }

@@ -81,6 +81,7 @@ impl<R: Body<Error: Debug>> Body for WatchedBody<R> {
             match &poll {
                 Poll::Pending => watch.waiting_since = since.or_else(|| Some(watch.now())),
                 Poll::Ready(Some(Err(error))) => {
+                    watch.breaker.0.note_error_type(std::any::type_name::<R::Error>);
                     watch.report(Broken::Failed, error);
                     *body.watch = None;
                 }

@@ -6,6 +6,8 @@ mod blame;
 mod calls;
 mod events;
 mod extending;
+#[cfg(feature = "fleet")]
+mod folder;
 mod hedging;
 #[cfg(feature = "tower")]
 mod http;
