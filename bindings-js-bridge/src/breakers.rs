@@ -40,6 +40,10 @@ impl<S: Shell> Bridge<S> {
         }))
     }
 
+    pub fn breaker(&self, id: u32) -> Option<&S::Breaker> {
+        self.breakers.get(id as usize)?.as_ref()
+    }
+
     /// Gives up a breaker, and its number too if that may be reused.
     pub fn drop_breaker(&mut self, id: u32, reuse: bool) {
         if reuse {
@@ -94,7 +98,7 @@ impl<S: Shell> Bridge<S> {
     }
 
     pub fn summary(&mut self, id: u32, now: f64) -> String {
-        self.read_text(id, now, &|breaker, turn| breaker.summary(turn).text(breaker.name()))
+        self.read_text(id, now, &Breaker::describe)
     }
 
     pub fn timeout_message(&mut self, id: u32, allowed: f64) -> String {

@@ -2,7 +2,7 @@
 
 use alloc::{format, string::String, vec::Vec};
 
-use libbreaker_core::{ConfigError, Quoted, prometheus};
+use libbreaker_core::{ConfigError, Quoted};
 
 use crate::{Bridge, Shell, Slot, json, refusal};
 
@@ -79,6 +79,6 @@ impl<S: Shell> Bridge<S> {
         for id in S::breakers(registry, false) {
             self.read(id, 0.0, &mut |breaker, turn| snapshots.push(breaker.snapshot(turn)));
         }
-        prometheus::render(&snapshots, &S::bulkheads(registry))
+        S::metrics(registry, &snapshots)
     }
 }

@@ -6,7 +6,7 @@ use core::task::Waker;
 use libbreaker_core::options::Layer;
 use libbreaker_core::registry::Draft;
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Turn};
+use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Snapshot, Turn, prometheus};
 
 /// What a new breaker is given.
 pub struct Setup {
@@ -60,4 +60,9 @@ pub trait Shell {
     fn breakers(registry: &Self::Registry, all: bool) -> Vec<u32>;
     fn bulkheads(registry: &Self::Registry) -> Vec<(String, BulkheadSnapshot)>;
     fn clear(registry: &Self::Registry);
+
+    /// Prometheus's text, for an engine with no store.
+    fn metrics(registry: &Self::Registry, breakers: &[Snapshot]) -> String {
+        prometheus::render(breakers, &Self::bulkheads(registry))
+    }
 }

@@ -180,7 +180,7 @@ export class Breaker<D = never> implements Executor<D> {
     return JSON.parse(json);
   }
 
-  /** The state and the figures behind it, in one line. */
+  /** The state and the figures behind it, in one line. If its fleet is open, also who opened that. */
   summary(): string {
     const handle = this.#handle;
     return perform(handle, Input.Summarize).summary ?? core.summary(handle.id, handle.timeline.now());
@@ -192,12 +192,12 @@ export class Breaker<D = never> implements Executor<D> {
     perform(this.#handle, Input.Deliver);
   }
 
-  /** Closes the circuit and empties the window. */
+  /** Closes the circuit and empties the window. In any mode, this reaches its fleet. */
   reset(): void {
     perform(this.#handle, Input.Reset);
   }
 
-  /** Opens the circuit for `duration`, or else for `openFor`. */
+  /** Opens the circuit for `duration`, or else for `openFor`. In any mode, this reaches its fleet. */
   trip(duration?: Duration | null): void {
     const period = duration == null ? NONE : naming(this.name, () => parse(Parse.Duration, "duration", duration));
     perform(this.#handle, Input.Trip, period);

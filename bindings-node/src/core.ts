@@ -8,12 +8,22 @@ export interface Engine {
   buffer(): Float64Array;
 }
 
+/** What a breaker's handle says of its fleet. */
+export interface Member {
+  readonly id: number;
+  readonly parent?: { readonly inFleet: boolean } | undefined;
+  readonly clearedInFleet?: boolean;
+}
+
 /** What only the napi engine has. */
 export interface Native {
   pathOf(path: string | URL): string;
   load(path: string): string;
   reload(registry: number): string;
   watch(registry: number, ping: () => void): boolean;
+  noteErrorType(breaker: number, name: string): void;
+  /** It is reached by way of this, so that a browser's bundle does not have it. */
+  noteError(breaker: Member, error: unknown): void;
   listChanged(): number;
   exchange(registry: number, last: boolean): Promise<boolean>;
   closeNow(registry: number): void;

@@ -18,6 +18,7 @@ export interface Parent {
   readonly id: number;
   readonly timeline: Timeline;
   readonly listeners: Listeners;
+  readonly inFleet: boolean;
   storageFor(name: string): FailureStorage | null | undefined;
 }
 
@@ -63,6 +64,8 @@ export class Handle {
   owner: unknown = undefined;
   /** The failure that opened the circuit. */
   opener: ErrorOptions | undefined = undefined;
+  /** Its registry has forgotten it, but it is still in that registry's fleet. */
+  declare clearedInFleet?: boolean;
 
   // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
   until = NONE;

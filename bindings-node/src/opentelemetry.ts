@@ -127,6 +127,12 @@ function collect(reports: Report[], read: Read<RegistrySnapshot>, merge = add): 
   return values;
 }
 
+/** One series, which is 0 if any of the stores fails, or none if no registry has a store. A snapshot does not say. */
+function storeUp(reports: Report[]): Map<string, number> {
+  const values = reports.flatMap(({ registry }) => /^breaker_store_up (.)$/m.exec(registry.prometheus())?.[1] ?? []);
+  return new Map(values.length ? [["{}", Number(!values.includes("0"))]] : []);
+}
+
 /**
  * Reports a registry's breakers to an OpenTelemetry meter, and returns the function that stops it.
  * `durations` adds a histogram by command, which costs every call an event.
@@ -167,6 +173,9 @@ export function instrument(registry: Registry, meter: Meter, options: { duration
       ),
     ),
     gauge("bulkhead_concurrency_limit", counted("The limit that a shared bulkhead has found"), bulkheadLimits),
+    watch(meter.createObservableGauge("breaker.store_up", counted("1 while the fleet's store answers")), () =>
+      storeUp(reports),
+    ),
     ...COUNTERS.map(([name, text, read]) =>
       watch(meter.createObservableCounter(`breaker.${name}`, counted(text)), () => collect(reports, ofBreakers(read))),
     ),

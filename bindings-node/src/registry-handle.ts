@@ -62,6 +62,7 @@ export class RegistryHandle implements Parent {
     this.byName.clear();
     for (const handle of handles) {
       handle.parent = undefined;
+      if (this.inFleet) handle.clearedInFleet = true;
       handle.update();
     }
   }

@@ -18,7 +18,7 @@ type BulkheadKey = "maxConcurrent" | "maxQueue" | "maxWait" | "shedAbove";
 
 /** Durations here need a unit, so that the same config means the same in every language. */
 export type RegistryConfig = Optional<{
-  /** A Redis URL, which makes breakers of the same name act together across processes. */
+  /** A Redis or `file://` URL, which makes breakers of the same name act together across processes. */
   store: string;
   /** At this many, the least recently used breaker goes, unless it is busy or its open period is running. */
   maxBreakers: number;
@@ -129,7 +129,10 @@ export class Registry {
     this.#handle.clear();
   }
 
-  /** Waits, briefly, until the breakers made so far know the fleet's state, and says whether they do. */
+  /**
+   * Waits, briefly, until the fleet's state is known, also for breakers made later, and every earlier `trip` and
+   * `reset` has reached the store. False means that this is not so yet.
+   */
   ready(): Promise<boolean> {
     return this.#exchange(false);
   }

@@ -1,6 +1,6 @@
 // The interpreter. The core says all that is to be done and in which order, and a task does it.
 
-import { buffer, core } from "#platform";
+import { buffer, core, native } from "#platform";
 import { Column, Given, Input, RECORDS_SHOWN, RUN_PERMIT, Slot, Subject, Text } from "./bridge.js";
 import { NONE, RECORD_LENGTH } from "./core.js";
 import { CircuitOpenError, InjectedError, isRejection, madeBy, rejection, TimeoutError } from "./errors.js";
@@ -102,6 +102,7 @@ export class Task implements Interruptible {
       this.busy = true;
       recover();
       if (this.finished) return this;
+      if (input === Input.Failed || input === Input.BodyFailed) native?.noteError(this.handle, this.reported);
       this.visit(input, flag, amount, now);
       this.interpret();
       endStaleProbes(this.handle);

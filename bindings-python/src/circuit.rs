@@ -28,6 +28,8 @@ pub struct Circuit {
 pub struct PythonHost {
     /// Its registry's weak mapping from names to breakers, by which the engine finds its `Circuit`.
     pub alive: Option<Py<PyAny>>,
+    /// Whether it was made in a fleet.
+    pub in_fleet: bool,
 }
 
 impl Circuit {

@@ -55,7 +55,7 @@ impl Circuit {
         if let Some(custom) = driver::control(this, Input::Summarize)?.summary {
             return custom.extract(this.py());
         }
-        Ok(driver::read(this, Breaker::summary)?.text(this.get().engine.name()))
+        driver::read(this, Breaker::describe)
     }
 
     fn _snapshot<'py>(this: &Bound<'py, Self>) -> PyResult<Object<'py>> {

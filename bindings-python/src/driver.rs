@@ -3,7 +3,7 @@
 use libbreaker_core::protocol::{
     Ending, ErrorSource, Input, Instruction, StateMethod, StorageMethod, Task,
 };
-use libbreaker_core::{Breaker, Event, StorageReply, Turn};
+use libbreaker_core::{Breaker, Broken, Event, Report, StorageReply, Turn};
 use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 use crate::circuit::Circuit;
@@ -53,9 +53,20 @@ pub fn drive(
     objects: &mut Objects,
     input: Input,
 ) -> PyResult<()> {
+    if let Input::Ended { report: Report::Failure { .. }, .. }
+    | Input::BodyBroke { how: Broken::Failed, .. } = input
+    {
+        let name = || class_name(circuit.py(), objects.reported.as_ref()).unwrap_or_default();
+        circuit.get().engine.note_error_type(name);
+    }
     let (state_lock, storage_error, interruption) = (None, None, None);
     Driver { circuit, plan, objects, state_lock, lock_failed: false, storage_error, interruption }
         .run(task, input)
+}
+
+#[inline(never)]
+fn class_name(py: Python<'_>, error: Option<&Py<PyAny>>) -> Option<String> {
+    Some(error?.bind(py).get_type().name().ok()?.to_string_lossy().into())
 }
 
 /// Drives a task that is neither a call nor a permit.

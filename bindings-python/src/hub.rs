@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use libbreaker_core::{Breaker, prometheus};
+use libbreaker_core::protocol::Audience;
+use libbreaker_core::{Breaker, EventKind};
 use libbreaker_host::{self as host, Engine, Host, Obtained, Setup};
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
@@ -17,6 +18,12 @@ use crate::interpreter::{Object, call_back, call_method, imported};
 type SharedEngine = Arc<Engine<PythonHost>>;
 
 impl Host for PythonHost {
+    /// The fleet's thread may have news of a new breaker before Python has said who listens.
+    fn audience(&self) -> Audience {
+        let news = [EventKind::Opened, EventKind::Closed, EventKind::StoreError];
+        news.into_iter().filter(|_| self.in_fleet).fold(Audience::NOBODY, Audience::with)
+    }
+
     fn changed(engine: &SharedEngine) {
         if engine.has_events() {
             call_back(|py| deliver(py, engine));
@@ -57,7 +64,8 @@ pub struct Hub {
 
 impl Hub {
     pub fn add(&self, py: Python<'_>, name: &str, setup: Setup) -> PyResult<SharedEngine> {
-        let host = PythonHost { alive: Some(self.alive.clone_ref(py)) };
+        let host =
+            PythonHost { alive: Some(self.alive.clone_ref(py)), in_fleet: self.hub.has_store() };
         self.release(py, self.hub.add(name, setup, host).map_err(config_error)?)
     }
 
@@ -118,7 +126,11 @@ impl Hub {
 
     fn prometheus(&self, breakers: Vec<Bound<'_, Circuit>>) -> PyResult<String> {
         let snapshots = breakers.iter().map(|breaker| driver::read(breaker, Breaker::snapshot));
-        Ok(prometheus::render(&snapshots.collect::<PyResult<Vec<_>>>()?, &self.hub.bulkheads()))
+        Ok(self.hub.prometheus(&snapshots.collect::<PyResult<Vec<_>>>()?))
+    }
+
+    fn store_is_up(&self) -> Option<bool> {
+        self.hub.store_is_up()
     }
 
     fn clear(&self) {

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from libbreaker import Registry
 from libbreaker.opentelemetry import instrument
 from libbreaker.prometheus import BreakerCollector
-from support import fail, ok, run_script
+from support import fail, ok, run_script, until
 
 NAME = 'say "é"\n\\ {a="b"}'
 
@@ -159,3 +159,21 @@ def test_the_global_meter_serves_calls_from_before_and_after_it_has_a_provider()
         print(*(point.attributes["breaker"] for point in scope.metrics[1].data.data_points))
     """
     assert run_script(script) == "a b c\n"
+
+
+def test_a_registry_with_a_store_says_whether_it_is_up(tmp_path):
+    registry, collectors = Registry({"store": (tmp_path / "store").as_uri()}), prometheus_client.CollectorRegistry()
+    collectors.register(BreakerCollector(registry))
+    reader = InMemoryMetricReader()
+    instrument(registry, MeterProvider([reader], shutdown_on_exit=False).get_meter("test"))
+    until(registry.ready)
+    assert collectors.get_sample_value("breaker_store_up") == 1
+    assert b"\nbreaker_store_up 1.0\n" in prometheus_client.generate_latest(collectors)
+    assert collect(reader) == {("breaker.store_up",): 1}
+
+    (tmp_path / "file").touch()
+    registry.configure({"store": (tmp_path / "file" / "store").as_uri()})
+    assert not registry.ready()
+    until(lambda: collectors.get_sample_value("breaker_store_up") == 0)
+    assert collect(reader) == {("breaker.store_up",): 0}
+    assert "store_up" not in Registry().prometheus()

@@ -9,8 +9,8 @@ import threading
 
 import pytest
 
-from libbreaker import BreakerError, Registry
-from support import ok, record, run_script, until
+from libbreaker import Breaker, BreakerError, Registry
+from support import Down, ok, raising, record, run_script, until
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ async def test_an_idle_breaker_hears_the_fleet_and_an_async_call_claims_the_prob
     idle.on("opened", lambda event: heard.append((event.rule, threading.current_thread() is threading.main_thread())))
     other.trip("100ms")
     until(lambda: heard)
-    assert heard == [("fleet", False)]
+    assert heard == [("trip", False)]
     until(lambda: idle.state == "half_open")
     while not (await idle.try_execute_async(ok)).ok:
         await asyncio.sleep(0.01)
@@ -69,3 +69,50 @@ def test_the_interpreter_exits_cleanly_with_the_fleets_thread_in_a_listener(redi
         entered.wait()
     """
     run_script(script)
+
+
+def in_folder(folder):
+    defaults = {"consecutive_failures": 2, "quorum": "0%", "open_for": "1h"}
+    registry = Registry({"store": (folder / "store").as_uri(), "defaults": defaults})
+    until(registry.ready)
+    return registry
+
+
+def in_a_stream(breaker):
+    @breaker
+    def items():
+        yield 1
+        raise Down("secret")
+
+    with pytest.raises(Down):
+        list(items())
+
+
+@pytest.mark.parametrize(
+    ("failing", "last_error"),
+    [
+        (lambda breaker: breaker.try_execute(raising(Down("secret"))), '"Down"'),
+        (lambda breaker: breaker.start().failure(OSError("secret")), '"OSError"'),
+        (in_a_stream, '"Down"'),
+        (lambda breaker: breaker.start().failure(), ""),
+    ],
+)
+def test_another_member_learns_the_type_of_the_last_error(tmp_path, failing, last_error):
+    here, there = (in_folder(tmp_path).get("b") for _ in range(2))
+    here.try_execute(raising(KeyError("older")))
+    failing(here)
+    until(lambda: f"; opened by process {os.getpid()} " in there.summary())
+    assert there.summary().partition(", last error ")[2] == last_error
+
+
+def test_a_new_breaker_starts_open_and_is_heard_even_if_it_is_slow_to_make(tmp_path, monkeypatch):
+    first = in_folder(tmp_path)
+    first.get("b").trip()
+    until(first.ready)
+    registry = in_folder(tmp_path)
+    events, update_hooks = record(registry, ["opened"]), Breaker._update_hooks
+    # The first exchange then comes before the breaker has said who listens.
+    monkeypatch.setattr(Breaker, "_update_hooks", lambda self: (until(registry.ready), update_hooks(self)))
+    assert registry.get("b").try_execute(ok).status == "rejected"
+    until(lambda: events)
+    assert [event.rule for event in events] == ["trip"]

@@ -70,6 +70,11 @@ pub fn reload(env: Env, registry: u32) -> Result<String> {
     Ok(libbreaker_bridge::refusal(hub(env, registry)?.reload().map(drop)))
 }
 
+#[napi(catch_unwind)]
+pub fn note_error_type(env: Env, id: u32, name: String) -> Result<()> {
+    with(env, |bridge| bridge.breaker(id).into_iter().for_each(|it| it.0.note_error_type(|| &name)))
+}
+
 /// Lists the breakers that have had an exchange with their store since the last time.
 #[napi(catch_unwind)]
 pub fn list_changed(env: Env) -> Result<u32> {

@@ -6,9 +6,10 @@ use std::task::Waker;
 use std::thread::{self, ThreadId};
 
 use libbreaker_bridge::{Created, Setup, Shell};
+use libbreaker_core::protocol::Audience;
 use libbreaker_core::registry::Draft;
 use libbreaker_core::time::{Clock, ManualClock, Nanos};
-use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Turn};
+use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, EventKind, Snapshot, Turn};
 use libbreaker_host::{self as host, Engine, Host, Hub, Obtained, Time, system_now};
 
 use crate::inbox::Inbox;
@@ -35,12 +36,13 @@ impl Shell for Native {
             _ => STILL.clone(),
         }));
         let setup = host::Setup { options, time, custom_state, storage };
-        let address = Address { id: NO_ID.into(), manual_clock, made: now, inbox: self.0.clone() };
+        let (in_fleet, inbox) = (hub.is_some_and(|hub| hub.has_store()), self.0.clone());
+        let address = Address { id: id.into(), manual_clock, in_fleet, made: now, inbox };
         let Obtained { engine, released } = match hub {
             Some(hub) => hub.add(name, setup, address)?,
             None => Obtained { engine: Engine::new(name, setup, address)?, released: Vec::new() },
         };
-        // Set last, since a hub may give a breaker of this name that only the fleet still held.
+        // Set again, since a hub may give a breaker of this name that only the fleet still held.
         engine.host.id.store(id, Relaxed);
         Ok(Created { breaker: Numbered(engine), released: ids(released) })
     }
@@ -95,6 +97,10 @@ impl Shell for Native {
     fn clear(hub: &Self::Registry) {
         hub.clear();
     }
+
+    fn metrics(hub: &Self::Registry, breakers: &[Snapshot]) -> String {
+        hub.prometheus(breakers)
+    }
 }
 
 fn ids(engines: Vec<Arc<Engine<Address>>>) -> Vec<u32> {
@@ -102,7 +108,7 @@ fn ids(engines: Vec<Arc<Engine<Address>>>) -> Vec<u32> {
 }
 
 /// A breaker that JavaScript holds by number.
-pub struct Numbered(Arc<Engine<Address>>);
+pub struct Numbered(pub Arc<Engine<Address>>);
 
 impl Drop for Numbered {
     /// The fleet may hold the breaker for a while yet, and its number will go to another.
@@ -117,6 +123,8 @@ const NO_ID: u32 = u32::MAX;
 pub struct Address {
     id: AtomicU32,
     manual_clock: bool,
+    /// Whether it was made in a fleet.
+    in_fleet: bool,
     /// JavaScript's time when it was made.
     made: Nanos,
     inbox: Arc<Inbox>,
@@ -130,6 +138,12 @@ impl Address {
 
 impl Host for Address {
     const OWN_LANE: bool = true;
+
+    /// The fleet's thread may have news of a new breaker before JavaScript has said who listens.
+    fn audience(&self) -> Audience {
+        let news = [EventKind::Opened, EventKind::Closed, EventKind::StoreError];
+        news.into_iter().filter(|_| self.in_fleet).fold(Audience::NOBODY, Audience::with)
+    }
 
     fn time_by(engine: &Engine<Self>, newest: &Engine<Self>) -> Nanos {
         let same_clock = engine.host.manual_clock == newest.host.manual_clock;

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Core } from "../bridge.js";
 import { BUFFER_LENGTH, type Carrier, type Engine, type Native } from "../core.js";
+import { noteError } from "../error-type.js";
 
 function loadAddon(): Engine & { native: Native } {
   // Unlike `require`, this is left alone by bundlers, and gives each copy of this module an addon state of its own.
@@ -10,7 +11,7 @@ function loadAddon(): Engine & { native: Native } {
   addon.exports.attach(numbers);
   const pathOf = (path: string | URL): string =>
     typeof path === "string" ? path : require("node:url").fileURLToPath(path);
-  return { core: addon.exports, native: { ...addon.exports, pathOf }, buffer: () => numbers };
+  return { core: addon.exports, native: { ...addon.exports, pathOf, noteError }, buffer: () => numbers };
 }
 
 const embedded = (): typeof import("./embedded.js") => require("./embedded.js");

@@ -270,11 +270,11 @@ class Breaker(Circuit):
         self._use(objects)
 
     def reset(self) -> None:
-        """Closes the circuit and empties its window."""
+        """Closes the circuit and empties its window. In any mode, this reaches its fleet."""
         self._reset()
 
     def trip(self, duration: Duration | None = None) -> None:
-        """Opens the circuit now, for `duration` or else `open_for`."""
+        """Opens the circuit now, for `duration` or else `open_for`. In any mode, this reaches its fleet."""
         self._trip(duration)
 
     def on(self, kind: Kind, listener: Listener) -> Callable[[], None]:

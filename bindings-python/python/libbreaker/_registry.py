@@ -115,7 +115,9 @@ class Registry:
             self._kept.clear()
 
     def ready(self) -> bool:
-        """Waits a bounded time for the breakers made so far to learn the fleet's state, and says whether they have."""
+        """Waits a bounded time until the fleet's state is known, also for breakers made later, and every earlier
+        `trip` and `reset` has reached the store. False means that this is not so yet.
+        """
         return self._hub.ready()
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Reports a registry's breakers as OpenTelemetry metrics."""
 
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -69,6 +70,12 @@ def _bulkhead_limits(registry: RegistrySnapshot) -> _Points:
     return [(limit, {"bulkhead": name}) for name, limit in limits if limit is not None]
 
 
+def _store_up(meter: Meter, _: CallbackOptions) -> list[Observation]:
+    """It is 0 if any of the stores fails, and absent if no registry has one."""
+    stores = [up for report in _reports_to(meter) if (up := report.registry._hub.store_is_up()) is not None]
+    return [Observation(int(all(stores)))] if stores else []
+
+
 def _states(snapshot: Snapshot) -> _Points:
     return [(int(state == snapshot.state), {"state": state}) for state in get_args(State)]
 
@@ -125,6 +132,7 @@ def instrument(
         gauge(f"breaker.{name}", [_observer(meter, _of_breakers(_field(field)), max)], unit, description)
     limits = [_observer(meter, _bulkhead_limits)]
     gauge("breaker.bulkhead_concurrency_limit", limits, description="The limit that a shared bulkhead has found")
+    gauge("breaker.store_up", [functools.partial(_store_up, meter)], description="1 while the fleet's store answers")
 
     def peers() -> list[_Report]:
         """The reports of this registry to this meter. Only the first records an event."""
