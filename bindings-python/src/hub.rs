@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use libbreaker_core::Breaker;
 use libbreaker_core::protocol::Audience;
-use libbreaker_core::{Breaker, EventKind};
 use libbreaker_host::{self as host, Engine, Host, Obtained, Setup};
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
@@ -18,10 +18,8 @@ use crate::interpreter::{Object, call_back, call_method, imported};
 type SharedEngine = Arc<Engine<PythonHost>>;
 
 impl Host for PythonHost {
-    /// The fleet's thread may have news of a new breaker before Python has said who listens.
     fn audience(&self) -> Audience {
-        let news = [EventKind::Opened, EventKind::Closed, EventKind::StoreError];
-        news.into_iter().filter(|_| self.in_fleet).fold(Audience::NOBODY, Audience::with)
+        host::first_audience(self.in_fleet)
     }
 
     fn changed(engine: &SharedEngine) {

@@ -9,7 +9,7 @@ use libbreaker_core::options::Layer;
 use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Breaker, ConfigError, Permit, Turn};
+use libbreaker_core::{Breaker, ConfigError, EventKind, Permit, Turn};
 
 use crate::hub::SharedBulkheads;
 use crate::lane::{FastLane, Opening};
@@ -41,6 +41,13 @@ pub trait Host: Send + Sync + Sized + 'static {
     /// [`Input::Deliver`]. It is called on the fleet's thread, under no lock, and should not block.
     /// A host with its own lane must soon hand in its tally and read the lane again.
     fn changed(engine: &Arc<Engine<Self>>);
+}
+
+/// The audience of a new breaker whose host says only later who listens. In a fleet, the store's
+/// thread may have news for it before then.
+pub fn first_audience(in_fleet: bool) -> Audience {
+    let news = [EventKind::Opened, EventKind::Closed, EventKind::StoreError];
+    news.into_iter().filter(|_| in_fleet).fold(Audience::NOBODY, Audience::with)
 }
 
 /// What a new breaker is given.

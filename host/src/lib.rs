@@ -23,7 +23,7 @@ mod store;
 
 pub use blocker::Blocker;
 pub use clock::{Time, system_now};
-pub use engine::{Engine, Host, Setup};
+pub use engine::{Engine, Host, Setup, first_audience};
 pub use file::{Format, load_config, parse_config};
 pub use hub::{Hub, Obtained};
 pub use limit::{limited, nearest_limit};

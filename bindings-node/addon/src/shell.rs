@@ -9,7 +9,7 @@ use libbreaker_bridge::{Created, Setup, Shell};
 use libbreaker_core::protocol::Audience;
 use libbreaker_core::registry::Draft;
 use libbreaker_core::time::{Clock, ManualClock, Nanos};
-use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, EventKind, Snapshot, Turn};
+use libbreaker_core::{Breaker, BulkheadSnapshot, ConfigError, Snapshot, Turn};
 use libbreaker_host::{self as host, Engine, Host, Hub, Obtained, Time, system_now};
 
 use crate::inbox::Inbox;
@@ -139,10 +139,8 @@ impl Address {
 impl Host for Address {
     const OWN_LANE: bool = true;
 
-    /// The fleet's thread may have news of a new breaker before JavaScript has said who listens.
     fn audience(&self) -> Audience {
-        let news = [EventKind::Opened, EventKind::Closed, EventKind::StoreError];
-        news.into_iter().filter(|_| self.in_fleet).fold(Audience::NOBODY, Audience::with)
+        host::first_audience(self.in_fleet)
     }
 
     fn time_by(engine: &Engine<Self>, newest: &Engine<Self>) -> Nanos {

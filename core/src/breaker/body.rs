@@ -43,7 +43,7 @@ impl Breaker {
             return;
         }
         self.totals.failures += 1;
-        self.totals.timeouts += u64::from(timed_out);
+        self.count_timeout(timed_out);
         self.emit(turn, Event::Failure { duration: now.checked_sub(permit.started), timed_out });
         if permit.in_probe {
             self.circuit.note_failure_inside(permit.ticket);

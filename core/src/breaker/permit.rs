@@ -267,10 +267,7 @@ impl Breaker {
         let dry_run_only = permit.admission == Admission::DryRunOnly && outcome == Outcome::Success;
         self.totals.dry_run_successes =
             self.totals.dry_run_successes.wrapping_add(dry_run_only.into());
-        self.totals.timeouts += u64::from(timed_out);
-        if timed_out {
-            self.note_error_type("timeout");
-        }
+        self.count_timeout(timed_out);
         match outcome {
             Outcome::Success => self.emit(turn, Event::Success { duration }),
             Outcome::Ignored => self.emit(turn, Event::Ignored { duration }),
@@ -306,6 +303,14 @@ impl Breaker {
             self.circuit.note_failure_inside(permit.ticket);
         }
         self.finish(turn);
+    }
+
+    #[inline]
+    pub(super) fn count_timeout(&mut self, timed_out: bool) {
+        if timed_out {
+            self.totals.timeouts += 1;
+            self.note_error_type("timeout");
+        }
     }
 
     fn observe_duration(&mut self, series: u8, took: Nanos) {

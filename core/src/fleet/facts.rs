@@ -17,7 +17,7 @@ pub struct Origin {
     pub pid: u32,
     /// The name of the executable.
     pub program: String,
-    /// The user's name, as the environment gives it, or empty.
+    /// The user's name, as the environment gives it, or else the user's number.
     pub user: String,
 }
 

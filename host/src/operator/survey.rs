@@ -57,9 +57,6 @@ pub(super) fn take(transport: &mut dyn Transport, only: Option<&str>) -> Result<
         breakers = [(name.into(), attended.unwrap_or_default())].into();
     }
     let names: Vec<_> = breakers.keys().cloned().collect();
-    if names.is_empty() {
-        return Ok(survey);
-    }
     for ((name, attended), inspected) in breakers.into_iter().zip(transport.inspect(&names)?) {
         // A member of an older release lists no name, but leaves a record or reports.
         if listed || !inspected.texts.record.is_empty() || !inspected.reports.is_empty() {

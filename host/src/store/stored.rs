@@ -47,6 +47,10 @@ pub(crate) struct Presence {
 pub(crate) fn origin() -> Origin {
     let program = std::env::current_exe().unwrap_or_default();
     let user = ["SUDO_USER", "USER", "LOGNAME", "USERNAME"].map(std::env::var);
+    // Looking the name up could wait on a directory server, so with no variable the number serves.
+    #[cfg(unix)]
+    // SAFETY: it takes nothing and cannot fail.
+    let user = user.into_iter().chain([Ok(format!("uid {}", unsafe { libc::getuid() }))]);
     Origin {
         host: gethostname::gethostname().to_string_lossy().into(),
         pid: std::process::id(),

@@ -97,6 +97,9 @@ impl Redis {
     /// Sends commands and reads their replies. Any error ends the connection, since a sentinel
     /// may know of a better one.
     fn send(&mut self, commands: &[Cmd], timeout: Duration) -> RedisResult<Vec<Value>> {
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
         let reused = self.connection.is_some();
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
