@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from contextlib import suppress
+from itertools import takewhile
 
 import pytest
 from processes import REDIS_SERVER, Process, Redis, free_port, wait_until
@@ -33,16 +34,20 @@ class Folder:
     def journal(self):
         return max(self.path.glob("journal-*[0-9]"), key=lambda path: int(path.name.removeprefix("journal-")))
 
-    def record(self, name):
-        """Works it out from the journal's swaps. It is empty while there is no journal to read."""
-        text = ""
+    def lines(self):
+        """The journal's lines that are whole. There are none while it is missing."""
+        lines = []
         with suppress(FileNotFoundError, ValueError):
-            for line in filter(None, self.journal().read_text().split("\n")[1:-1]):
-                if (value := json.loads(line)) == "seal":
-                    break
-                swap = value.get("swap", {})
-                if (swap.get("name"), swap.get("target"), swap.get("expected")) == (name, "record", text):
-                    text = swap["text"]
+            for line in self.journal().read_bytes().split(b"\n")[1:-1]:
+                with suppress(ValueError):
+                    lines.append(json.loads(line))
+        return takewhile(lambda line: line != "seal", lines)
+
+    def record(self, name):
+        text = ""
+        for swap in (line["swap"] for line in self.lines() if "swap" in line):
+            if (swap["name"], swap["target"], swap["expected"]) == (name, "record", text):
+                text = swap["text"]
         return text
 
     def put_record(self, name, text):

@@ -87,7 +87,7 @@ def test_writers_that_are_killed_or_stopped_block_nobody_and_corrupt_nothing(fle
     on_file = ["closed" if fleet.store.record(name).split()[1] == "0" else "open" for name in names]
     assert [newcomer.get(name).state for name in names] == on_file
     assert newcomer.ready()
-    assert newcomer.errors == []
+    assert newcomer.errors == members[0].times("store_error") == members[1].times("store_error") == []
 
 
 def append(text):
@@ -96,6 +96,23 @@ def append(text):
             file.write(text)
 
     return spoil
+
+
+def test_lines_that_killed_writers_left_unfinished_are_no_store_error(fleet):
+    registry = fleet.join(open_for="1h")
+    breaker = registry.get("é\n")
+    breaker.trip()
+    assert registry.ready()
+    journal = fleet.store.journal()
+    line = max(journal.read_bytes().splitlines(), key=len)
+    append(b"".join(b"\n" + line[:length] for length in range(len(line))))(journal)
+    for change in [breaker.reset, breaker.trip]:
+        change()
+        assert registry.ready()
+    newcomer = fleet.join()
+    assert newcomer.ready()
+    assert (newcomer.get("é\n").state, newcomer.ready()) == ("open", True)
+    assert registry.errors == newcomer.errors == []
 
 
 def overwrite(path):
@@ -274,7 +291,7 @@ def test_the_folder_stays_bounded_and_other_files_are_left_alone(fleet):
     assert registry.errors == []
     registry.close()
 
-    # The 20,000 changes were written as more than 10 MB.
+    # Each of the 20,000 changes was a line of over 400 bytes.
     assert max(sizes) < 4 << 20
     assert len(fleet.command("log")) == 2000
     files = contents(folder)

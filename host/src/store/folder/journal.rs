@@ -111,14 +111,15 @@ impl Journal {
                 let start = files::read_header(line)?;
                 self.damaged |= start.is_none();
                 self.start = start.unwrap_or(0).min(self.length);
-            } else if line != b"\n" {
-                match serde_json::from_slice(line) {
+            } else {
+                match serde_json::from_slice(line.trim_ascii_end()) {
                     Ok(Line::Seal) => {
                         self.sealed = true;
                         return self.check_read_lines();
                     }
                     Ok(line) => take(line),
-                    Err(_) => self.damaged = true,
+                    // A line that is empty, or whose writer was killed, is no garbage.
+                    Err(error) => self.damaged |= !error.is_eof(),
                 }
             }
         }
