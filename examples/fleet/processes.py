@@ -14,7 +14,7 @@ from typing import Any
 from urllib.request import urlopen
 
 HERE = Path(__file__).parent
-REDIS_SERVER = Path(os.environ["REDIS_SERVER"])
+REDIS_SERVER = Path(os.environ.get("REDIS_SERVER", "redis-server"))
 MEMBERS = {
     "python": [sys.executable, str(HERE / "member.py")],
     "node": ["node", str(HERE / "member.mjs")],

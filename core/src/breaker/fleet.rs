@@ -171,10 +171,11 @@ impl Breaker {
         self.backing.member().is_some_and(Member::has_unsent)
     }
 
-    /// Says, once, that the last `trip` or `reset` was given up before it reached the store.
+    /// Whether it has heard from the store, and the store has its last `trip` or `reset`. One that
+    /// was given up makes this false once.
     #[doc(hidden)]
-    pub fn take_lost_order(&mut self) -> bool {
-        self.backing.member_mut().is_some_and(|member| core::mem::take(&mut member.order_lost))
+    pub fn confirm_fleet(&mut self) -> bool {
+        self.backing.member_mut().is_none_or(Member::confirm)
     }
 
     /// Makes an exchange due now if anything is left to send, because the process is leaving.

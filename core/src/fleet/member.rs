@@ -51,7 +51,7 @@ pub(crate) struct Member {
     /// The pooled evidence says to open, and why.
     pub(super) finding: Option<Box<Cause>>,
     /// A `trip` or `reset` was dropped before it reached the store.
-    pub order_lost: bool,
+    pub(super) order_lost: bool,
     pub(super) leases: Vec<Lease>,
     /// When a lease that no call has used is given back.
     pub(super) spare_until: Nanos,
@@ -300,6 +300,12 @@ impl Member {
             true => Some(false),
             false => (!(self.urgent || self.wanted || awaited)).then_some(true),
         }
+    }
+
+    /// Whether we know the fleet's state and have no `trip` or `reset` that the store lacks.
+    pub fn confirm(&mut self) -> bool {
+        let lost = core::mem::take(&mut self.order_lost);
+        !lost && !self.faulted && self.same_moment.is_some() && self.intents.order.is_none()
     }
 
     /// When the next exchange is wanted: 0 if it is urgent, and 1 if it is wanted now.

@@ -121,9 +121,9 @@ fn trip_and_reset_reach_the_fleet_from_any_mode() {
         let mut world = listening(2, "");
         world.spawn(&format!("mode={mode}"));
         world.visit(2, |breaker, turn| breaker.trip(Some(60 * SECOND), turn));
-        assert_eq!(world.processes[2].breaker.is_settled(), None);
+        assert!(!world.processes[2].breaker.confirm_fleet());
         world.run(20 * MS);
-        assert_eq!(world.processes[2].breaker.is_settled(), Some(true));
+        assert!(world.processes[2].breaker.confirm_fleet());
         assert_eq!(openings(&world, 0), [(Rule::Trip, 0, 0)], "{mode}");
         world.visit(2, Breaker::reset);
         world.run(20 * MS);
@@ -142,8 +142,8 @@ fn a_reset_that_never_arrived_is_told_once() {
     world.run(5 * SECOND);
     world.store_down = false;
     world.run(SECOND);
-    let lost = [0, 1, 1].map(|at| world.processes[at].breaker.take_lost_order());
-    assert_eq!(lost, [false, true, false]);
+    let confirmed = [0, 1, 1].map(|at| world.processes[at].breaker.confirm_fleet());
+    assert_eq!(confirmed, [true, false, true]);
     assert_eq!([0, 1].map(|at| world.visit(at, Breaker::state)), [Open, Closed]);
 }
 

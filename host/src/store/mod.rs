@@ -98,18 +98,21 @@ impl Store {
         Some(reply)
     }
 
-    /// Waits until the store has all that the breakers had to say, the fleet's state is known, and
-    /// each breaker has a lease if a probe is due.
+    /// Waits until the store has all that the breakers had to say, and each has a lease if a probe
+    /// is due. Says whether the fleet's state is known, and every `trip` and `reset` has arrived.
     pub fn ready(self: &Arc<Self>) -> bool {
         let deadline = Instant::now() + LONGEST_WAIT;
         let asked = self.ask(|chores| chores.reload = true);
-        let known = self.settle(deadline, &|breaker, _| breaker.refresh_in_turn())
-            && self.await_chores(deadline, |chores| chores.loaded >= asked);
-        let lost = self.peers(None).iter().filter(|peer| peer.take_lost_order()).count();
-        let ready = known && self.settle(deadline, &|breaker, turn| breaker.claim_ahead(turn));
-        // Only operators need the rest, so it does not decide the answer.
-        self.await_chores(deadline, |chores| chores.done >= asked);
-        ready && lost == 0
+        // With thousands of breakers and a distant store, routine exchanges may outlast the wait.
+        // They do not decide the answer, and nor do the chores that only operators need.
+        self.settle(deadline, &|breaker, _| breaker.refresh_in_turn());
+        let loaded = self.await_chores(deadline, |chores| chores.loaded >= asked);
+        let behind = self.peers(None).iter().filter(|peer| !peer.confirm()).count();
+        if loaded {
+            self.settle(deadline, &|breaker, turn| breaker.claim_ahead(turn));
+            self.await_chores(deadline, |chores| chores.done >= asked);
+        }
+        loaded && behind == 0
     }
 
     /// Waits until every breaker has sent what it has, and the process has left.
@@ -120,11 +123,11 @@ impl Store {
         self.await_chores(deadline, |chores| chores.done >= asked);
     }
 
-    /// Prompts every breaker, then says whether the store answered them all in time.
-    fn settle(&self, deadline: Instant, prompt: &dyn Fn(&mut Breaker, &mut Turn)) -> bool {
+    /// Prompts every breaker, then waits until the store has answered them all or has failed.
+    fn settle(&self, deadline: Instant, prompt: &dyn Fn(&mut Breaker, &mut Turn)) {
         let peers = self.peers(None);
         peers.iter().for_each(|peer| peer.prompt(prompt));
-        peers.iter().all(|peer| wait(deadline, || peer.is_settled()))
+        peers.iter().all(|peer| wait(deadline, || peer.is_settled()));
     }
 
     /// Adds a chore that is to be done at once, and gives the number to wait for.

@@ -18,7 +18,7 @@ pub(super) trait Peer: Send + Sync {
     fn prompt(&self, action: &dyn Fn(&mut Breaker, &mut Turn));
     fn is_settled(&self) -> Option<bool>;
     fn has_unsent(&self) -> bool;
-    fn take_lost_order(&self) -> bool;
+    fn confirm(&self) -> bool;
     fn status(&self) -> (Mode, Option<String>);
     fn begin(&self) -> Option<FullRequest>;
     fn finish(self: Arc<Self>, reply: Result<FullReply, Fault>);
@@ -41,8 +41,8 @@ impl<H: Host> Peer for Engine<H> {
         self.peek(Breaker::has_unsent)
     }
 
-    fn take_lost_order(&self) -> bool {
-        self.visit_at(0, |breaker, _| breaker.take_lost_order())
+    fn confirm(&self) -> bool {
+        self.visit_at(0, |breaker, _| breaker.confirm_fleet())
     }
 
     fn status(&self) -> (Mode, Option<String>) {
