@@ -32,16 +32,16 @@ function length(milliseconds) {
 }
 
 /** The time of day, with the date unless that is the same as `now`'s. */
-export function clock(time, now) {
+export function clock(time, now, timeZoneName) {
   const date = new Date(time);
   const day = date.toDateString() === new Date(now).toDateString() ? {} : { month: "short", day: "numeric" };
-  return date.toLocaleString(undefined, { ...day, hour: "2-digit", minute: "2-digit", second: "2-digit" });
+  return date.toLocaleString(undefined, { ...day, timeZoneName, hour: "2-digit", minute: "2-digit", second: "2-digit" });
 }
 
 function moment(time, now) {
   const ahead = between(now, time);
   const distance = ahead > 0 ? `in ${length(ahead)}` : `${length(-ahead)} ago`;
-  return [element("time", { datetime: time }, clock(time, now)), " ", dim(`· ${distance}`)];
+  return [element("time", { datetime: time }, clock(time, now, "short")), " ", dim(`· ${distance}`)];
 }
 
 function who({ user, host, program, pid }) {
@@ -130,7 +130,7 @@ function circuitFacts({ state, since, until, cause, reopenings, probing, calls, 
     Reopened: reopenings > 0 && `${count(reopenings, "time")} by failed probes`,
     [state === "open" ? "Until" : "Period ended"]: until && moment(until, now),
     Probes:
-      state === "half_open" && (probing > 0 ? `${probing} running` : "none is running; the next call will be one"),
+      state === "half_open" && (probing > 0 ? `${probing} running` : "none is running; the next call of an enforcing member will be one"),
   };
 }
 

@@ -103,7 +103,9 @@ pub fn unset(
     let name = Quoted(&target.name);
     if !removed.is_empty() {
         let keys = removed.join(", ");
-        report.say(format!("Unset {keys} on {name}. Members go back to their own configuration."));
+        report.say(format!(
+            "Unset {keys} on {name}. For that, members go back to their own configuration."
+        ));
     } else if keys.is_empty() {
         report.warn(format!("{name} has no overrides, so nothing changed"));
     }
@@ -195,9 +197,7 @@ impl Report {
 
     fn warn_of_mode(&mut self, mode: Mode, effect: &str) {
         let Some(breaker) = self.breaker() else { return };
-        let mut overrides = breaker.overrides.iter();
-        let overridden =
-            overrides.any(|one| one.key == "mode" && same_word(&one.value, mode.name()));
+        let overridden = breaker.overrides.iter().any(|one| one.mode() == Some(mode));
         let (members, all) = (status::in_mode(breaker, mode), count(breaker.members, "member"));
         if overridden {
             self.warn(format!(

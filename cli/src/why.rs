@@ -131,7 +131,8 @@ fn of_circuit(circuit: &CircuitView, now: Micros) -> Facts {
     } else {
         facts.add("Period ended", until);
         match circuit.probing {
-            0 => facts.add("Probes", "none is running; the next call will be one"),
+            0 => facts
+                .add("Probes", "none is running; the next call of an enforcing member will be one"),
             probes => facts.add("Probes", format!("{probes} running")),
         }
     }

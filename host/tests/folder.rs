@@ -100,4 +100,19 @@ fn overrides_are_checked_first_and_each_has_its_own_end() {
     let changes: Vec<_> = operator.history().unwrap().iter().map(|entry| entry.change).collect();
     assert_eq!(changes, [Change::Set, Change::Set, Change::Unset]);
     assert_eq!(operator.history().unwrap(), []);
+
+    // One that does not fit, and was forced, blocks no other.
+    operator.set("a", &option("slow_call_rate", "50%"), HOUR, "", None).unwrap();
+    operator.set("a", &option("mode", "force_open"), HOUR, "", Some(&config)).unwrap();
+}
+
+#[test]
+fn a_folder_that_no_member_has_used_is_left_empty() {
+    let (path, _) = folder("unused");
+    fs::create_dir(&path).unwrap();
+    let mut operator = Operator::new(&format!("file://{}", path.display()), false).unwrap();
+    assert_eq!(operator.survey().unwrap().breakers, []);
+    let error = operator.open("a", HOUR, "").unwrap_err().to_string();
+    assert!(error.ends_with("no member has used this folder"), "{error}");
+    assert_eq!(fs::read_dir(path).unwrap().count(), 0);
 }

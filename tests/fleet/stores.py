@@ -20,6 +20,9 @@ class Server(Redis):
     def put_record(self, name, text):
         self.cli("set", f"libbreaker:{{v1}}:record:{name}", text)
 
+    def empty(self):
+        self.cli("flushall")
+
     def lose(self):
         self.close()
 
@@ -55,6 +58,9 @@ class Folder:
         swap = {"id": 1, "name": name, "target": "record", "at": now, "expected": self.record(name), "text": text}
         with self.journal().open("a") as journal:
             journal.write(json.dumps({"swap": swap | {"end": now + 3600_000_000, "cause": "", "log": ""}}) + "\n")
+
+    def empty(self):
+        self.path.rename(self.path.with_name("emptied"))
 
     def lose(self):
         """Leaves a link to nowhere in its place, or the members would only make it again."""

@@ -148,7 +148,8 @@ def test_a_cluster_of_three_and_names_that_look_like_keys(fleet):
         assert [breaker.state for breaker in breakers] == ["open"] * count + ["closed"] * (len(names) - count)
 
 
-def test_sentinels_lead_the_members_to_a_new_master(fleet):
+def watched_pair(fleet):
+    """A master, its replica, their sentinel, and the URL of the three."""
     options = ["--repl-diskless-sync-delay", 0, *user("select")]
     master = fleet.keep(Redis(fleet.folder, *options))
     replica = fleet.keep(Redis(fleet.folder, *options, "--replicaof", "127.0.0.1", master.port))
@@ -165,6 +166,25 @@ def test_sentinels_lead_the_members_to_a_new_master(fleet):
     # The first in the URL knows no master, as it is no sentinel.
     hosts = f"127.0.0.1:{fleet.redis.port},127.0.0.1:{sentinel.port}"
     store = f"redis+sentinel://{LOGIN}{hosts}/shop/2?sentinel_user=watcher&sentinel_password=other"
+    return master, replica, sentinel, store
+
+
+def test_members_leave_a_master_that_a_planned_failover_has_replaced(fleet):
+    master, replica, sentinel, store = watched_pair(fleet)
+    members = fleet.add("python", "node", store=store, open_for="1h")
+    # The sentinel would demote the old master after ten seconds, and end its connections.
+    master.cli("acl", "setuser", "default", "-replicaof", "-slaveof", "-client|kill")
+    assert sentinel.cli("sentinel", "failover", "shop") == "OK"
+    wait_until(lambda: sentinel.cli("sentinel", "get-master-addr-by-name", "shop").endswith(f"\n{replica.port}"))
+    fleet.command("open", "api", "--for", "1h", "--force", store=store)
+    fleet.reach("open", members)
+    members[0].ask("reset")
+    wait_until(lambda: fleet.command("why", "api", store=store)["state"] == "closed")
+    assert (master.cli("role").split()[0], [member.times("store_error") for member in members]) == ("master", [[], []])
+
+
+def test_sentinels_lead_the_members_to_a_new_master(fleet):
+    master, replica, _, store = watched_pair(fleet)
     members = fleet.add("python", "node", store=store, open_for="1h")
     members[0].ask("trip")
     fleet.reach("open", members)

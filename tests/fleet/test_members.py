@@ -108,3 +108,28 @@ def test_terminated_workers_leave_no_thread_connection_or_vote(fleet):
 
 def test_members_and_the_command_use_every_feature(fleet):
     fleet.use_every_feature()
+
+
+def test_overrides_outlast_a_store_that_comes_back_empty_and_their_removal_stands(fleet):
+    [member] = fleet.add("python")
+    fleet.command("set", "api", "mode=force_open", "--for", "1h", "--note", "stop")
+    fleet.reach("open", [member])
+    fleet.sync([member])
+    fleet.store.empty()
+    wait_until(lambda: member.ask("ready") == "true" and fleet.command("why", "api")["overrides"])
+    assert [(it["value"], it["note"]) for it in fleet.command("why", "api")["overrides"]] == [("force_open", "stop")]
+    assert (member.times("closed"), fleet.states(fleet.add("node"))) == ([], ["open"])
+
+    fleet.command("unset", "api")
+    fleet.reach("closed", [member])
+    fleet.sync([member])
+    assert fleet.command("why", "api")["overrides"] == []
+
+
+def test_a_killed_member_does_not_hide_an_override_of_the_mode(fleet):
+    doomed, _ = fleet.add("python", "python")
+    doomed.process.kill()
+    fleet.command("set", "api", "mode=FORCE-OPEN", "--for", "1h")
+    assert fleet.command("why", "api")["effective_state"] == "force_open"
+    fleet.command("unset", "api")
+    assert fleet.command("close", "api")["warnings"] == []

@@ -69,8 +69,7 @@ impl Breaker {
     }
 
     fn update_overrides(&mut self, reply: Option<&FullReply>, turn: &mut Turn) {
-        let stored = reply.map(|reply| (&reply.entry.overrides[..], reply.now));
-        if self.backing.member_mut().is_some_and(|it| it.overrides.update(stored, self.now)) {
+        if self.backing.member_mut().is_some_and(|it| it.overrides.update(reply, self.now)) {
             self.resolve_again(turn);
         }
     }
@@ -88,8 +87,9 @@ impl Breaker {
         let Self { backing, config, name, code, own, .. } = self;
         let Some(member) = backing.member_mut() else { return settings };
         let resolve = |top: &Layer| Config::resolve_under(config.as_deref(), name, code, own, top);
+        let own_mode = settings.mode();
         let (settings, refusal) = member.overrides.apply(settings, resolve);
-        let is_news = member.note_refusal(refusal.clone());
+        let is_news = member.note_status(own_mode, refusal.clone());
         member.note_mode(&settings);
         if let Some(message) = refusal.filter(|_| is_news) {
             self.emit(turn, Event::StoreError { message });
@@ -97,11 +97,13 @@ impl Breaker {
         settings
     }
 
-    /// Its mode, and why an override does not apply to it, for those who watch the fleet.
+    /// Its mode apart from overrides, and why one of those does not apply to it.
     #[doc(hidden)]
     pub fn fleet_status(&self) -> (Mode, Option<String>) {
-        let refusal = self.backing.member().and_then(|member| member.overrides.refusal.clone());
-        (self.settings.mode(), refusal)
+        let member = self.backing.member();
+        // With no override yet, its options are its own.
+        let mode = member.and_then(|member| member.own_mode).unwrap_or(self.settings.mode());
+        (mode, member.and_then(|member| member.overrides.refusal.clone()))
     }
 
     /// Notes the type of the error that an attempt is about to be reported as failing with. If that

@@ -49,6 +49,8 @@ pub(crate) struct Open {
     pub rule: Rule,
     /// The figures when it opened.
     pub evidence: Evidence,
+    /// They are its fleet's.
+    pooled: bool,
     /// Whether a probe has been admitted.
     pub probed: bool,
     reopenings: u32,
@@ -345,6 +347,7 @@ impl Circuit {
             until,
             rule,
             evidence: self.evidence(now),
+            pooled: false,
             probed: false,
             reopenings: self.opened().map_or(0, |open| open.reopenings),
             over: false,
@@ -360,7 +363,7 @@ impl Circuit {
     /// Gives an open circuit the figures that opened its fleet.
     pub fn replace_evidence(&mut self, evidence: Evidence) {
         if let Phase::Open(open) = &mut self.phase {
-            open.evidence = evidence;
+            (open.evidence, open.pooled) = (evidence, true);
         }
     }
 

@@ -26,7 +26,9 @@ impl Circuit {
         let found =
             self.opened().filter(|open| matches!(open.rule, Rule::FailureScore | Rule::Hang));
         let found = found.map(|open| (open.rule, open.evidence));
+        let pooled = self.opened().filter(|open| open.pooled).map(|open| open.evidence);
         self.open(now, rule, now);
+        pooled.into_iter().for_each(|evidence| self.replace_evidence(evidence));
         if let (Some(adaptive), Some((_, good_probes))) = (&mut self.adaptive, before) {
             adaptive.outage.go_on(good_probes > 0);
             // A late answer must not cut short a wait that the dependency has asked for.

@@ -29,7 +29,10 @@ impl Member {
         if self.sent.is_some() {
             return None;
         }
-        self.order_lost |= self.intents.order.take_if(|order| order.stale_at <= now).is_some();
+        if self.intents.order.take_if(|order| order.stale_at <= now).is_some() {
+            self.order_lost = true;
+            self.out_of_step |= self.record.is_open();
+        }
         self.note_mode(settings);
         self.yield_lease(now, 0);
         let mut request = Request {
@@ -50,7 +53,8 @@ impl Member {
                 cause = self.cause_of(change.map(|(change, _)| change), proposal.epoch);
             }
         }
-        if takes_part && !self.record.is_open() && self.intents.order.is_none() {
+        let votes = takes_part && !self.out_of_step && self.intents.order.is_none();
+        if votes && !self.record.is_open() {
             let life = micros(horizon(settings).max(4 * HEARTBEAT));
             let news = tripped || self.report_due.is_some();
             request.report = news.then(|| (self.log.report(now, tripped), life));
@@ -62,7 +66,7 @@ impl Member {
             self.wants_reports = false;
         }
         self.wants_reports &= !request.read;
-        let introduces = self.introduced.replace(settings.mode()) != Some(settings.mode());
+        let introduces = !core::mem::replace(&mut self.introduced, true);
         self.sent = Some(Sent {
             intents: self.intents,
             claimed,

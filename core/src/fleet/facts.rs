@@ -2,6 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
+use super::record::Record;
 use super::{Micros, Reply, Request};
 use crate::rules::Evidence;
 use crate::window::Counts;
@@ -118,8 +119,22 @@ pub struct Entry {
     pub dry_record: String,
     /// Its cause.
     pub dry_cause: Option<Cause>,
-    /// The overrides, oldest first. Some may have ended.
-    pub overrides: Vec<Override>,
+    /// The overrides, oldest first. Some may have ended. Removing them leaves an empty list, so
+    /// with `None` either there were none or the store has lost them.
+    pub overrides: Option<Vec<Override>>,
+}
+
+impl Entry {
+    /// The overrides that have not ended.
+    pub fn in_force(&self, now: Micros) -> impl Iterator<Item = &Override> + Clone {
+        self.overrides.iter().flatten().filter(move |one| now < one.until)
+    }
+
+    /// Whether a new breaker would do anything else for knowing this.
+    pub fn stands(&self, now: Micros) -> bool {
+        let is_open = |text| Record::parse(text, now).is_some_and(|record| record.is_open());
+        is_open(&self.record) || is_open(&self.dry_record) || self.in_force(now).next().is_some()
+    }
 }
 
 /// A [`Request`], and what goes under the store's other keys.

@@ -33,7 +33,7 @@ impl Member {
             Ok(reply) => reply,
             Err(fault) => {
                 self.resend(sent, now);
-                self.introduced.take_if(|_| sent.introduces);
+                self.introduced &= !sent.introduces;
                 // The evidence may be long out of date when the store is back, so it is read again.
                 self.wants_reports |= self.finding.take().is_some();
                 if !fault.timed_out {
@@ -61,7 +61,7 @@ impl Member {
             circuit.adaptive.iter_mut().for_each(|it| it.members = reply.reports.len() as u64);
             // The fleet makes more calls than any member, which gives chance more tries.
             let score = circuit.adaptive.as_ref().map(|adaptive| 2 * adaptive.threshold());
-            let own = circuit.opened().map(|open| open.rule);
+            let own = circuit.opened().map(|open| (open.rule, open.evidence));
             self.finding = pool::opens(&reply.reports, time, settings, score, own).map(Box::new);
             let pause = PAUSE_PER_REPORT.saturating_mul(reply.reports.len() as u64);
             self.next_reading = now.saturating_add(pause);
@@ -108,8 +108,8 @@ impl Member {
         let newer = theirs.epoch > self.record.epoch;
         self.cause = cause.filter(|cause| cause.epoch == theirs.epoch).map(Box::new);
         self.record = theirs;
-        if newer {
-            self.follow(first, ours, circuit, settings, now);
+        if newer || self.out_of_step {
+            self.follow(first && !self.out_of_step, ours, circuit, settings, now);
         }
         epoch
     }
@@ -156,6 +156,7 @@ impl Member {
         if first && !self.record.is_open() || self.intents.order.is_some() {
             return;
         }
+        self.out_of_step = false;
         // Our own closing has been applied already, if our circuit has changed since it followed.
         let applied = ours && !self.record.is_open() && circuit.generation != self.followed;
         (self.intents, self.lease_went_unused, self.next_reading) = (Intents::default(), false, 0);

@@ -36,14 +36,19 @@ pub(crate) struct Member {
     /// Why it is open, if we know.
     pub(super) cause: Option<Box<Cause>>,
     pub overrides: Overrides,
-    /// The mode that the store has been told of.
-    pub(super) introduced: Option<Mode>,
+    /// Its mode apart from overrides, once its options have changed.
+    pub own_mode: Option<Mode>,
+    /// The store has been told of that mode, and of any refusal of an override.
+    pub(super) introduced: bool,
     /// What the store last held.
     pub(super) stored: String,
     /// A moment on our clock and on the store's, once it has answered.
     pub(super) same_moment: Option<(Nanos, Micros)>,
     /// The circuit's generation when it last opened with the fleet.
     pub(super) followed: u64,
+    /// The circuit is not as an open record had it, or followed a record that is no longer ours. So
+    /// the store's next answer is followed, even if it is of no new epoch.
+    pub(super) out_of_step: bool,
 
     pub(super) log: Log,
     pub(super) last_error: String,
@@ -133,10 +138,10 @@ impl Member {
 
     /// Moves to the record that the mode calls for. A `trip` or `reset` is always for the real one.
     pub fn note_mode(&mut self, settings: &Settings) {
-        let (mode, order) = (settings.mode(), self.intents.order);
-        self.wanted |= self.full && self.introduced != Some(mode);
-        let dry_run = self.full && mode == Mode::DryRun && order.is_none();
+        let order = self.intents.order;
+        let dry_run = self.full && settings.mode() == Mode::DryRun && order.is_none();
         if core::mem::replace(&mut self.dry_run, dry_run) != dry_run {
+            self.out_of_step |= self.record.is_open();
             (self.record, self.stored) = Default::default();
             (self.cause, self.finding, self.same_moment) = (None, None, None);
             (self.intents, self.wanted) = (Intents { order, ..Intents::default() }, true);
@@ -144,12 +149,15 @@ impl Member {
         }
     }
 
-    /// Keeps why some override does not apply here, and says whether that is news.
-    pub fn note_refusal(&mut self, refusal: Option<String>) -> bool {
-        let changed =
-            core::mem::replace(&mut self.overrides.refusal, refusal) != self.overrides.refusal;
-        self.introduced.take_if(|_| changed);
-        changed
+    /// Keeps its mode apart from overrides, and why one of those does not apply here. Says whether
+    /// that refusal is news.
+    pub fn note_status(&mut self, mode: Mode, refusal: Option<String>) -> bool {
+        let is_news = refusal != self.overrides.refusal;
+        if is_news || self.own_mode != Some(mode) {
+            (self.introduced, self.wanted) = (false, self.wanted || self.full);
+        }
+        (self.own_mode, self.overrides.refusal) = (Some(mode), refusal);
+        is_news
     }
 
     /// Notes the type of the error that an attempt failed with.
@@ -167,11 +175,20 @@ impl Member {
     pub fn after_fork(&mut self, seed: u64) {
         // Dropping a waker runs host code that expects the parent's threads.
         core::mem::forget(core::mem::take(&mut self.waiters));
-        let Self { full, dry_run, record, cause, overrides, stored, same_moment, followed, .. } =
-            core::mem::take(self);
-        // A fork starts a new generation of the circuit, which must not look like a change of state.
-        let (followed, new) = (followed + 1, Self::new(seed, full));
-        *self = Self { dry_run, record, cause, overrides, stored, same_moment, followed, ..new };
+        let old = core::mem::take(self);
+        *self = Self {
+            dry_run: old.dry_run,
+            record: old.record,
+            cause: old.cause,
+            overrides: old.overrides,
+            own_mode: old.own_mode,
+            stored: old.stored,
+            same_moment: old.same_moment,
+            // A fork starts a new generation of the circuit, which must not look like a change of state.
+            followed: old.followed + 1,
+            out_of_step: old.out_of_step,
+            ..Self::new(seed, old.full)
+        };
     }
 
     /// The store's time when ours is `time`.

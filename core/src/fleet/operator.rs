@@ -7,10 +7,13 @@ use super::overrides::layer;
 use super::pool::Report;
 use super::record::Record;
 use super::{Micros, Request, micros};
-use crate::options::{ConfigError, Layer, Unit, Value, find_key, parse};
+use crate::options::{ConfigError, Key, Layer, Unit, Value, find_key, parse};
 use crate::registry::Config;
 use crate::time::Nanos;
-use crate::words::State;
+use crate::words::{Mode, State};
+
+const CHECKED_AGAINST: &str = ". This was checked against the overrides and --config, or else the \
+    defaults; if the members have other options, add --force";
 
 /// What a record says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +92,12 @@ impl Override {
     pub fn key_for(key: &str) -> Result<&'static str, ConfigError> {
         Ok(find_key(key)?.name())
     }
+
+    /// The mode that it sets, if it does.
+    pub fn mode(&self) -> Option<Mode> {
+        let mode = layer([self].into_iter()).ok()?.number(Key::Mode)?;
+        Mode::ALL.get(mode as usize).copied()
+    }
 }
 
 /// Checks the overrides that are `added` to the breaker called `name`. With a config, it also checks
@@ -108,6 +117,12 @@ pub fn check_overrides(
         together.set(key, Value::Text(value), Unit::Refused)?;
     }
     let Some(config) = config else { return Ok(()) };
-    let (none, all) = (Layer::default(), layer(standing.iter().chain(added))?);
-    Config::resolve_under(Some(config), name, &none, &none, &all).map(drop)
+    let none = Layer::default();
+    let check =
+        |top: Layer| Config::resolve_under(Some(config), name, &none, &none, &top).map(drop);
+    // Members leave out a standing override that does not fit, so it must not block another.
+    let checked = layer(standing.iter().chain(added)).and_then(check).or_else(|error| {
+        if layer(standing.iter()).and_then(check).is_ok() { Err(error) } else { check(together) }
+    });
+    checked.map_err(|error| ConfigError::new(format!("{error}{CHECKED_AGAINST}")))
 }

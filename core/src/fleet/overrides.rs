@@ -2,8 +2,7 @@
 
 use alloc::{format, string::String, vec::Vec};
 
-use super::Micros;
-use super::facts::Override;
+use super::facts::{FullReply, Override};
 use crate::options::{ConfigError, Layer, Settings, Unit, Value};
 use crate::time::Nanos;
 
@@ -17,15 +16,15 @@ pub(crate) struct Overrides {
 }
 
 impl Overrides {
-    /// Takes those that the store held at its time, if it has answered, and drops those that have
-    /// ended. Says whether anything has changed.
-    pub fn update(&mut self, stored: Option<(&[Override], Micros)>, now: Nanos) -> bool {
+    /// Takes those that the store holds, unless it is down or has lost them, and drops those that
+    /// have ended. Says whether anything has changed.
+    pub fn update(&mut self, reply: Option<&FullReply>, now: Nanos) -> bool {
         let before = self.list.len();
-        let Some((stored, time)) = stored else {
+        let Some(reply) = reply.filter(|reply| reply.entry.overrides.is_some()) else {
             self.list.retain(|(_, end)| now < *end);
             return self.list.len() != before;
         };
-        let standing = stored.iter().filter(|one| time < one.until);
+        let (standing, time) = (reply.entry.in_force(reply.now), reply.now);
         let end = |one: &Override| now.saturating_add((one.until - time).saturating_mul(1000));
         if standing.clone().eq(self.list.iter().map(|(one, _)| one)) {
             self.list.iter_mut().for_each(|(one, at)| *at = end(one));

@@ -62,7 +62,7 @@ pub(super) fn opens(
     now: Micros,
     settings: &Settings,
     threshold: Option<u64>,
-    own: Option<Rule>,
+    own: Option<(Rule, Evidence)>,
 ) -> Option<Cause> {
     let horizon = Some(micros(horizon(settings)));
     let reports = reports.iter().filter_map(|text| Report::parse(text, now, horizon));
@@ -74,8 +74,11 @@ pub(super) fn opens(
         return None;
     }
     let scored = threshold.is_some_and(|threshold| score >= threshold);
-    let tripped = voters.iter().any(|voter| voter.tripped).then(|| own.unwrap_or(Rule::Fleet));
-    let rule = evidence.rule_met(settings).or(scored.then_some(Rule::FailureScore)).or(tripped)?;
+    let met = evidence.rule_met(settings).or(scored.then_some(Rule::FailureScore));
+    // A member may have opened on calls that have left the window since.
+    let tripped =
+        voters.iter().any(|it| it.tripped).then(|| own.unwrap_or((Rule::Fleet, evidence)));
+    let (rule, evidence) = met.map(|rule| (rule, evidence)).or(tripped)?;
     let Counts { calls, failures, slow } = evidence.window;
     let (rule, voters, in_a_row) = (rule.name().into(), voters.len() as u64, evidence.run);
     Some(Cause { rule, calls, failures, slow, in_a_row, voters, failing, ..Cause::default() })

@@ -56,7 +56,7 @@ fn every_member_gives_the_pooled_reason_in_enforce_and_in_a_dry_run() {
         world.run(SECOND);
         call(&mut world, 1, true);
         assert_eq!(openings(&world, 3), [(Rule::FailureCount, 4, 3)], "{mode}");
-        assert_eq!(openings(&world, 1).len(), 2, "{mode}");
+        assert_eq!(openings(&world, 1), [(Rule::FailureCount, 4, 3), (Rule::ReopenAfter, 4, 3)]);
         assert_eq!(world.visit(3, Breaker::snapshot).rule, Some(Rule::ReopenAfter));
         let dry = mode == "dry_run";
         let cause = if dry { &world.store.dry } else { &world.store.real }.cause.clone().unwrap();
@@ -106,12 +106,13 @@ fn a_dry_run_follows_the_fleet_and_never_opens_it() {
 }
 
 #[test]
-fn a_member_that_starts_to_enforce_takes_no_dry_record_with_it() {
+fn a_member_that_starts_to_enforce_leaves_the_dry_opening_behind() {
     let mut world = World::new(1, 3, "failure_count=2 open_for=1min");
     (0..2).for_each(|_| world.spawn("failure_count=2 open_for=1min mode=dry_run"));
-    (0..5).for_each(|at| call(&mut world, at, at >= 3));
+    (3..5).for_each(|at| call(&mut world, at, true));
+    assert_eq!(world.count(Open), 2);
     world.set("mode=enforce", 60 * SECOND);
-    assert_eq!((world.count(Open), mode(&world, 4)), (2, Mode::Enforce));
+    assert_eq!((world.count(Closed), mode(&world, 4)), (5, Mode::Enforce));
     assert_eq!(world.store.history, [(Change::Opened, true)]);
 }
 
@@ -133,7 +134,7 @@ fn trip_and_reset_reach_the_fleet_from_any_mode() {
 }
 
 #[test]
-fn a_reset_that_never_arrived_is_told_once() {
+fn a_reset_that_never_arrived_is_told_once_and_leaves_the_trip_standing() {
     let mut world = tripped(2, "open_for=1h");
     world.store_down = true;
     world.visit(1, Breaker::reset);
@@ -144,7 +145,7 @@ fn a_reset_that_never_arrived_is_told_once() {
     world.run(SECOND);
     let confirmed = [0, 1, 1].map(|at| world.processes[at].breaker.confirm_fleet());
     assert_eq!(confirmed, [true, false, true]);
-    assert_eq!([0, 1].map(|at| world.visit(at, Breaker::state)), [Open, Closed]);
+    assert_eq!([0, 1].map(|at| world.visit(at, Breaker::state)), [Open, Open]);
 }
 
 #[test]
@@ -247,7 +248,8 @@ fn an_override_that_does_not_fit_is_refused_and_holds_up_no_other() {
     let refusal = "the override of \"open_for\" is left out: open_for (1min) must not exceed \
                    open_for_max (10s); change one of them";
     assert_eq!(store_errors(&world, 0), [refusal]);
-    assert_eq!(world.processes[0].breaker.fleet_status(), (Mode::ForceOpen, Some(refusal.into())));
+    assert_eq!(world.processes[0].breaker.fleet_status(), (Mode::Enforce, Some(refusal.into())));
+    assert_eq!(mode(&world, 0), Mode::ForceOpen);
     world.set("open_for=1min open_for_max=2min", 60 * SECOND);
     assert_eq!(world.processes[0].breaker.fleet_status(), (Mode::Enforce, None));
 }
@@ -265,4 +267,45 @@ fn a_cause_is_put_back_with_its_record_and_one_of_another_epoch_is_not_used() {
     world.spawn("");
     world.run(20 * MS);
     assert_eq!(world.visit(1, Breaker::snapshot).rule, Some(Rule::Fleet));
+}
+
+#[test]
+fn a_trip_that_is_reset_just_as_members_go_back_to_a_dry_run_stays_reset() {
+    let mut world = World::new(1, 2, "mode=dry_run");
+    world.spawn("");
+    world.visit(2, |breaker, turn| breaker.trip(Some(600 * SECOND), turn));
+    world.set("mode=force_open", 60 * SECOND);
+    // The members hear of both changes at once.
+    world.store.overrides = Some(Vec::new());
+    world.visit(2, Breaker::reset);
+    world.run(5 * SECOND);
+    assert_eq!(world.count(Closed), 3);
+    assert_eq!(world.store.history, [(Change::Tripped, false), (Change::Reset, false)]);
+}
+
+#[test]
+fn overrides_outlast_a_store_that_loses_them_but_not_their_removal() {
+    let mut world = World::new(1, 1, "");
+    world.set("mode=force_open", 60 * SECOND);
+    for (stored, expected) in [(None, Mode::ForceOpen), (Some(Vec::new()), Mode::Enforce)] {
+        world.store.overrides = stored;
+        world.visit(0, |breaker, _| breaker.refresh());
+        world.run(20 * MS);
+        assert_eq!(mode(&world, 0), expected);
+    }
+}
+
+#[test]
+fn members_that_opened_alone_long_ago_give_the_figures_that_opened_them() {
+    let mut world = World::new(1, 3, "consecutive_failures=3 open_for=1h");
+    for at in [2, 0, 0, 0] {
+        call(&mut world, at, at == 0);
+    }
+    world.store_down = true;
+    (0..3).for_each(|_| call(&mut world, 1, true));
+    world.run(60 * SECOND);
+    world.store_down = false;
+    world.run(2 * SECOND);
+    let summary = world.visit(2, Breaker::describe);
+    assert!(summary.contains("(consecutive_failures): 3 of 3 calls failed"), "{summary}");
 }

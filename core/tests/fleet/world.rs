@@ -29,7 +29,7 @@ pub struct Shelf {
 pub struct Store {
     pub real: Shelf,
     pub dry: Shelf,
-    pub overrides: Vec<Override>,
+    pub overrides: Option<Vec<Override>>,
     /// Each change, and whether it was a dry run's.
     pub history: Vec<(Change, bool)>,
     pub exchanges: u64,
@@ -93,8 +93,8 @@ pub struct Process {
 
 enum Happening {
     Due,
-    Arrives(FullRequest),
-    Answered(Result<FullReply, Fault>),
+    Arrives(Box<FullRequest>),
+    Answered(Result<Box<FullReply>, Fault>),
     Notified,
     WaitOver,
     CallEnds(Call, bool),
@@ -178,8 +178,8 @@ impl World {
             until,
             ..Override::default()
         };
-        self.store.overrides =
-            options.split_whitespace().filter_map(|pair| pair.split_once('=')).map(one).collect();
+        let pairs = options.split_whitespace().filter_map(|pair| pair.split_once('='));
+        self.store.overrides = Some(pairs.map(one).collect());
         (0..self.processes.len()).for_each(|at| _ = self.send(at, Happening::Notified));
         self.run(20 * MS);
     }
@@ -248,22 +248,24 @@ impl World {
             Happening::Due if self.processes[at].due <= self.now + self.processes[at].skew => {
                 let request =
                     self.visit(at, |breaker, turn| breaker.begin_full_exchange(turn)).unwrap();
-                if self.store_down || !self.send(at, Happening::Arrives(request)) {
+                if self.store_down || !self.send(at, Happening::Arrives(request.into())) {
                     self.fail(at, !self.store_down);
                 }
             }
             Happening::Due => {}
             Happening::Arrives(request) => {
-                let reply = self.store.exchange(request, self.now);
+                let reply = self.store.exchange(*request, self.now);
                 for listener in 0..if reply.swapped { self.processes.len() } else { 0 } {
                     self.send(listener, Happening::Notified);
                 }
-                if !self.send(at, Happening::Answered(Ok(reply))) {
+                if !self.send(at, Happening::Answered(Ok(reply.into()))) {
                     self.fail(at, true);
                 }
             }
             Happening::Answered(reply) => {
-                self.visit(at, |breaker, turn| breaker.finish_full_exchange(reply, turn));
+                self.visit(at, |breaker, turn| {
+                    breaker.finish_full_exchange(reply.map(|it| *it), turn)
+                });
                 self.resume(at);
             }
             Happening::Notified => self.visit(at, |breaker, _| breaker.refresh()),

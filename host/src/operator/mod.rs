@@ -5,10 +5,10 @@ mod view;
 
 use std::fmt;
 
+use libbreaker_core::fleet::Fault;
 use libbreaker_core::fleet::full::{
     Cause, Change, FullRequest, Origin, Override, Shared, check_overrides, order,
 };
-use libbreaker_core::fleet::{Fault, Micros, Request};
 use libbreaker_core::options::check_name;
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::Nanos;
@@ -16,7 +16,7 @@ use libbreaker_core::{ConfigError, Rule};
 
 pub use crate::store::stored::Logged;
 use crate::store::stored::{json, origin};
-use crate::store::transport::{Address, Ask, Target, Told, Transport};
+use crate::store::transport::{Address, Ask, Told, Transport};
 pub use view::{BreakerView, CircuitView, Survey};
 
 /// How often a change is tried while others keep getting in first.
@@ -173,8 +173,7 @@ impl Operator {
         self.swap(name, note, |Told { now, texts, .. }, by| {
             let expected = texts.overrides.clone();
             let (entry, readable) = texts.read();
-            let mut overrides = entry.overrides;
-            overrides.retain(|one| now < one.until);
+            let mut overrides: Vec<_> = entry.in_force(now).cloned().collect();
             let mut logged = Logged {
                 at: now,
                 breaker: name.into(),
@@ -189,11 +188,10 @@ impl Operator {
             edit(&mut overrides, &mut logged)?;
             changed = logged.options.iter().map(|(key, _)| key.clone()).collect();
 
-            let life: Micros = overrides.iter().map(|one| one.until - now).fold(1000, u64::max);
-            let text = if overrides.is_empty() { String::new() } else { json(&overrides) };
-            let request = Request { expected, proposal: Some((text, life)), ..Request::default() };
-            let (name, target, log) = (name.into(), Target::Overrides, json(&logged));
-            let ask = Ask { name, target, request, log, introduces: true, ..Ask::default() };
+            let all = overrides.iter().chain(entry.in_force(now));
+            let life = all.map(|one| one.until - now).max().unwrap_or(0);
+            let ask = Ask::overriding(name, expected, &overrides, life);
+            let ask = Ask { log: json(&logged), introduces: true, ..ask };
             Ok((!changed.is_empty() || !readable).then_some(ask))
         })?;
         Ok(changed)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use libbreaker_core::fleet::full::{Cause, Origin, Shared, Vote, is_older_member};
+use libbreaker_core::fleet::full::{Cause, Origin, Override, Shared, Vote, is_older_member};
 use libbreaker_core::fleet::{Fault, Micros};
 use libbreaker_core::{Mode, State};
 
@@ -68,10 +68,13 @@ pub(super) fn take(transport: &mut dyn Transport, only: Option<&str>) -> Result<
 }
 
 fn breaker(name: String, attended: Attended, found: Inspected, survey: &mut Survey) -> BreakerView {
-    let (Attended { modes, refusals }, now) = (attended, survey.now);
-    let (mut entry, readable) = found.texts.read();
+    let (Attended { mut modes, refusals }, now) = (attended, survey.now);
+    let (entry, readable) = found.texts.read();
     survey.garbage |= !readable;
-    entry.overrides.retain(|one| now < one.until);
+    let overrides: Vec<_> = entry.in_force(now).cloned().collect();
+    if let Some(mode) = overrides.iter().find_map(Override::mode).filter(|_| !modes.is_empty()) {
+        modes = [(mode.name().into(), modes.values().sum())].into();
+    }
     let real = circuit(&entry.record, entry.cause, &found.reports, survey);
     let dry = circuit(&entry.dry_record, entry.dry_cause, &found.dry_reports, survey);
     let shows_dry = modes.contains_key(Mode::DryRun.name())
@@ -79,7 +82,7 @@ fn breaker(name: String, attended: Attended, found: Inspected, survey: &mut Surv
     // Each change of the real circuit overrules the dry run's.
     let dry_run = shows_dry.then(|| if dry.since < real.since { real.clone() } else { dry });
     let older = found.reports.iter().filter(|(member, _)| is_older_member(*member)).count() as u64;
-    let (members, overrides) = (modes.values().sum::<u64>() + older, entry.overrides);
+    let members = modes.values().sum::<u64>() + older;
     BreakerView { name, circuit: real, dry_run, members, modes, older, overrides, refusals }
 }
 

@@ -30,7 +30,7 @@ pub struct BreakerView {
     pub dry_run: Option<CircuitView>,
     /// The processes that have the breaker now.
     pub members: u64,
-    /// How many of them are in each mode.
+    /// How many of them are in each mode, with any override.
     pub modes: BTreeMap<String, u64>,
     /// How many of them are of an older release, which gives no mode and takes no overrides. These
     /// are seen only while they make calls and the fleet is closed.

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use libbreaker_core::fleet::Micros;
-use libbreaker_core::fleet::full::{Cause, Change, Entry, FullReply, FullRequest, Origin};
+use libbreaker_core::fleet::full::{
+    Cause, Change, Entry, FullReply, FullRequest, Origin, Override,
+};
+use libbreaker_core::fleet::{Micros, Request};
 use serde::{Deserialize, Serialize};
 
-use super::transport::{Ask, Target, Texts, Told};
+use super::transport::{Ask, DAY, Target, Texts, Told};
 
 /// An entry of a fleet's history.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +39,7 @@ pub struct Logged {
 #[serde(default)]
 pub(crate) struct Presence {
     pub by: Origin,
-    /// The names of its breakers, by mode.
+    /// The names of its breakers, by the mode that they have apart from overrides.
     pub breakers: BTreeMap<String, Vec<String>>,
     /// The breakers that leave out an override, each with its reason.
     pub refusals: Vec<(String, String)>,
@@ -50,7 +52,10 @@ pub(crate) fn origin() -> Origin {
     // Looking the name up could wait on a directory server, so with no variable the number serves.
     #[cfg(unix)]
     // SAFETY: it takes nothing and cannot fail.
-    let user = user.into_iter().chain([Ok(format!("uid {}", unsafe { libc::getuid() }))]);
+    let user = user.into_iter().chain([match unsafe { libc::getuid() } {
+        0 => Ok("root".into()),
+        number => Ok(format!("uid {number}")),
+    }]);
     Origin {
         host: gethostname::gethostname().to_string_lossy().into(),
         pid: std::process::id(),
@@ -89,23 +94,33 @@ impl Ask {
         let (cause, log) = (cause.as_ref().map(json).unwrap_or_default(), log.unwrap_or_default());
         Self { name, target, request, cause, log, introduces, looks: false }
     }
+
+    /// Replaces a name's overrides, if they are as `expected`. The list is kept for a day more than
+    /// `life`, even if it is empty, so that no member takes older ones for lost and puts them back.
+    pub(crate) fn overriding(
+        name: &str,
+        expected: String,
+        list: &[Override],
+        life: Micros,
+    ) -> Self {
+        let proposal = Some((json(&list), life + DAY));
+        let request = Request { expected, proposal, ..Request::default() };
+        Self { name: name.into(), target: Target::Overrides, request, ..Self::default() }
+    }
 }
 
 impl Texts {
     /// What they say, and whether the overrides could be read.
     pub(crate) fn read(self) -> (Entry, bool) {
         let cause = |text: &str| (!text.is_empty()).then(|| serde_json::from_str(text).ok())?;
-        let overrides = match &*self.overrides {
-            "" => Some(Vec::new()),
-            text => serde_json::from_str(text).ok(),
-        };
-        let readable = overrides.is_some();
+        let overrides = (!self.overrides.is_empty()).then(|| serde_json::from_str(&self.overrides));
+        let readable = overrides.as_ref().is_none_or(Result::is_ok);
         let entry = Entry {
             cause: cause(&self.cause),
             dry_cause: cause(&self.dry_cause),
             record: self.record,
             dry_record: self.dry_record,
-            overrides: overrides.unwrap_or_default(),
+            overrides: overrides.and_then(Result::ok),
         };
         (entry, readable)
     }

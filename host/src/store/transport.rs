@@ -12,11 +12,12 @@ use super::folder;
 use super::redis;
 
 const SECOND: Micros = 1_000_000;
+pub(crate) const DAY: Micros = 86_400 * SECOND;
 /// For how long a process counts as present after it has said so.
 pub(crate) const PRESENCE_LIFE: Micros = 25 * SECOND;
 /// For how long a name is remembered after a breaker has joined under it, and the history after
 /// its last entry.
-pub(crate) const MEMORY: Micros = 8 * 86_400 * SECOND;
+pub(crate) const MEMORY: Micros = 8 * DAY;
 /// The most names that are remembered so.
 pub(crate) const MOST_NAMES: usize = 20_000;
 /// About how many entries the history keeps.

@@ -4,9 +4,8 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use libbreaker_core::State;
 use libbreaker_core::fleet::Fault;
-use libbreaker_core::fleet::full::{FullReply, Origin, Shared};
+use libbreaker_core::fleet::full::{Entry, FullReply, Origin};
 use libbreaker_core::time::{MILLISECOND, NEVER, Nanos, SECOND};
 
 use super::peer::Peer;
@@ -131,12 +130,13 @@ impl Worker {
             }
         };
         let looks = told.split_off(peers.len());
-        let (now, mut changed) = (system_now(), Vec::new());
+        let (now, mut changed, mut lost) = (system_now(), Vec::new(), Vec::new());
         let looks: Vec<_> = looks.into_iter().map(|told| told.into_reply(None)).collect();
         let trouble = store.inside.with(|inside| {
-            for ((name, unheard), reply) in stale.into_iter().zip(looks) {
+            for ((name, unheard), mut reply) in stale.into_iter().zip(looks) {
                 let before = inside.known.remove(&name).map(|(reply, _)| reply.entry);
-                let stands = stands(&reply);
+                lost.extend(before.as_ref().and_then(|it| keep_overrides(&name, it, &mut reply)));
+                let stands = reply.entry.stands(reply.now);
                 if unheard && before.as_ref() != Some(&reply.entry).filter(|_| stands) {
                     changed.push(name.clone());
                 }
@@ -155,6 +155,9 @@ impl Worker {
             peer.finish(Ok(told.into_reply(trouble.as_ref())));
         }
         store.refresh(Some(&changed));
+        if !lost.is_empty() {
+            self.transport.exchange(&lost)?;
+        }
         Ok(loaded)
     }
 
@@ -191,10 +194,12 @@ impl Worker {
     }
 }
 
-/// Whether a new breaker would do anything else for knowing this.
-fn stands(FullReply { entry, now, .. }: &FullReply) -> bool {
-    let is_open = |record| Shared::read(record, *now).is_some_and(|it| it.state != State::Closed);
-    is_open(&entry.record) || is_open(&entry.dry_record) || !entry.overrides.is_empty()
+/// If the store has lost overrides that it had `before`, keeps them and gives what puts them back.
+fn keep_overrides(name: &str, before: &Entry, reply: &mut FullReply) -> Option<Ask> {
+    let lost = before.in_force(reply.now).filter(|_| reply.entry.overrides.is_none());
+    let life = lost.clone().map(|one| one.until - reply.now).max()?;
+    let list: Vec<_> = lost.cloned().collect();
+    Some(Ask::overriding(name, String::new(), reply.entry.overrides.insert(list), life))
 }
 
 /// Tells the breakers that are due of a fault at once, rather than after a timeout each. The first

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use libbreaker_core::State;
 use libbreaker_core::fleet::Micros;
-use libbreaker_core::fleet::full::{Shared, epoch_of};
+use libbreaker_core::fleet::full::epoch_of;
 use serde::{Deserialize, Serialize};
 
 use crate::store::transport::{MEMORY, MOST_LOGGED, MOST_NAMES, Target, Texts};
@@ -119,12 +118,7 @@ impl Contents {
 
     /// The names that are open or overridden.
     pub fn standing(&self, now: Micros) -> Vec<String> {
-        let stands = |name: &&String| {
-            let [record, dry, overrides] = TARGETS.map(|target| self.text(name, target, now));
-            let is_open =
-                |text| Shared::read(text, now).is_some_and(|it| it.state != State::Closed);
-            is_open(record) || is_open(dry) || !overrides.is_empty()
-        };
+        let stands = |name: &&String| self.texts(name, now).read().0.stands(now);
         self.kept.keys().filter(stands).cloned().collect()
     }
 

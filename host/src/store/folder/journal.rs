@@ -33,7 +33,7 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    /// Opens the newest, or makes the first.
+    /// Opens the newest, or if it `creates`, makes the folder and the first.
     pub fn open(folder: &Folder, creates: bool) -> io::Result<Self> {
         if creates {
             folder.create()?;
@@ -41,6 +41,9 @@ impl Journal {
         let newest = || Ok::<_, io::Error>(folder.numbers(KIND)?.into_iter().max());
         for _ in 0..MOST_TRIES {
             let Some(number) = newest()? else {
+                if !creates {
+                    return Err(io::Error::other("no member has used this folder"));
+                }
                 publish(folder, 1, &[])?;
                 continue;
             };

@@ -6,10 +6,11 @@ use std::time::Duration;
 use libbreaker_core::Quoted;
 use redis::cluster::{ClusterClient, ClusterConnection};
 use redis::{
-    Client, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo, RedisConnectionInfo,
-    RedisError, RedisResult, TlsCertificates, cmd,
+    Client, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisResult,
+    TlsCertificates,
 };
 
+use super::sentinels::{Sentinels, Watch};
 use crate::store::transport::decode;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -33,8 +34,7 @@ pub(crate) struct Address {
 enum Servers {
     One(Box<ConnectionInfo>),
     Cluster(Vec<ConnectionInfo>),
-    /// The sentinels, the name that they know the master by, and how to log in to that.
-    Sentinels(Vec<ConnectionInfo>, String, Box<RedisConnectionInfo>),
+    Sentinels(Box<Sentinels>),
 }
 
 pub(super) enum Connection {
@@ -114,11 +114,11 @@ impl Address {
     }
 
     /// A connection whose commands give up after `timeout`.
-    pub(super) fn connect(&self, timeout: Duration) -> RedisResult<Connection> {
+    pub(super) fn connect(&self, timeout: Duration, watch: &mut Watch) -> RedisResult<Connection> {
         let node = match &self.servers {
             Servers::One(node) => (**node).clone(),
-            Servers::Sentinels(sentinels, master, login) => {
-                self.find_master(sentinels, master)?.set_redis_settings((**login).clone())
+            Servers::Sentinels(sentinels) => {
+                watch.find(sentinels, &|it| self.connect_to(it.clone(), CONNECT_TIMEOUT))?
             }
             Servers::Cluster(nodes) => {
                 let mut builder = ClusterClient::builder(nodes.clone()).retries(2);
@@ -155,29 +155,18 @@ impl Address {
         Ok(root_cert.map(|pem| TlsCertificates { client_tls: None, root_cert: Some(pem) }))
     }
 
-    /// Where the first sentinel that knows the master says that it is.
-    fn find_master(&self, all: &[ConnectionInfo], master: &str) -> RedisResult<ConnectionInfo> {
-        let unknown = (ErrorKind::Client, "no sentinel knows the master", master.to_owned());
-        let mut error = RedisError::from(unknown);
-        for sentinel in all {
-            let found = self.connect_to(sentinel.clone(), CONNECT_TIMEOUT).and_then(|mut it| {
-                cmd("SENTINEL").arg("get-master-addr-by-name").arg(master).query(&mut it)
-            });
-            match found {
-                Ok(Some(found)) => {
-                    let mut address = sentinel.addr().clone();
-                    if let ConnectionAddr::Tcp(host, port)
-                    | ConnectionAddr::TcpTls { host, port, .. } = &mut address
-                    {
-                        (*host, *port) = found;
-                    }
-                    return Ok(sentinel.clone().set_addr(address));
-                }
-                Ok(None) => {}
-                Err(failure) => error = failure,
-            }
+    pub(super) fn has_sentinels(&self) -> bool {
+        matches!(self.servers, Servers::Sentinels(_))
+    }
+
+    /// Whether sentinels have named another master since the last connection. Unless it `may_ask`
+    /// them, this goes by what the store's other thread has heard.
+    pub(super) fn has_moved(&self, watch: &mut Watch, may_ask: bool) -> bool {
+        let Servers::Sentinels(sentinels) = &self.servers else { return false };
+        if may_ask {
+            watch.check(sentinels, &|it| self.connect_to(it.clone(), CONNECT_TIMEOUT));
         }
-        Err(error)
+        watch.has_moved(sentinels)
     }
 }
 
@@ -233,9 +222,10 @@ fn sentinels(url: &str, parameters: &mut Parameters, node: Node<'_>) -> Result<S
         let host = if has_port { host.into() } else { format!("{host}:{SENTINEL_PORT}") };
         Ok(node(&host)?.set_redis_settings(login.clone()))
     };
-    let sentinels = hosts.split(',').map(str::trim).map(sentinel).collect::<Result<_, String>>()?;
+    let all = hosts.split(',').map(str::trim).map(sentinel).collect::<Result<_, String>>()?;
     let login = node(&format!("{user}master/{db}"))?.redis_settings().clone();
-    Ok(Servers::Sentinels(sentinels, decode(master)?, login.into()))
+    let (master, moves) = (decode(master)?, Default::default());
+    Ok(Servers::Sentinels(Sentinels { all, master, login, moves }.into()))
 }
 
 /// Reads `user:password@/path/to/socket`.

@@ -25,7 +25,7 @@ end
 local function index(name, texts)
   local key, life = prefix .. 'standing', 0
   for kind, text in pairs(texts) do
-    if kind == 'overrides' and text ~= '' or is_open(text) then
+    if kind == 'overrides' and #text > #'[]' or is_open(text) then
       life = math.max(life, 1000, call('PTTL', prefix .. kind .. ':' .. name))
     end
   end

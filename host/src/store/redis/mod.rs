@@ -1,6 +1,7 @@
 //! A store in Redis: the commands that we send.
 
 mod address;
+mod sentinels;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -18,13 +19,14 @@ use super::transport::{
 use crate::engine::seed;
 pub(crate) use address::Address;
 use address::Connection;
+use sentinels::Watch;
 
 const SOURCE: &str =
     concat!(include_str!("common.lua"), include_str!("exchange.lua"), include_str!("survey.lua"));
 
 /// How long the store may take to answer.
 const TIMEOUT: Duration = Duration::from_secs(1);
-/// How long a listener waits for a change before it checks its connection.
+/// The longest that a listener waits for a change.
 const BLOCK: Duration = Duration::from_secs(10);
 /// About as many as the stream keeps.
 const MOST_CHANGES: usize = 1000;
@@ -69,6 +71,7 @@ pub(crate) struct Redis {
     /// What the store knows this process by.
     process: u64,
     connection: Option<Connection>,
+    watch: Watch,
     /// The id of the latest change that a listener has seen on this connection.
     last_change: Option<String>,
     /// The stream of changes has been read whole on this connection.
@@ -84,6 +87,7 @@ impl Redis {
             script: Script::new(SOURCE),
             process: seed() >> 12,
             connection: None,
+            watch: Watch::default(),
             last_change: None,
             caught_up: false,
             scan: None,
@@ -92,6 +96,19 @@ impl Redis {
 
     fn key(&self, name: &str) -> String {
         format!("{}{name}", self.address.prefix)
+    }
+
+    /// Ends a connection to a server that is no longer the master. The thread that makes
+    /// exchanges must not wait for a sentinel, so only others `may_ask` one.
+    fn follow_master(&mut self, may_ask: bool) {
+        if self.connection.is_some() && self.address.has_moved(&mut self.watch, may_ask) {
+            (self.connection, self.last_change, self.caught_up) = (None, None, false);
+        }
+    }
+
+    /// How long a listener waits for a change before it checks its connection.
+    fn block(&self) -> Duration {
+        if self.address.has_sentinels() { sentinels::ASK_EVERY } else { BLOCK }
     }
 
     /// Sends commands and reads their replies. Any error ends the connection, since a sentinel
@@ -103,7 +120,7 @@ impl Redis {
         let reused = self.connection.is_some();
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => self.address.connect(timeout)?,
+            None => self.address.connect(timeout, &mut self.watch)?,
         };
         let replies = match &mut connection {
             Connection::Cluster(it) => commands.iter().map(|one| it.req_command(one)).collect(),
@@ -142,6 +159,7 @@ impl Redis {
         parts: &[P],
         add: impl Fn(&mut Cmd, &P),
     ) -> Result<Vec<T>, Fault> {
+        self.follow_master(false);
         let mut run = |loads: bool| {
             let command = |(index, part): (usize, &P)| {
                 let mut command = cmd(if loads && index == 0 { "EVAL" } else { "EVALSHA" });
@@ -170,7 +188,7 @@ impl Redis {
     }
 
     fn latest_change(&mut self) -> RedisResult<String> {
-        let (key, timeout) = (self.key("changes"), BLOCK + TIMEOUT);
+        let (key, timeout) = (self.key("changes"), self.block() + TIMEOUT);
         let latest = self.query(cmd("XREVRANGE").arg(&key).arg(&["+", "-", "COUNT", "1"]), timeout);
         let latest: Vec<StreamEntry> = match latest {
             Err(error) if error.code() == Some("WRONGTYPE") => {
@@ -184,10 +202,11 @@ impl Redis {
     fn read_changes(&mut self, last: &str, waits: bool) -> RedisResult<Vec<StreamEntry>> {
         let mut read = cmd("XREAD");
         if waits {
-            read.arg("BLOCK").arg(BLOCK.as_millis() as u64);
+            read.arg("BLOCK").arg(self.block().as_millis() as u64);
         }
         read.arg("COUNT").arg(MOST_CHANGES).arg("STREAMS").arg(self.key("changes")).arg(last);
-        let streams: Option<Vec<(Text, Vec<StreamEntry>)>> = self.query(&read, BLOCK + TIMEOUT)?;
+        let streams: Option<Vec<(Text, Vec<StreamEntry>)>> =
+            self.query(&read, self.block() + TIMEOUT)?;
         Ok(streams.into_iter().flatten().flat_map(|(_, changes)| changes).collect())
     }
 
@@ -252,6 +271,7 @@ impl Transport for Redis {
     }
 
     fn standing(&mut self) -> Result<Vec<String>, Fault> {
+        self.follow_master(false);
         let names = self.run("standing", !self.caught_up)?;
         self.caught_up = true;
         Ok(strings(names))
@@ -267,10 +287,12 @@ impl Transport for Redis {
     }
 
     fn changes(&mut self) -> Result<Option<Vec<String>>, Fault> {
+        self.follow_master(true);
         self.await_changes().map_err(failure)
     }
 
     fn roll(&mut self) -> Result<Roll, Fault> {
+        self.follow_master(true);
         let mut names = self.scan()?;
         let (now, listed, processes, garbage) = self.run("roll", None::<u8>)?;
         names.extend(strings(listed));
@@ -298,6 +320,7 @@ impl Transport for Redis {
     }
 
     fn history(&mut self, last: &mut String) -> Result<Vec<String>, Fault> {
+        self.follow_master(true);
         let after = if last.is_empty() { "-".into() } else { format!("({last}") };
         let mut read = cmd("XREVRANGE");
         read.arg(self.key("log")).arg("+").arg(after);
