@@ -58,9 +58,9 @@ pub struct Vote {
 }
 
 impl Vote {
-    /// Reads a report as the store keeps it, unless it is garbage.
+    /// Reads a report as the store keeps it, unless it is garbage or has expired.
     pub fn read(report: &str, now: Micros) -> Option<Self> {
-        let report = Report::parse(report, now, None)?;
+        let report = Report::parse(report, now, None).filter(|report| now < report.expires)?;
         let (counts, open_alone, failing) = (report.counts(), report.tripped, report.is_failing());
         Some(Self { open_alone, failing, calls: counts.calls, failures: counts.failures })
     }

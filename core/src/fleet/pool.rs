@@ -17,6 +17,7 @@ const MISSED_BEATS: u64 = 3;
 
 /// One member's report as of now, with times as ages.
 pub(super) struct Report {
+    pub expires: Micros,
     pub tripped: bool,
     overtaken: u64,
     last_success: Micros,
@@ -36,6 +37,7 @@ impl Report {
             (age + before, Counts { calls, failures: failures.min(calls), slow: slow.min(calls) })
         });
         Some(Self {
+            expires,
             tripped: tripped == 1 && age < micros(MISSED_BEATS * HEARTBEAT),
             overtaken,
             last_success: success.checked_sub(1).map_or(Micros::MAX, |before| age + before),

@@ -81,7 +81,10 @@ fn breaker(name: String, attended: Attended, found: Inspected, survey: &mut Surv
         || dry.state != State::Closed && dry.since > real.since;
     // Each change of the real circuit overrules the dry run's.
     let dry_run = shows_dry.then(|| if dry.since < real.since { real.clone() } else { dry });
-    let older = found.reports.iter().filter(|(member, _)| is_older_member(*member)).count() as u64;
+    let is_older = |(member, report): &&(u64, String)| {
+        is_older_member(*member) && Vote::read(report, now).is_some()
+    };
+    let older = found.reports.iter().filter(is_older).count() as u64;
     let members = modes.values().sum::<u64>() + older;
     BreakerView { name, circuit: real, dry_run, members, modes, older, overrides, refusals }
 }

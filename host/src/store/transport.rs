@@ -122,7 +122,7 @@ pub(crate) struct Roll {
     pub garbage: bool,
 }
 
-/// Reports that have not expired, each with its member.
+/// Reports, each with its member. Some may have expired.
 pub(crate) type Reports = Vec<(u64, String)>;
 
 #[derive(Debug)]

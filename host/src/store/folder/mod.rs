@@ -151,7 +151,7 @@ impl Files {
         {
             let text = self.contents.text(name, *target, now);
             if let Some((report, life)) = &request.report {
-                let (epoch, end) = (request.epoch, now + life);
+                let (epoch, end) = (request.epoch, now.saturating_add(*life));
                 let text = format!("{now} {end} {report}");
                 reports.push(Report(name.to_string(), *target, epoch, request.member, end, text));
             }
@@ -161,7 +161,7 @@ impl Files {
             {
                 let (expected, text) = (text.into(), proposal.clone());
                 let (name, cause, log) = (name.to_string(), cause.clone(), log.clone());
-                let (target, at, end) = (*target, now, now + life);
+                let (target, at, end) = (*target, now, now.saturating_add(*life));
                 lines.push(Line::Swap(Swap {
                     id,
                     name,

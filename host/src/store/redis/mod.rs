@@ -301,15 +301,13 @@ impl Transport for Redis {
 
     fn inspect(&mut self, names: &[String]) -> Result<Vec<Inspected>, Fault> {
         let parts: Vec<_> = names.chunks(PER_SCRIPT).collect();
-        type Replies = Vec<(Vec<Text>, Vec<Text>, Vec<Text>)>;
+        type Fields = Vec<(Text, Text)>;
+        type Replies = Vec<(Vec<Text>, Fields, Fields)>;
         let replies: Vec<Replies> =
             self.run_each("inspect", &parts, |command, names| _ = command.arg(names))?;
-        let read = |reports: Vec<Text>| -> Reports {
-            let split = |Text(text)| {
-                let (member, report) = text.split_once(' ')?;
-                Some((member.parse().ok()?, report.into()))
-            };
-            reports.into_iter().filter_map(split).collect()
+        let read = |reports: Fields| -> Reports {
+            let numbered = |(Text(member), Text(report))| Some((member.parse().ok()?, report));
+            reports.into_iter().filter_map(numbered).collect()
         };
         let inspected = |(texts, reports, dry): (Vec<Text>, _, _)| Inspected {
             texts: texts.into(),

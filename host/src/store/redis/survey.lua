@@ -40,16 +40,6 @@ function operations.scan()
   return {reply[1], names}
 end
 
-local function current_reports(key)
-  local good, pairs = {}, read('HGETALL', key, {})
-  for i = 1, #pairs, 2 do
-    if is_current(pairs[i + 1]) then
-      good[#good + 1] = pairs[i] .. ' ' .. pairs[i + 1]
-    end
-  end
-  return good
-end
-
 -- ARGV: names.
 function operations.inspect()
   local replies = {}
@@ -61,7 +51,8 @@ function operations.inspect()
     local record, dry = read('GET', 'record:' .. name, ''), read('GET', 'dry-record:' .. name, '')
     local overrides = read('GET', 'overrides:' .. name, '')
     local texts = {record, cause_of('cause:', record), dry, cause_of('dry-cause:', dry), overrides}
-    replies[#replies + 1] = {texts, current_reports('reports:' .. name), current_reports('dry-reports:' .. name)}
+    local reports, dry_reports = read('HGETALL', 'reports:' .. name, {}), read('HGETALL', 'dry-reports:' .. name, {})
+    replies[#replies + 1] = {texts, reports, dry_reports}
   end
   return replies
 end
