@@ -35,7 +35,13 @@ function length(milliseconds) {
 export function clock(time, now, timeZoneName) {
   const date = new Date(time);
   const day = date.toDateString() === new Date(now).toDateString() ? {} : { month: "short", day: "numeric" };
-  return date.toLocaleString(undefined, { ...day, timeZoneName, hour: "2-digit", minute: "2-digit", second: "2-digit" });
+  return date.toLocaleString(undefined, {
+    ...day,
+    timeZoneName,
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+  });
 }
 
 function moment(time, now) {
@@ -130,7 +136,8 @@ function circuitFacts({ state, since, until, cause, reopenings, probing, calls, 
     Reopened: reopenings > 0 && `${count(reopenings, "time")} by failed probes`,
     [state === "open" ? "Until" : "Period ended"]: until && moment(until, now),
     Probes:
-      state === "half_open" && (probing > 0 ? `${probing} running` : "none is running; the next call of an enforcing member will be one"),
+      state === "half_open" &&
+      (probing > 0 ? `${probing} running` : "none is running; the next call of an enforcing member will be one"),
   };
 }
 
