@@ -1,8 +1,8 @@
-// Serves /metrics for Prometheus and /breakers as JSON. Usage: node examples/metrics/server.mjs [PORT]
+// Serves /metrics for Prometheus and /breakers as JSON. Usage: node examples/metrics/server.mjs [PORT [STORE]]
 import { createServer } from "node:http";
 import { Registry } from "libbreaker";
 
-const registry = new Registry({ defaults: { consecutiveFailures: 3, openFor: "1min" } });
+const registry = new Registry({ store: process.argv[3], defaults: { consecutiveFailures: 3, openFor: "1min" } });
 
 // In place of an application's traffic: one healthy dependency, and one that is down and awkwardly named.
 async function traffic() {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { on, once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -36,7 +37,8 @@ test("the StatsD monitor", async (t) => {
 });
 
 test("the metrics server and its alerts", async (t) => {
-  const url = await start(t, "metrics/server.mjs")();
+  const store = new URL(`../../target/web/store-${randomUUID()}`, import.meta.url);
+  const url = await start(t, "metrics/server.mjs", "0", store.href)();
   const metrics = await (await fetch(url)).text();
   promtool(["check", "metrics"], metrics);
   assert.ok(metrics.includes('breaker_state{breaker="the \\"café\\"\\nbackend\\\\",state="closed"} 0\n'), metrics);
@@ -47,7 +49,7 @@ test("the metrics server and its alerts", async (t) => {
   promtool(["check", "rules", example("metrics/alerts.yml")]);
   promtool(["test", "rules", example("metrics/alerts.test.yml")]);
   for (const [name] of readFileSync(example("metrics/alerts.yml"), "utf8").matchAll(/breaker_\w+/g)) {
-    assert.ok(metrics.includes(`\n${name}{`), `the alerts use ${name}`);
+    assert.match(metrics, new RegExp(`^${name}[{ ]`, "m"), `the alerts use ${name}`);
   }
 });
 
