@@ -326,12 +326,13 @@ impl Member {
     }
 
     /// When the next exchange is wanted: 0 if it is urgent, and 1 if it is wanted now.
+    /// Only the hosts of full members tell the two apart, so others get 0 for both.
     pub fn due(&self) -> Nanos {
         let judging =
             self.wants_reports.then_some(self.next_reading).filter(|_| self.report_due.is_none());
         let times = [
             self.urgent.then_some(0),
-            self.wanted.then_some(1),
+            self.wanted.then_some(self.full.into()),
             self.report_due,
             self.heartbeat_due,
             judging,

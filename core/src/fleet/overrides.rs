@@ -50,6 +50,9 @@ impl Overrides {
         mut settings: Settings,
         resolve: impl Fn(&Layer) -> Result<Settings, ConfigError>,
     ) -> (Settings, Option<String>) {
+        if self.is_empty() {
+            return (settings, None);
+        }
         let all = self.list.iter().map(|(one, _)| one);
         if let Ok(settings) = layer(all.clone()).and_then(|layer| resolve(&layer)) {
             return (settings, None);

@@ -390,3 +390,11 @@ fn members_that_find_a_hang_open_the_fleet() {
     }
     assert_eq!(world.visit(2, Breaker::snapshot).rule, Some(libbreaker_core::Rule::Hang));
 }
+
+#[test]
+fn a_member_with_plain_exchanges_is_due_at_once_even_at_time_zero() {
+    let turn = &mut libbreaker_core::Turn::new(0, None);
+    let mut breaker = Breaker::new("api", Default::default(), 1, turn).unwrap();
+    breaker.set_fleet(Some(1), turn);
+    assert_eq!((breaker.exchange_due(), breaker.exchange_wait()), (0, 0));
+}
