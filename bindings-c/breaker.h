@@ -1354,6 +1354,31 @@ void breaker_registry_free(breaker_registry_t *registry);
 // reloaded.
 breaker_status_t breaker_error_type_note(const breaker_t *breaker, const char *name);
 
+// Whether a response with this status counts against the server: 408, 429 and 500 to 599 do.
+bool breaker_http_is_failure(int64_t status);
+
+// Whether a request may be sent a second time: its method is idempotent or it has an Idempotency-Key header, and its
+// body, if it has one, can be sent again. With `method` NULL it gives false.
+bool breaker_http_may_retry(const char *method, bool has_idempotency_key, bool can_resend_body);
+
+// The milliseconds that a Retry-After header asks for, or `BREAKER_NONE` if it is NULL or malformed.
+double breaker_http_retry_after(const char *header);
+
+// The name that the adapters give the breaker for a URL: its origin, without credentials.
+// Free it with `breaker_text_free`.
+breaker_status_t breaker_http_breaker_name(const char *url, char **out);
+
+// What a gRPC call that ended with this status code counts as: a success, a failure or ignored.
+breaker_outcome_t breaker_grpc_outcome(int32_t code);
+
+// Whether a gRPC call may be sent again. `pushback` is its grpc-retry-pushback-ms trailer, or NULL.
+// A call cannot be resent if its requests are a stream, or if the caller has had a response from it.
+bool breaker_grpc_may_retry(int32_t code, const char *pushback, bool can_resend);
+
+// The milliseconds that a grpc-retry-pushback-ms trailer asks for, or `BREAKER_NONE` if it is NULL, negative or
+// malformed.
+double breaker_grpc_retry_after(const char *pushback);
+
 // Makes a log guard. `options`, which may be NULL, take `max_count`, `quiet_for`, `max_timestamps` and a clock.
 // Only the `count` names in `error_types` are guarded, or all types if that is NULL.
 breaker_status_t breaker_log_guard_create(const breaker_options_t *options,

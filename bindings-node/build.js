@@ -1,6 +1,7 @@
 // Writes lib/ from src/ and the two engines, which Cargo has built. Run from the repository's root.
 import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { posix, relative, resolve } from "node:path";
 import { build } from "esbuild";
 import { pack } from "../bindings-wasm/pack.js";
 import { split } from "./split.js";
@@ -49,6 +50,31 @@ await Promise.all([
   build({ ...shared, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
   build({ ...shared, outfile: `${LIB}/workerd.js`, format: "esm", conditions: ["workerd"], external: ["*.wasm"] }),
 ]);
+
+// Each file in entries/ is a subpath such as libbreaker/axios. All that has state must come from the one main module.
+const entries = readdirSync("bindings-node/src/entries").flatMap((file) => file.match(/^.+(?=\.ts$)/) ?? []);
+const mainPlugin = {
+  name: "main",
+  setup({ onResolve }) {
+    onResolve({ filter: /^\.|^#/ }, ({ path, resolveDir }) => {
+      const file = relative("bindings-node/src", resolve(resolveDir, path));
+      if (file === "index.js") return { path: "libbreaker", external: true };
+      if (path[0] === "#" || !file.startsWith("entries")) return { errors: [{ text: "take this from __internal" }] };
+    });
+  },
+};
+const subpaths = {
+  entryPoints: entries.map((name) => `bindings-node/src/entries/${name}.ts`),
+  bundle: true,
+  packages: "external",
+  target: "es2022",
+  plugins: [mainPlugin],
+  outdir: LIB,
+};
+await Promise.all([
+  build({ ...subpaths, format: "esm" }),
+  build({ ...subpaths, platform: "node", outExtension: { ".js": ".cjs" } }),
+]);
 copyFileSync(`${GLUE}/libbreaker.wasm`, `${LIB}/libbreaker.wasm`);
 copyFileSync(`target/release/${ADDON}`, `${LIB}/libbreaker.${process.platform}-${process.arch}.node`);
 
@@ -56,16 +82,22 @@ copyFileSync(`target/release/${ADDON}`, `${LIB}/libbreaker.${process.platform}-$
 const names = Object.keys(createRequire(import.meta.url)("./lib/node.cjs"));
 writeFileSync(`${LIB}/node.js`, `export { ${names.join(", ")} } from "./node.cjs";\n`);
 
-// tsc declares every module. Those that the index leads to are the public API, and the rest go.
+// tsc declares every module. Those that the index and the entries lead to are the public API, and the rest go.
 const declared = new Map();
 function follow(file) {
   if (declared.has(file)) return;
   declared.set(file, readFileSync(`${LIB}/types/${file}`, "utf8"));
-  for (const [, name] of declared.get(file).matchAll(/"\.\/([\w-]+)\.js"/g)) follow(`${name}.d.ts`);
+  for (const [, path] of declared.get(file).matchAll(/"(\.[\w./-]+)\.js"/g)) {
+    follow(posix.join(file, "..", `${path}.d.ts`));
+  }
 }
 follow("index.d.ts");
-for (const file of readdirSync(`${LIB}/types`)) {
-  if (!declared.has(file)) rmSync(`${LIB}/types/${file}`, { recursive: true });
+for (const name of entries) {
+  follow(`entries/${name}.d.ts`);
+  writeFileSync(`${LIB}/${name}.d.ts`, `export * from "./types/entries/${name}.js";\n`);
+}
+for (const file of readdirSync(`${LIB}/types`, { recursive: true })) {
+  if (file.endsWith(".d.ts") && !declared.has(file.replaceAll("\\", "/"))) rmSync(`${LIB}/types/${file}`);
 }
 writeFileSync(`${LIB}/types/package.json`, '{ "type": "commonjs" }\n');
 writeFileSync(`${LIB}/index.d.ts`, 'export * from "./types/index.js";\n');

@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import binaryen from "binaryen";
 
-/** The exports that only those two classes call. */
-const OPTIONAL = /guard|^(create_registry|configure_registry|clear|list_breakers|bulkheads|prometheus)$/;
+/** The exports that only those two classes, and adapters that complete the engine first, call. */
+const OPTIONAL =
+  /guard|^grpc_|^(across_workers|create_registry|configure_registry|clear|list_breakers|bulkheads|prometheus)$/;
 /**
  * Rust functions that only those exports call, and whose closures are called through the module's table.
  * Any code might use the table, so such closures would otherwise all stay in the first part.

@@ -13,15 +13,12 @@ FAKETIME := $(tools)/faketime/lib/faketime/libfaketime.so.1
 $(FAKETIME):
 	$(call conda,faketime,libfaketime)
 
-$(VENV)/bin/gunicorn: | $(PYTHON)
-	$(PYTHON) -m pip install --quiet gunicorn
-
 demo-fleet: build-node build-python build-cli
 	@PYTHONPATH=examples/fleet $(PYTHON) examples/fleet/demo.py $(BREAKER)
 
 fleet_pytest = BREAKER=$(BREAKER) PROMTOOL=$(PROMTOOL) OLDEST_REDIS_SERVER=$(OLDEST_REDIS_SERVER) $(fleet_python) -m pytest --quiet
 
-test-fleet: demo-fleet build-jvm package-c | $(REDIS_SERVER) $(OLDEST_REDIS_SERVER) $(PROMTOOL) $(FAKETIME) $(VENV)/bin/gunicorn
+test-fleet: demo-fleet build-jvm package-c | $(REDIS_SERVER) $(OLDEST_REDIS_SERVER) $(PROMTOOL) $(FAKETIME)
 	$(compile_member)
 	$(call c_program,tests/fleet/member.c)
 	$(member_classpath) FAKETIME_LIBRARY=$(FAKETIME) $(fleet_pytest) tests/fleet

@@ -32,6 +32,8 @@ mod registry;
 
 mod error_type;
 
+mod rules;
+
 mod log_guard;
 
 mod clock;

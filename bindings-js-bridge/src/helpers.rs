@@ -1,10 +1,10 @@
-//! The log guard and the HTTP rules.
+//! The log guard, and the rules for HTTP, gRPC and metrics.
 
 use alloc::{string::String, vec::Vec};
 
-use libbreaker_core::http;
 use libbreaker_core::log_guard::{GuardOptions, LogGuard};
 use libbreaker_core::options::Unit;
+use libbreaker_core::{grpc, http, prometheus};
 
 use crate::buffer::{NONE, millis, nanos};
 use crate::given::key;
@@ -47,7 +47,7 @@ impl<S: Shell> Bridge<S> {
     }
 
     pub fn http_is_failure(&mut self, status: u32) -> bool {
-        http::is_failure(status as u16)
+        u16::try_from(status).is_ok_and(http::is_failure)
     }
 
     pub fn http_retry_after(&mut self, header: String, unix_ms: f64) -> f64 {
@@ -60,5 +60,31 @@ impl<S: Shell> Bridge<S> {
 
     pub fn http_breaker_name(&mut self, url: String) -> String {
         http::breaker_name(&url)
+    }
+
+    pub fn grpc_outcome(&mut self, code: u32) -> String {
+        grpc::outcome(code).name().into()
+    }
+
+    pub fn grpc_may_retry(
+        &mut self,
+        code: u32,
+        has_pushback: bool,
+        pushback: String,
+        can_resend: bool,
+    ) -> bool {
+        grpc::may_retry(code, has_pushback.then_some(&pushback), can_resend)
+    }
+
+    pub fn grpc_retry_after(&mut self, pushback: String) -> f64 {
+        grpc::retry_after(&pushback).map_or(f64::NAN, millis)
+    }
+
+    pub fn grpc_breaker_name(&mut self, method: String) -> String {
+        grpc::breaker_name(&method).into()
+    }
+
+    pub fn across_workers(&mut self, metric: String) -> String {
+        prometheus::across_workers(&metric).into()
     }
 }

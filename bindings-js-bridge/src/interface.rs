@@ -326,6 +326,11 @@ macro_rules! exports {
             http_retry_after(header: String, unix_ms: f64) -> f64;
             http_may_retry(method: String, has_key: bool, can_resend: bool) -> bool;
             http_breaker_name(url: String) -> String;
+            grpc_outcome(code: u32) -> String;
+            grpc_may_retry(code: u32, has_pushback: bool, pushback: String, can_resend: bool) -> bool;
+            grpc_retry_after(pushback: String) -> f64;
+            grpc_breaker_name(method: String) -> String;
+            across_workers(metric: String) -> String;
         }
     };
 }

@@ -247,4 +247,9 @@ export interface Core {
   httpRetryAfter(header: string, unixMs: number): number;
   httpMayRetry(method: string, hasKey: boolean, canResend: boolean): boolean;
   httpBreakerName(url: string): string;
+  grpcOutcome(code: number): string;
+  grpcMayRetry(code: number, hasPushback: boolean, pushback: string, canResend: boolean): boolean;
+  grpcRetryAfter(pushback: string): number;
+  grpcBreakerName(method: string): string;
+  acrossWorkers(metric: string): string;
 }

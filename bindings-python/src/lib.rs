@@ -14,7 +14,6 @@ mod errors;
 mod events;
 mod forms;
 mod function;
-mod http;
 mod hub;
 mod interpreter;
 mod limit;
@@ -24,6 +23,7 @@ mod permit;
 mod plan;
 mod probe;
 mod rejection;
+mod rules;
 mod target;
 
 #[pyo3::pymodule]
@@ -38,7 +38,6 @@ mod _native {
         controls::check_options,
         forms::execute,
         function::Function,
-        http::{http_breaker_name, http_is_failure, http_may_retry, http_retry_after},
         hub::{Hub, rejoin},
         interpreter::stop_callbacks,
         limit::{Limit, remaining},
@@ -47,6 +46,10 @@ mod _native {
         permit::Permit,
         plan::Plan,
         probe::Probe,
+        rules::{
+            across_workers, grpc_breaker_name, grpc_may_retry, grpc_outcome, grpc_retry_after,
+            http_breaker_name, http_is_failure, http_may_retry, http_retry_after,
+        },
         target::is_plain,
     };
 

@@ -6,7 +6,7 @@ use alloc::string::String;
 
 use crate::time::SECOND;
 
-const MAX_NAME_BYTES: usize = 256;
+pub(crate) const MAX_NAME_BYTES: usize = 256;
 
 /// Whether a response with this status counts against the server: 408, 429 and 5xx do.
 pub fn is_failure(status: u16) -> bool {
@@ -71,7 +71,7 @@ fn cut(text: &str, at: u8) -> Option<(&str, &str)> {
 }
 
 /// Digits alone, saturating.
-fn number(text: impl AsRef<[u8]>) -> Option<u64> {
+pub(crate) fn number(text: impl AsRef<[u8]>) -> Option<u64> {
     let digits = text.as_ref();
     (!digits.is_empty() && digits.iter().all(u8::is_ascii_digit)).then(|| {
         digits.iter().fold(0u64, |n, d| n.saturating_mul(10).saturating_add(u64::from(d - b'0')))

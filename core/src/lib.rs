@@ -34,6 +34,7 @@ mod event;
 mod event_fields;
 mod field;
 pub mod fleet;
+pub mod grpc;
 mod hash;
 mod histogram;
 pub mod http;

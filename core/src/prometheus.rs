@@ -125,6 +125,21 @@ pub fn render_store(reachable: bool) -> String {
     format!("{}breaker_store_up {}\n", page.heading, u8::from(reachable))
 }
 
+/// How the samples of several workers make one: `sum`, `max` or `min`. `metric` is a whole name.
+///
+/// Counts and limits add up, since each worker has its own. A state reads 1 if any worker is in it,
+/// and the store reads as up only if every worker reaches it.
+#[doc(hidden)]
+pub fn across_workers(metric: &str) -> &'static str {
+    match metric.strip_prefix("breaker_").unwrap_or(metric) {
+        "store_up" => "min",
+        "state" | "mode" | "opened_by" => "max",
+        "usual_failure_ratio" | "usual_duration_seconds" | "overdue_after_seconds" => "max",
+        "timeout_seconds" | "deadline_seconds" => "max",
+        _ => "sum",
+    }
+}
+
 fn whole(number: u64) -> Option<Decimal> {
     Some(Decimal(number, 1))
 }

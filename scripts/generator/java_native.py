@@ -19,6 +19,7 @@ FUNCTIONS = """
     registry_create registry_load registry_get registry_configure registry_reload registry_clear registry_hear
     registry_visit_breakers registry_visit_bulkheads registry_prometheus registry_ready registry_close registry_free
     log_guard_create log_guard_check log_guard_visit log_guard_free
+    http_is_failure http_may_retry http_retry_after http_breaker_name grpc_outcome grpc_may_retry grpc_retry_after
 """.split()  # noqa: SIM905
 STRUCTS = "permit text instruction input output binding notice snapshot option member bulkhead log_entry".split()  # noqa: SIM905
 # These live in native memory, so Java passes their addresses and copies nothing.

@@ -1,7 +1,7 @@
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from os import PathLike
 from types import CellType, TracebackType
-from typing import Any, Final, Self, final
+from typing import Any, Final, Literal, Self, final
 
 from typing_extensions import disjoint_base
 
@@ -29,8 +29,13 @@ __all__ = [
     "Permit",
     "Plan",
     "Probe",
+    "across_workers",
     "check_options",
     "execute",
+    "grpc_breaker_name",
+    "grpc_may_retry",
+    "grpc_outcome",
+    "grpc_retry_after",
     "http_breaker_name",
     "http_is_failure",
     "http_may_retry",
@@ -253,6 +258,7 @@ def remaining() -> float | None:
     Inside several calls, it is the nearest of their limits.
     """
 
+def across_workers(metric: str) -> Literal["sum", "max", "min"]: ...
 def check_options(options: dict[str, Any]) -> None: ...
 def execute(
     circuit: Circuit,
@@ -263,6 +269,10 @@ def execute(
     retries: int | None,
     /,
 ) -> Any: ...
+def grpc_breaker_name(method: str) -> str: ...
+def grpc_may_retry(code: int, pushback: str | None, can_resend: bool) -> bool: ...
+def grpc_outcome(code: int) -> Literal["success", "failure", "ignored"]: ...
+def grpc_retry_after(pushback: str) -> float | None: ...
 def http_breaker_name(url: str) -> str: ...
 def http_is_failure(status: int) -> bool: ...
 def http_may_retry(method: str, has_idempotency_key: bool, can_resend_body: bool) -> bool: ...

@@ -53,4 +53,11 @@ interface Abi {
     int breaker_log_guard_check(long guard, byte[] type, long[] shouldLog, long[] suppressed);
     int breaker_log_guard_visit(long guard, long visitor, long context);
     void breaker_log_guard_free(long guard);
+    byte breaker_http_is_failure(long status);
+    byte breaker_http_may_retry(byte[] method, byte hasIdempotencyKey, byte canResendBody);
+    double breaker_http_retry_after(byte[] header);
+    int breaker_http_breaker_name(byte[] url, long[] out);
+    int breaker_grpc_outcome(int code);
+    byte breaker_grpc_may_retry(int code, byte[] pushback, byte canResend);
+    double breaker_grpc_retry_after(byte[] pushback);
 }

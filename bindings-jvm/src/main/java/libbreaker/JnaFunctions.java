@@ -48,4 +48,11 @@ class JnaFunctions implements Abi {
     public native int breaker_log_guard_check(long guard, byte[] type, long[] shouldLog, long[] suppressed);
     public native int breaker_log_guard_visit(long guard, long visitor, long context);
     public native void breaker_log_guard_free(long guard);
+    public native byte breaker_http_is_failure(long status);
+    public native byte breaker_http_may_retry(byte[] method, byte hasIdempotencyKey, byte canResendBody);
+    public native double breaker_http_retry_after(byte[] header);
+    public native int breaker_http_breaker_name(byte[] url, long[] out);
+    public native int breaker_grpc_outcome(int code);
+    public native byte breaker_grpc_may_retry(int code, byte[] pushback, byte canResend);
+    public native double breaker_grpc_retry_after(byte[] pushback);
 }
