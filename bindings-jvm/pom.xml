@@ -1,21 +1,20 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
-  <groupId>libbreaker</groupId>
+  <parent>
+    <groupId>libbreaker</groupId>
+    <artifactId>libbreaker-parent</artifactId>
+    <version>${revision}</version>
+    <relativePath>parent</relativePath>
+  </parent>
   <artifactId>libbreaker</artifactId>
-  <version>${revision}</version>
   <name>libbreaker</name>
   <description>A circuit breaker with timeouts, retries, a bulkhead and a rate limit</description>
-  <licenses>
-    <license><name>MIT</name></license>
-    <license><name>Apache-2.0</name></license>
-  </licenses>
 
   <properties>
-    <!-- make passes the workspace's version. -->
-    <revision>0-SNAPSHOT</revision>
-    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <maven.compiler.release>11</maven.compiler.release>
+    <module>libbreaker</module>
+    <checkout>${project.basedir}/..</checkout>
+    <shade.skip>false</shade.skip>
   </properties>
 
   <dependencies>
@@ -24,48 +23,12 @@
       <artifactId>jna</artifactId>
       <version>5.18.1</version>
     </dependency>
-    <dependency>
-      <groupId>org.junit.platform</groupId>
-      <artifactId>junit-platform-console-standalone</artifactId>
-      <version>1.13.4</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>com.google.code.gson</groupId>
-      <artifactId>gson</artifactId>
-      <version>2.13.2</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
-    <resources>
-      <!-- A folder for each platform, such as linux-x86_64. -->
-      <resource>
-        <directory>target/native</directory>
-        <targetPath>libbreaker/native</targetPath>
-      </resource>
-      <resource>
-        <directory>..</directory>
-        <includes><include>LICENSE-*</include></includes>
-        <targetPath>META-INF</targetPath>
-      </resource>
-    </resources>
     <plugins>
       <plugin>
-        <artifactId>maven-resources-plugin</artifactId>
-        <version>3.3.1</version>
-      </plugin>
-      <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.14.0</version>
-        <configuration>
-          <compilerArgs>
-            <arg>-Xlint:all</arg>
-            <arg>-Xdoclint:all,-missing</arg>
-            <arg>-Werror</arg>
-          </compilerArgs>
-        </configuration>
         <executions>
           <execution>
             <id>java22</id>
@@ -78,25 +41,10 @@
           </execution>
         </executions>
       </plugin>
-      <!-- The tests run after packaging, on the jar itself: a folder of classes is never multi-release. -->
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <version>3.5.3</version>
-        <executions>
-          <execution><id>default-test</id><phase>none</phase></execution>
-        </executions>
-      </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
-        <version>3.4.2</version>
         <configuration>
-          <forceCreation>true</forceCreation>
-          <archive>
-            <manifestEntries>
-              <Multi-Release>true</Multi-Release>
-              <Automatic-Module-Name>libbreaker</Automatic-Module-Name>
-            </manifestEntries>
-          </archive>
+          <archive><manifestEntries><Multi-Release>true</Multi-Release></manifestEntries></archive>
         </configuration>
       </plugin>
       <!-- A second jar with JNA inside, for those who have no dependency manager. -->
@@ -107,6 +55,7 @@
           <execution>
             <goals><goal>shade</goal></goals>
             <configuration>
+              <skip>${shade.skip}</skip>
               <createDependencyReducedPom>false</createDependencyReducedPom>
               <outputFile>target/libbreaker-all.jar</outputFile>
               <filters>
@@ -121,17 +70,7 @@
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.6.1</version>
-        <executions>
-          <execution>
-            <goals><goal>copy-dependencies</goal></goals>
-            <phase>package</phase>
-            <configuration>
-              <excludeArtifactIds>jna</excludeArtifactIds>
-              <stripVersion>true</stripVersion>
-            </configuration>
-          </execution>
-        </executions>
+        <configuration><excludeArtifactIds>jna</excludeArtifactIds></configuration>
       </plugin>
     </plugins>
   </build>

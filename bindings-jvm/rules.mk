@@ -1,15 +1,24 @@
 JVM_JAR := bindings-jvm/target/libbreaker-all.jar
 jvm := bindings-jvm/target
 jvm_native := $(jvm)/native/$(shell uname -sm | tr 'A-Z ' 'a-z-' | sed s/arm64/aarch64/)/libbreaker.so
-jvm_mvn := JAVA_HOME=$(JDK22) mvn --batch-mode --quiet -Drevision=$(VERSION)
+jvm_user_mvn := JAVA_HOME=$(JDK22) mvn --batch-mode --quiet -Drevision=$(VERSION)
+# The tests delete our artifacts from the local repository, so it must not be the user's.
+jvm_downloads := $(tools)/maven
+jvm_mvn := $(jvm_user_mvn) -Dmaven.repo.local=$(jvm_downloads)
+jvm_artifacts := --file bindings-jvm/parent --projects '!:libbreaker-parent' -Dshade.skip
+jvm_repository := $(jvm)/maven
 jvm_java22 := $(JDK22)/bin/java --enable-native-access=ALL-UNNAMED
 jvm_path := $(JVM_JAR):$(jvm)/test-classes:$(jvm)/dependency/*
-jvm_junit := -cp '$(jvm_path)' org.junit.platform.console.ConsoleLauncher execute --select-package libbreaker.test \
+jvm_launcher := org.junit.platform.console.ConsoleLauncher execute \
   --fail-if-no-tests --disable-banner --details=summary --config junit.jupiter.execution.timeout.default=2m
+jvm_junit := -cp '$(jvm_path)' $(jvm_launcher) --select-package libbreaker.test
+# $(call jvm_module_junit,FOLDER)
+jvm_module_junit = -cp 'bindings-jvm/$1/target/classes:bindings-jvm/$1/target/test-classes:bindings-jvm/$1/target/dependency/*' \
+  $(jvm_launcher) --select-package libbreaker.$1
 jvm_api = (cd $(jvm)/classes && $(JDK22)/bin/javap -protected libbreaker/*.class) | \
   awk '/^public/, /^}/' | sed -E 's/(java\.[a-z.]+|libbreaker)\.([A-Z])/\2/g'
 
-.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm dist-jvm bench-jvm soak-jvm
+.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm test-spring dist-jvm bench-jvm soak-jvm
 lint: lint-jvm
 test: test-jvm
 dist: dist-jvm
@@ -21,15 +30,17 @@ build-jvm: $(JVM_JAR)
 $(jvm_native): build-c
 	cmp -s $(C_LIB) $@ || { mkdir -p $(@D) && cp $(C_LIB) $@; }
 
-$(JVM_JAR): $(jvm_native) bindings-jvm/pom.xml $(shell find bindings-jvm/src -name '*.java') | $(JDK22)
+$(JVM_JAR): $(jvm_native) bindings-jvm/pom.xml bindings-jvm/parent/pom.xml $(shell find bindings-jvm/src -name '*.java') | $(JDK22)
 	rm -f $(jvm)/libbreaker-*.jar
 	$(jvm_mvn) --file bindings-jvm package
 
-# Puts the jar that depends on JNA into the local Maven repository.
+$(jvm_repository): $(JVM_JAR) $(shell find bindings-jvm/{micrometer,spring} -name target -prune -o -type f -not -name api.txt -print)
+	rm -rf $@ $@.new bindings-jvm/{micrometer,spring}/target
+	$(jvm_mvn) $(jvm_artifacts) deploy -Dmaven.install.skip -DaltDeploymentRepository=folder::file://$(abspath $@.new)
+	mv $@.new $@
+
 install-jvm: $(JVM_JAR)
-	sed 's/$${revision}/$(VERSION)/' bindings-jvm/pom.xml > $(jvm)/installed.pom
-	$(jvm_mvn) org.apache.maven.plugins:maven-install-plugin:3.1.4:install-file \
-	  -Dfile=$(jvm)/libbreaker-$(VERSION).jar -DpomFile=$(jvm)/installed.pom
+	$(jvm_user_mvn) $(jvm_artifacts) install
 
 api-jvm: $(JVM_JAR)
 	$(jvm_api) > bindings-jvm/api.txt
@@ -42,6 +53,9 @@ test-jvm: dist-jvm
 	java -Dlibbreaker.backend=jna $(jvm_junit)
 	$(jvm_java22) $(jvm_junit)
 	tests/install/jar dist/libbreaker-$(VERSION).jar java $(JDK22)/bin/java
+
+test-spring: $(jvm_repository)
+	$(jvm_java22) $(call jvm_module_junit,spring)
 
 dist-jvm: $(JVM_JAR)
 	mkdir -p dist && cp $< dist/libbreaker-$(VERSION).jar

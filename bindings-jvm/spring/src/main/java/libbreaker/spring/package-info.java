@@ -1,0 +1,2 @@
+/** libbreaker in a Spring Boot application. */
+package libbreaker.spring;
