@@ -2,9 +2,13 @@
 
 import importlib
 import inspect
+import pkgutil
 import re
 
-MODULES = ["", ".httpx", ".logging", ".opentelemetry", ".prometheus", ".requests"]
+import libbreaker
+
+PUBLIC = [module.name for module in pkgutil.iter_modules(libbreaker.__path__) if not module.name.startswith("_")]
+MODULES = ["", *(f".{name}" for name in sorted(PUBLIC))]
 
 
 def signature(function) -> str:

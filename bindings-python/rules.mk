@@ -47,13 +47,14 @@ bench-python: build-python
 define python_suite
 	$2 -m venv --clear $(python_out)/$1
 	$(python_out)/$1/bin/pip install --quiet --constraint bindings-python/requirements.txt $3 \
-	  pytest httpx requests opentelemetry-sdk prometheus-client structlog cloudpickle
+	  pytest httpx httpx2 openai requests aiohttp grpcio opentelemetry-sdk prometheus-client structlog cloudpickle
 	$(python_tools) $(python_out)/$1/bin/python -m pytest --quiet
 endef
 
 # The free-threaded build has no stable ABI, so it gets a wheel of its own.
 soak-python: build-python | $(PROMTOOL) $(REDIS_SERVER) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
 	$(PYTHON) bindings-python/tests/soak.py 10000000
+	HTTPX=httpx2 $(PYTHON) -m pytest --quiet bindings-python/tests/test_http.py bindings-python/tests/test_http_*.py
 	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel))
 	rm -rf $(python_out)/free-wheel $(python_out)/sdist
 	$(maturin_build) --interpreter $(PYTHON_FREE_THREADED) --out $(python_out)/free-wheel

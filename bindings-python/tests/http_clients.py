@@ -1,15 +1,25 @@
-"""Every protected client behind one interface: a context manager that gives its registry and a `Sender`."""
+"""Every protected client behind one interface: a context manager that gives its registry and a `Sender`.
+
+With HTTPX=httpx2, the tests that take httpx from here run on that library.
+"""
 
 import asyncio
 import contextlib
+import importlib
+import json
+import os
 from collections.abc import Iterator
 
-import httpx
+import pytest
 import requests
 
-from libbreaker import Registry
-from libbreaker.httpx import AsyncBreakerTransport, BreakerTransport, guard
+from libbreaker import CallTimeoutError, CircuitOpenError, Registry
 from libbreaker.requests import BreakerAdapter
+from support import ROOT, assert_counts, until
+
+httpx = importlib.import_module(os.environ.get("HTTPX", "httpx"))
+ours = importlib.import_module(f"libbreaker.{httpx.__name__}")
+AsyncBreakerTransport, BreakerTransport, guard = ours.AsyncBreakerTransport, ours.BreakerTransport, ours.guard
 
 NETWORK_ERRORS = (
     httpx.NetworkError,
@@ -132,3 +142,24 @@ HTTPX_CLIENTS = [sync_httpx, async_httpx, sync_guard, async_guard]
 CLIENTS = [*HTTPX_CLIENTS, sync_requests]
 # These know when the client will read the whole body.
 READERS = [sync_guard, async_guard, sync_requests]
+
+every_case = pytest.mark.parametrize(
+    "case", json.loads((ROOT / "tests/http-cases.json").read_bytes()), ids=lambda case: case["name"]
+)
+
+
+def replay(server, client, case, network_errors):
+    errors = {"open": CircuitOpenError, "timeout": CallTimeoutError, "network": network_errors}
+    with client(**case["options"]) as (registry, send):
+        for step in case["requests"]:
+            with pytest.raises(errors[step["error"]]) if "error" in step else contextlib.nullcontext():
+                url, headers = server.url + step["path"], step.get("headers")
+                response = send(step.get("method", "GET"), url, step.get("body"), headers=headers)
+                assert (response.status_code, response.text) == (step["status"], step["text"])
+        until(lambda: server.stats()["hangs_closed"] == case.get("hangs_closed", 0))
+    assert list(registry.snapshot().breakers) == [server.url]
+    assert_counts(registry.get(server.url), **case["snapshot"])
+    if "seen" in case:
+        assert server.stats()["requests"] == case["seen"]
+    if "open_for" in case:
+        assert case["open_for"][0] <= registry.get(server.url).snapshot().retry_after * 1000 <= case["open_for"][1]

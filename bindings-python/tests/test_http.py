@@ -1,21 +1,19 @@
-import contextlib
-import json
-
-import httpx
 import pytest
 import requests
 
-from http_clients import CLIENTS, NETWORK_ERRORS
-from libbreaker import CallTimeoutError, CircuitOpenError, ConfigError, Registry
-from libbreaker.httpx import AsyncBreakerTransport, BreakerTransport, guard
+from http_clients import (
+    CLIENTS,
+    NETWORK_ERRORS,
+    AsyncBreakerTransport,
+    BreakerTransport,
+    every_case,
+    guard,
+    httpx,
+    replay,
+)
+from libbreaker import CallTimeoutError, ConfigError, Registry
 from libbreaker.requests import BreakerAdapter
-from support import ROOT, assert_counts, until
-
-ERRORS = {
-    "open": CircuitOpenError,
-    "timeout": CallTimeoutError,
-    "network": NETWORK_ERRORS,
-}
+from support import assert_counts
 
 
 @pytest.fixture(params=CLIENTS)
@@ -23,21 +21,9 @@ def client(request):
     return request.param
 
 
-@pytest.mark.parametrize("case", json.loads((ROOT / "tests/http-cases.json").read_bytes()), ids=lambda c: c["name"])
+@every_case
 def test_case(server, client, case):
-    with client(**case["options"]) as (registry, send):
-        for step in case["requests"]:
-            with pytest.raises(ERRORS[step["error"]]) if "error" in step else contextlib.nullcontext():
-                url, headers = server.url + step["path"], step.get("headers")
-                response = send(step.get("method", "GET"), url, step.get("body"), headers=headers)
-                assert (response.status_code, response.text) == (step["status"], step["text"])
-        until(lambda: server.stats()["hangs_closed"] == case.get("hangs_closed", 0))
-    assert list(registry.snapshot().breakers) == [server.url]
-    assert_counts(registry.get(server.url), **case["snapshot"])
-    if "seen" in case:
-        assert server.stats()["requests"] == case["seen"]
-    if "open_for" in case:
-        assert case["open_for"][0] <= registry.get(server.url).snapshot().retry_after * 1000 <= case["open_for"][1]
+    replay(server, client, case, NETWORK_ERRORS)
 
 
 def test_a_timeout_is_retried_and_is_the_clients_kind_of_error_too(server, client):

@@ -7,7 +7,6 @@ import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 import requests
 import urllib3
@@ -16,14 +15,15 @@ from http_clients import (
     CLIENTS,
     HTTPX_CLIENTS,
     READERS,
+    BreakerTransport,
     async_guard,
+    httpx,
     session_with,
     sync_guard,
     sync_httpx,
     sync_requests,
 )
 from libbreaker import CallTimeoutError
-from libbreaker.httpx import BreakerTransport
 from libbreaker.requests import BreakerAdapter
 from support import assert_counts, hang, raising, spawn, until
 
@@ -90,7 +90,7 @@ def test_what_requests_refuses_to_send(server, method, more, error):
 def test_a_timeout_that_is_text(server, client):
     with client(timeout="1min", **STRICT) as (registry, send):
         with pytest.raises((TypeError, ValueError), match=r"must be (a number of seconds|an int, float)"):
-            send("GET", f"{server.url}/echo", timeout="5")
+            send("GET", f"{server.url}/echo", timeout="5" if client is sync_requests else ("5", "5"))
         gc.collect()  # The standard library leaves open the socket that refused the timeout.
     assert_neutral(registry)
 

@@ -5,12 +5,11 @@ import gc
 import io
 import weakref
 
-import httpx
 import pytest
 import requests
 import urllib3
 
-from http_clients import CLIENTS, HTTPX_CLIENTS, NETWORK_ERRORS, READERS, async_guard, async_httpx, sync_requests
+from http_clients import CLIENTS, HTTPX_CLIENTS, NETWORK_ERRORS, READERS, async_guard, async_httpx, httpx, sync_requests
 from libbreaker import CallTimeoutError, CircuitOpenError
 from support import assert_counts, record, spawn, until
 

@@ -6,13 +6,21 @@ import os
 import pickle
 from unittest import mock
 
-import httpx
 import pytest
 import requests
 
-from http_clients import Sender, async_guard, sending_async, session_with, sync_guard, sync_requests
+from http_clients import (
+    BreakerTransport,
+    Sender,
+    async_guard,
+    guard,
+    httpx,
+    sending_async,
+    session_with,
+    sync_guard,
+    sync_requests,
+)
 from libbreaker import CircuitOpenError, ConfigError, ManualClock, Registry, default_registry
-from libbreaker.httpx import BreakerTransport, guard
 from libbreaker.requests import BreakerAdapter
 from support import assert_counts, run_script
 

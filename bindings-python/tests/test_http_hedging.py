@@ -3,13 +3,11 @@
 import asyncio
 import contextlib
 
-import httpx
 import pytest
 import requests
 
-from http_clients import CLIENTS
+from http_clients import CLIENTS, AsyncBreakerTransport, guard, httpx
 from libbreaker import CallTimeoutError, InjectedError, Registry
-from libbreaker.httpx import AsyncBreakerTransport, guard
 from support import PATIENCE, assert_counts, settle, spawn
 
 
