@@ -18,6 +18,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The version of this header. breaker_version gives that of the library.
+#define BREAKER_VERSION "0.1.0"
+#define BREAKER_VERSION_MAJOR 0
+#define BREAKER_VERSION_MINOR 1
+#define BREAKER_VERSION_PATCH 0
+
 // A breaker.
 typedef struct breaker_t breaker_t;
 

@@ -29,8 +29,11 @@ define install_c
 	install -D -m 644 -t "$1/lib" target/release/libbreaker.a
 	install -m 755 $(C_LIB) "$1/lib/libbreaker.so.1"
 	ln -sf libbreaker.so.1 "$1/lib/libbreaker.so"
-	install -d "$1/lib/pkgconfig"
-	sed 's/@VERSION@/$(VERSION)/' bindings-c/libbreaker.pc.in >"$1/lib/pkgconfig/libbreaker.pc"
+	install -d "$1"/lib/{libbreaker-static,pkgconfig,cmake/libbreaker}
+	ln -sf ../libbreaker.a "$1/lib/libbreaker-static/libbreaker.a"
+	for file in pkgconfig/libbreaker{,-link}.pc cmake/libbreaker/libbreaker-config{,-version}.cmake; do \
+	  sed 's/@VERSION@/$(VERSION)/' bindings-c/package/$${file##*/} >"$1/lib/$$file"; \
+	done
 endef
 
 # It does not build what is there already, since under sudo there is often no Cargo.
@@ -41,7 +44,7 @@ package-c: build-c
 	rm -rf $(C_STAGE)
 	$(call install_c,$(C_STAGE))
 	cp LICENSE* $(C_STAGE)
-	cp docs/c.md $(C_STAGE)/README.md
+	scripts/copy-manual docs/c.md $(C_STAGE)
 	tar --create --gzip --owner=0 --group=0 --file $(C_STAGE).tar.gz --directory $(C_OUT) $(C_PACKAGE)
 
 dist-c: package-c
@@ -60,24 +63,26 @@ lint-c: build-c | $(CBINDGEN)
 c_program = $(CC) -std=c11 -g -O1 -pthread $(C_WARNINGS) -I$(C_STAGE)/include $1 $2 \
 	-L$(C_STAGE)/lib -Wl,-rpath,$(C_STAGE)/lib -lbreaker -o $(C_OUT)/$(basename $(notdir $1))
 
-test-c: package-c | $(JANSSON) $(CURL_CONFIG)
+test-c: package-c | $(JANSSON) $(CURL_CONFIG) $(CMAKE)
 	$(call c_program,bindings-c/tests/scenarios.c,$(C_SANITIZERS) -I$(tools)/jansson/include $(JANSSON) -Xlinker -rpath=$(dir $(JANSSON)))
 	$(C_OUT)/scenarios tests/scenarios/*.json
 	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1' \
 	  '"log": ["opened"]' '"nested": [5], "remaining": 6' '"state": "closed", "dance": 1' '"at": 0}], "dance": [{'; do \
 	  { ! $(C_OUT)/scenarios <(echo "[{\"name\": \"x\", \"options\": {}, \"steps\": [{$$step}]}]") 2>&1; } | grep -F 'x: wrong' >/dev/null; \
 	done
-	for name in api tasks policies adaptive released misuse threads fuzz; do \
+	for name in api tasks policies adaptive rules released misuse threads fuzz; do \
 	  $(call c_program,bindings-c/tests/$$name.c,$(C_SANITIZERS)); $(C_OUT)/$$name; \
 	done
 	$(call c_program,bindings-c/tests/store.c,$(C_SANITIZERS))
 	folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; $(C_OUT)/store $$folder
 	$(call c_program,bindings-c/tests/allocation.c)
 	$(C_OUT)/allocation
+	$(call c_program,bindings-c/tests/fork.c)
+	$(C_OUT)/fork
 	$(call c_program,examples/c/curl.c,-I$(tools)/curl/include $(tools)/curl/lib/libcurl.so -Xlinker -rpath=$(tools)/curl/lib)
 	coproc node examples/demo/server.mjs --exit-with-stdin; read -r url <&$${COPROC[0]}; \
 	  no_proxy=127.0.0.1 $(C_OUT)/curl $$url | diff -u bindings-c/tests/curl.expected -
-	tests/install/c-archive $(C_STAGE).tar.gz
+	tests/install/c-archive $(C_STAGE).tar.gz $(CMAKE)
 
 bench-c: package-c
 	$(call c_program,bench/c/bench.c,-O2)

@@ -24,7 +24,7 @@ package-cli: build-cli
 	rm -rf $(CLI_OUT)
 	mkdir -p $(CLI_OUT)/$(CLI_PACKAGE)
 	cp $(BREAKER) LICENSE-* $(CLI_OUT)/$(CLI_PACKAGE)
-	cp docs/command.md $(CLI_OUT)/$(CLI_PACKAGE)/README.md
+	scripts/copy-manual docs/command.md $(CLI_OUT)/$(CLI_PACKAGE)
 	tar --create --gzip --owner=0 --group=0 --file $(CLI_OUT)/$(CLI_PACKAGE).tar.gz --directory $(CLI_OUT) $(CLI_PACKAGE)
 	rm -r $(CLI_OUT)/$(CLI_PACKAGE)
 

@@ -58,6 +58,10 @@ CURL_CONFIG := $(tools)/curl/bin/curl-config
 $(CURL_CONFIG):
 	$(call conda,curl,libcurl)
 
+CMAKE := $(or $(shell command -v cmake),$(tools)/cmake/bin/cmake)
+$(CMAKE):
+	$(call conda,cmake,cmake)
+
 CBINDGEN := $(tools)/cbindgen/bin/cbindgen
 $(CBINDGEN):
 	cargo install --quiet --debug --root $(tools)/cbindgen --version 0.29.4 cbindgen

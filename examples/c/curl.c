@@ -38,14 +38,11 @@ static breaker_outcome_t get(void *context, breaker_attempt_t *attempt) {
     if (code != CURLE_OK) {
         return code == CURLE_OPERATION_TIMEDOUT ? BREAKER_OUTCOME_TIMED_OUT : BREAKER_OUTCOME_FAILURE;
     }
-    curl_off_t asked_seconds = 0;
-    curl_easy_getinfo(request->curl, CURLINFO_RETRY_AFTER, &asked_seconds);
-    if (asked_seconds > 0) {
-        attempt->retry_after_ms = (double)asked_seconds * 1000;
+    struct curl_header *asked;
+    if (curl_easy_header(request->curl, "Retry-After", 0, CURLH_HEADER, -1, &asked) == CURLHE_OK) {
+        attempt->retry_after_ms = breaker_http_retry_after(asked->value);
     }
-    /* A 404 is an answer from a server that works. */
-    bool unwell = request->status >= 500 || request->status == 408 || request->status == 429;
-    return unwell ? BREAKER_OUTCOME_FAILURE : BREAKER_OUTCOME_SUCCESS;
+    return breaker_http_is_failure(request->status) ? BREAKER_OUTCOME_FAILURE : BREAKER_OUTCOME_SUCCESS;
 }
 
 static breaker_status_t use_cache(void *context, const breaker_result_t *result) {

@@ -29,8 +29,10 @@ mod ending;
 mod error;
 mod event;
 mod executor;
+pub mod grpc_rules;
 mod hedge;
 mod hooks;
+pub mod http_rules;
 mod interpreter;
 mod listeners;
 mod log_guard;
@@ -60,7 +62,8 @@ pub use event::{Event, Monitor, Opening};
 pub use executor::Executor;
 #[doc(inline)]
 pub use libbreaker_core::{
-    ConfigError, EventKind, Form, Mode, Reason, Rule, State, Status, log_guard::ErrorHistory,
+    ConfigError, EventKind, Form, Mode, Outcome, Reason, Rule, State, Status,
+    log_guard::ErrorHistory,
 };
 #[doc(inline)]
 pub use libbreaker_host::ManualClock;

@@ -17,8 +17,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll};
 
 use http::{Request, Response, header::RETRY_AFTER};
-use libbreaker_core::time::{MILLISECOND, Nanos};
-use libbreaker_core::{Permit, http as rules};
+use libbreaker_core::Permit;
+use libbreaker_core::time::Nanos;
 use tower_layer::Layer;
 use tower_service::Service;
 
@@ -27,9 +27,11 @@ pub use body::{WatchedBody, WatchingLayer, WatchingService};
 use self::body::Watch;
 use self::copies::{Copies, NoCopy};
 use crate::hooks::Hooks;
+use crate::http_rules as rules;
+use crate::options::nanos;
 use crate::run::Adapter;
 use crate::{BoxError, Breaker, ConfigError, Error, Options, Registry, Status};
-use libbreaker_host::{Engine, Time};
+use libbreaker_host::Engine;
 
 type Reader<A, R> = Arc<dyn Fn(&A) -> R + Send + Sync>;
 
@@ -223,7 +225,7 @@ fn is_callers_fault(error: &(dyn std::error::Error + 'static)) -> bool {
 fn asked_wait<R>(error: &Error<BoxError, Response<R>>) -> Option<Nanos> {
     let Error::FailedResult(response) = error else { return None };
     let header = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    rules::retry_after(header, Time::System.unix_ms().saturating_mul(MILLISECOND))
+    rules::retry_after(header).map(nanos)
 }
 
 impl<B> Clone for BreakerLayer<B> {

@@ -126,7 +126,7 @@ def constants(header: Header) -> str:
         return f"static final {'double' if '.' in value else 'int'} {name} = {value};"
 
     # Events are read by their positions in the schema, and never as bits.
-    wanted = {name: value for name, value in header.constants.items() if not re.match("(AT_)?EVENT_", name)}
+    wanted = {name: value for name, value in header.constants.items() if not re.match("(AT_)?EVENT_|VERSION", name)}
     return f"""\
 /** The constants of breaker.h, without their prefix. */
 final class Header {{
