@@ -18,6 +18,13 @@ const { essential, rest, holes } = split(wasm, readFileSync(`${GLUE}/symbols.txt
 const packed = `export const length = ${wasm.length}, essential = "${pack(essential)}",
   restLength = ${rest.length}, rest = "${pack(rest)}", holes = ${JSON.stringify(holes)};`;
 
+const PASS_OTHER_TEXT = `if (offset !== len) {
+  const bytes = cachedTextEncoder.encode(arg);
+  offset = bytes.length;
+  ptr = realloc(ptr, len, offset, 1) >>> 0;
+  getUint8ArrayMemory0().set(bytes, ptr);
+}`;
+
 const generated = {
   glue() {
     const source = readFileSync(`${GLUE}/libbreaker_wasm.js`, "utf8");
@@ -26,8 +33,14 @@ const generated = {
     const methods = [...source.matchAll(functions)]
       .filter(([, name]) => name !== "check_stack")
       .map(([, name, head, body]) => `${camel(name)}${head} wasm.check_stack(); ${body}`);
-    // The default export is a loader that fetches.
-    const rest = source.replace(functions, "").replace(", __wbg_init as default", "");
+    const rest = source
+      .replace(functions, "")
+      // The default export is a loader that fetches.
+      .replace(", __wbg_init as default", "")
+      // Text is nearly always ASCII, which has a path of its own. For other text, the shortest way will do.
+      .replace(/^ {4}if \(realloc === undefined\) \{[\s\S]*?^ {4}\}/m, "")
+      .replace(/^if \(!\('encodeInto' in [\s\S]*?^\}/m, "")
+      .replace(/^ {4}if \(offset !== len\) \{[\s\S]*?^ {4}\}/m, PASS_OTHER_TEXT);
     return `${rest}
       export const exported = { ${methods.join(",\n")} };
       export { __wbg_get_imports as imports, __wbg_finalize_init as use };`;
@@ -43,12 +56,46 @@ const wasmPlugin = {
   },
 };
 
+// A user's bundle that is an ES module has no `require`, and Node before 20.16 has nothing else.
+const builtinPlugin = {
+  name: "builtin",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^node:/ }, ({ path, namespace }) =>
+      namespace === "builtin" ? { path, external: true } : { path, namespace: "builtin" },
+    );
+    onLoad({ filter: /./, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule?.("${path}") ?? require("${path}");`,
+    }));
+  },
+};
+
+// Next.js compiles a wasm file only if it is imported with this suffix.
+const suffixPlugin = {
+  name: "suffix",
+  setup({ onResolve }) {
+    onResolve({ filter: /\.wasm$/ }, ({ path }) => ({ path: `${path}?module`, external: true }));
+  },
+};
+
+const HIDDEN_BY_JSDOM = ["ReadableStream", "Request", "TextDecoder", "TextEncoder"];
+const forJsdom = {
+  inject: ["bindings-node/src/platform/globals.ts"],
+  define: Object.fromEntries(HIDDEN_BY_JSDOM.map((name) => [name, `__globals.${name}`])),
+};
 const shared = { entryPoints: ["bindings-node/src/index.ts"], bundle: true, target: "es2022", plugins: [wasmPlugin] };
+const isolate = { ...shared, format: "esm", conditions: ["workerd"] };
 await Promise.all([
-  build({ ...shared, outfile: `${LIB}/node.cjs`, platform: "node" }),
+  build({ ...shared, ...forJsdom, outfile: `${LIB}/node.cjs`, platform: "node", plugins: [wasmPlugin, builtinPlugin] }),
   // This folds the platform's constants, and so drops what only Node uses. A user's bundler could not.
-  build({ ...shared, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
-  build({ ...shared, outfile: `${LIB}/workerd.js`, format: "esm", conditions: ["workerd"], external: ["*.wasm"] }),
+  build({ ...shared, ...forJsdom, outfile: `${LIB}/browser.js`, format: "esm", minifySyntax: true }),
+  build({ ...isolate, outfile: `${LIB}/workerd.js`, external: ["*.wasm"] }),
+  build({
+    ...isolate,
+    outfile: `${LIB}/edge-light.js`,
+    plugins: [wasmPlugin, suffixPlugin],
+    // Next.js has these, but their functions only throw.
+    define: { "globalThis.process": "undefined", "globalThis.setImmediate": "undefined" },
+  }),
 ]);
 
 // Each file in entries/ is a subpath such as libbreaker/axios. All that has state must come from the one main module.
@@ -81,6 +128,10 @@ copyFileSync(`target/release/${ADDON}`, `${LIB}/libbreaker.${process.platform}-$
 // `import` leads to what `require` gives, so that a program has one set of classes and one default registry.
 const names = Object.keys(createRequire(import.meta.url)("./lib/node.cjs"));
 writeFileSync(`${LIB}/node.js`, `export { ${names.join(", ")} } from "./node.cjs";\n`);
+
+// Jest's jsdom and a browser's bundler can both `require` under the same conditions, but only the bundler heeds the
+// `browser` field of package.json, which turns this path into browser.js. esbuild applies it to relative paths alone.
+writeFileSync(`${LIB}/required.cjs`, 'module.exports = require("./node.cjs");\n');
 
 // tsc declares every module. Those that the index and the entries lead to are the public API, and the rest go.
 const declared = new Map();

@@ -17,4 +17,4 @@ bench-web: build-node $(NODE_PEERS) | $(CHROMIUM)
 	node bench/browser/bench.js > target/bench/web.json
 
 soak-web: dist-node
-	$(WEB_TEST) tests/web/runtimes.soak.js
+	$(WEB_TEST) --test-concurrency=1 tests/web/*.soak.js

@@ -15,15 +15,22 @@ export interface Member {
   readonly clearedInFleet?: boolean;
 }
 
+/** Names and values from `process.env`. Without them the addon reads those of the process. */
+export type Variables = [name: string, value: string][] | undefined;
+
 /** What only the napi engine has. */
 export interface Native {
   pathOf(path: string | URL): string;
-  load(path: string): string;
+  variables(): Variables;
+  load(path: string, variables: Variables): string;
+  setVariables(registry: number, variables: Variables): void;
   reload(registry: number): string;
   watch(registry: number, ping: () => void): boolean;
   noteErrorType(breaker: number, name: string): void;
   /** It is reached by way of this, so that a browser's bundle does not have it. */
   noteError(breaker: Member, error: unknown): void;
+  /** Next.js warns of any mention of `process.on` in the build for its edge runtime. */
+  atExit(action: () => void): void;
   listChanged(): number;
   exchange(registry: number, last: boolean): Promise<boolean>;
   closeNow(registry: number): void;

@@ -60,7 +60,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     const sent = { ...(request && defined(inherited(request))), ...defined(rest) };
 
     // A malformed request throws here, where it cannot count against the server. Another fetch may allow credentials.
-    const head = new Request(ownFetch ? url.replace(CREDENTIALS, "$1") : url, {
+    const head = new Request(absolute(ownFetch ? url.replace(CREDENTIALS, "$1") : url), {
       ...sent,
       body: body == null ? null : new Uint8Array(),
     });
@@ -163,6 +163,9 @@ function abortWithCaller(body: object, transfer: Transfer): void {
 function isRequest(value: Anything): value is Request {
   return value?.[Symbol.toStringTag] === "Request" || value instanceof Request;
 }
+
+/** Under jsdom, `Request` is Node's or a polyfill, and knows nothing of the page. */
+const absolute = (url: string): string => (globalThis.document ? new URL(url, document.baseURI).href : url);
 
 /** What a `Request` says of itself. Given any `init`, `fetch` would forget the last two. */
 function inherited({ method, headers, referrer, referrerPolicy }: Request): RequestInit {

@@ -9,7 +9,7 @@ let joined: Weak<RegistryHandle>[] | undefined;
 export function joinFleet(native: Native, registry: RegistryHandle): void {
   if (registry.inFleet || !native.watch(registry.id, follower(native))) return;
   registry.inFleet = true;
-  if (!joined) process.on("exit", () => leaveAll(native));
+  if (!joined) native.atExit(() => leaveAll(native));
   joined = [...(joined ?? []).filter((other) => other.deref()), weak(registry)];
 }
 

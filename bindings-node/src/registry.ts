@@ -1,4 +1,4 @@
-import { completeEngine, core, native } from "#platform";
+import { completeEngine, core, native, whyNoAddon } from "#platform";
 import type { Breaker } from "./breaker.js";
 import { type ManualClock, timelineOf } from "./clock.js";
 import { ConfigError } from "./errors.js";
@@ -50,16 +50,22 @@ class ConfigFile {
   constructor(readonly path: string) {}
 }
 
+/** The wasm engine ends its refusal of a store with the same words. */
+const NEEDS_ADDON = "needs the native addon; this is the wasm engine";
+
 function requireNative(feature: string): NonNullable<typeof native> {
-  if (!native) throw new ConfigError(`${feature} needs the native addon; this is the wasm engine`);
+  if (!native) throw new ConfigError(`${feature} ${NEEDS_ADDON}${whyNoAddon}`);
   return native;
 }
+
+const checkConfig = (refusal: string): void => check(refusal.endsWith(NEEDS_ADDON) ? refusal + whyNoAddon : refusal);
 
 /** Breakers by name, under one configuration. */
 export class Registry {
   /** Gives the storage of each breaker that is made from now on. */
   storageFor: RegistryOptions["storageFor"];
   readonly #handle: RegistryHandle;
+  readonly #hasFile: boolean;
 
   constructor(config?: RegistryConfig | null, options?: RegistryOptions) {
     const [{ storageFor, clock }, [unknown]] = split(options, ["storageFor", "clock"]);
@@ -68,10 +74,12 @@ export class Registry {
     this.storageFor = storageFor as RegistryOptions["storageFor"];
     const timeline = timelineOf(clock);
     completeEngine();
+    this.#hasFile = config instanceof ConfigFile;
     if (config instanceof ConfigFile) {
-      check(requireNative("Registry.load").load(config.path));
+      const { load, variables } = requireNative("Registry.load");
+      check(load(config.path, variables()));
     } else {
-      check(core.createRegistry(give(encodeConfig(config))));
+      checkConfig(core.createRegistry(give(encodeConfig(config))));
     }
     this.#handle = new RegistryHandle(timeline, (name) => this.storageFor?.(name));
     if (native) joinFleet(native, this.#handle);
@@ -144,8 +152,9 @@ export class Registry {
 
   #change(apply: () => string): void {
     this.#handle.refreshed();
+    if (this.#hasFile) native?.setVariables(this.#handle.id, native.variables());
     reserveStack(Room.Plenty);
-    check(apply());
+    checkConfig(apply());
     if (native) joinFleet(native, this.#handle);
     catchUp(this.#handle.handles(true));
   }

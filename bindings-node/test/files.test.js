@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { Worker } from "node:worker_threads";
 import { engine, Registry } from "libbreaker";
 import { assertHas, closedPort, inProcess } from "./helpers.js";
 
@@ -73,5 +75,23 @@ if (engine === "wasm") {
     const env = { BREAKER__DEFAULTS__MODE: "dry_run", BREAKER__PAYMENTS__OPEN_FOR: "45s" };
     const main = ({ Registry }, path) => Registry.load(path).get("payments").snapshot().options;
     assertHas(await inProcess(main, { env, input: save("env.toml", CLEAN) }), { mode: "dry_run", openFor: 45_000 });
+  });
+
+  test("in a worker thread, load, reload and configure read the thread's own environment", async () => {
+    function main({ Registry }, { parentPort, workerData }) {
+      const registry = Registry.load(workerData);
+      const retries = () => registry.get("payments").snapshot().options.retries;
+      const seen = [retries()];
+      process.env.BREAKER__PAYMENTS__RETRIES = "4";
+      registry.reload();
+      seen.push(retries());
+      delete process.env.BREAKER__PAYMENTS__RETRIES;
+      registry.configure({ defaults: { retries: 5 } });
+      parentPort.postMessage([...seen, retries()]);
+    }
+    const script = `import("libbreaker").then((lib) => (${main})(lib, require("node:worker_threads")))`;
+    const env = { BREAKER__PAYMENTS__RETRIES: "3" };
+    const worker = new Worker(script, { eval: true, env, workerData: save("worker.toml", CLEAN) });
+    assert.deepEqual(await once(worker, "message"), [[3, 4, 5]]);
   });
 }

@@ -2,10 +2,11 @@
 
 mod yaml;
 
-use std::fmt;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::{env, fmt};
 
 use libbreaker_core::ConfigError;
 use libbreaker_core::options::Value;
@@ -26,6 +27,9 @@ pub enum Format {
     /// YAML.
     Yaml,
 }
+
+/// The names and values of environment variables. `None` stands for those of the process.
+pub type Variables = Option<Vec<(String, String)>>;
 
 /// Reads a config that is given as text.
 pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
@@ -54,14 +58,18 @@ pub fn parse_config(text: &str, format: Format) -> Result<Draft, ConfigError> {
 
 /// Reads a file and the environment as a registry would, and connects to nothing.
 pub fn load_config(path: &Path) -> Result<Config, ConfigError> {
-    let config = load(path, true)?;
+    let config = load(path, true, None)?;
     config.store().map(Store::open).transpose().map_err(|error| within(path, error))?;
     Ok(config)
 }
 
-pub(crate) fn load(path: &Path, may_be_empty: bool) -> Result<Config, ConfigError> {
+pub(crate) fn load(
+    path: &Path,
+    may_be_empty: bool,
+    variables: Variables,
+) -> Result<Config, ConfigError> {
     let draft = read(path, may_be_empty).map_err(|error| within(path, error))?;
-    with_environment(draft)?.finish().map_err(|error| within(path, error))
+    with_environment(draft, variables)?.finish().map_err(|error| within(path, error))
 }
 
 fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
@@ -87,9 +95,14 @@ fn read(path: &Path, may_be_empty: bool) -> Result<Draft, ConfigError> {
     parse_config(&text, format)
 }
 
-pub(crate) fn with_environment(mut draft: Draft) -> Result<Draft, ConfigError> {
-    for (variable, value) in std::env::vars_os() {
-        draft.set_env(&variable.to_string_lossy(), &value.to_string_lossy())?;
+pub(crate) fn with_environment(
+    mut draft: Draft,
+    variables: Variables,
+) -> Result<Draft, ConfigError> {
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    let of_process = || env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+    for (variable, value) in variables.unwrap_or_else(of_process) {
+        draft.set_env(&variable, &value)?;
     }
     Ok(draft)
 }

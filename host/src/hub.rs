@@ -12,7 +12,7 @@ use libbreaker_core::{
 use crate::engine::waking;
 use crate::lock::Locked;
 use crate::store::Store;
-use crate::{Engine, Guarded, Host, Rank, Setup, Time, file, forks};
+use crate::{Engine, Guarded, Host, Rank, Setup, Time, Variables, file, forks};
 
 /// Named [`Engine`]s under one configuration.
 pub struct Hub<H: Host> {
@@ -27,6 +27,7 @@ struct Inside<H: Host> {
     config: Arc<Config>,
     store: Option<Arc<Store>>,
     roster: Roster<EngineHandle<H>>,
+    variables: Variables,
 }
 
 /// A hub's shared bulkheads, behind their lock.
@@ -72,16 +73,23 @@ impl<H: Host> Hub<H> {
 
     /// A hub configured by a TOML, YAML or JSON file, and by the environment.
     pub fn load(path: &Path, time: Time) -> Result<Self, ConfigError> {
+        Self::load_with(path, time, None)
+    }
+
+    /// The same, for a host whose environment is not that of the process, as in a worker of Node's.
+    pub fn load_with(path: &Path, time: Time, variables: Variables) -> Result<Self, ConfigError> {
         // A daemon may change directory before it reloads.
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         let hub = Self::empty(Some(path), time);
+        hub.set_variables(variables);
         hub.read_file(true)?;
         Ok(hub)
     }
 
     fn empty(path: Option<PathBuf>, time: Time) -> Self {
         let bulkheads = Guarded::new(Rank::Bulkheads, (Bulkheads::default(), forks()));
-        let inside = Inside { config: Arc::default(), store: None, roster: Roster::default() };
+        let (config, roster) = Default::default();
+        let inside = Inside { config, store: None, roster, variables: None };
         let (shared, inside) =
             (Arc::new(SharedBulkheads { bulkheads }), Guarded::new(Rank::Hub, inside));
         Self { time, path, shared, inside }
@@ -90,6 +98,15 @@ impl<H: Host> Hub<H> {
     /// The clock of its breakers.
     pub fn time(&self) -> &Time {
         &self.time
+    }
+
+    /// Gives the environment that `reload` and `configure` read from now on.
+    pub fn set_variables(&self, variables: Variables) {
+        self.inside.with(|inside| inside.variables = variables);
+    }
+
+    fn variables(&self) -> Variables {
+        self.inside.with(|inside| inside.variables.clone())
     }
 
     /// Reads the file and the environment again. On an error nothing changes.
@@ -102,12 +119,16 @@ impl<H: Host> Hub<H> {
         let Some(path) = &self.path else {
             return Err(ConfigError::new("this registry has no file to reload; call configure"));
         };
-        self.apply(file::load(path, may_be_empty)?).map_err(|error| file::within(path, error))
+        let config = file::load(path, may_be_empty, self.variables())?;
+        self.apply(config).map_err(|error| file::within(path, error))
     }
 
     /// Replaces the configuration. On an error nothing changes.
     pub fn configure(&self, draft: Draft) -> Result<Changes<H>, ConfigError> {
-        let draft = if self.path.is_some() { file::with_environment(draft)? } else { draft };
+        let draft = match self.path {
+            Some(_) => file::with_environment(draft, self.variables())?,
+            None => draft,
+        };
         self.apply(draft.finish()?)
     }
 

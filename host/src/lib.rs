@@ -24,7 +24,7 @@ mod store;
 pub use blocker::Blocker;
 pub use clock::{Time, system_now};
 pub use engine::{Engine, Host, Setup, first_audience};
-pub use file::{Format, load_config, parse_config};
+pub use file::{Format, Variables, load_config, parse_config};
 pub use hub::{Hub, Obtained};
 pub use limit::{limited, nearest_limit};
 pub use listeners::Listeners;

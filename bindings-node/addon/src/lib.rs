@@ -7,7 +7,7 @@ mod shell;
 use std::{ffi::c_void, path::Path, ptr, sync::Arc};
 
 use libbreaker_bridge::{Bridge, Buffer};
-use libbreaker_host::{Hub, Time};
+use libbreaker_host::{Hub, Time, Variables};
 use napi::bindgen_prelude::{AsyncTask, Float64ArraySlice, Function};
 use napi::{Env, Error, Result, Task, check_status, sys};
 use napi_derive::napi;
@@ -61,8 +61,14 @@ macro_rules! export {
 libbreaker_bridge::exports!(export);
 
 #[napi(catch_unwind)]
-pub fn load(env: Env, path: String) -> Result<String> {
-    with(env, |bridge| bridge.add_registry(Hub::load(Path::new(&path), Time::System).map(Arc::new)))
+pub fn load(env: Env, path: String, variables: Variables) -> Result<String> {
+    let hub = Hub::load_with(Path::new(&path), Time::System, variables);
+    with(env, |bridge| bridge.add_registry(hub.map(Arc::new)))
+}
+
+#[napi(catch_unwind)]
+pub fn set_variables(env: Env, registry: u32, variables: Variables) -> Result<()> {
+    hub(env, registry).map(|hub| hub.set_variables(variables))
 }
 
 #[napi(catch_unwind)]

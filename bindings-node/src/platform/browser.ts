@@ -6,5 +6,6 @@ export { carrier } from "./stack-carrier.js";
 
 export const { core, buffer } = startEmbedded();
 export const native: Native | undefined = undefined;
+export const whyNoAddon = "";
 export const SHARES_TIMER = true;
 export const warn = (error: unknown): void => console.warn(error);

@@ -1,17 +1,42 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { Core } from "../bridge.js";
-import { BUFFER_LENGTH, type Carrier, type Engine, type Native } from "../core.js";
+import { BUFFER_LENGTH, type Carrier, type Engine, type Native, type Variables } from "../core.js";
 import { noteError } from "../error-type.js";
+
+const LEAVE_EXTERNAL =
+  "If this program is bundled, leave libbreaker out of the bundle and install it beside it: " +
+  '--external:libbreaker for esbuild, externals: { libbreaker: "node-commonjs libbreaker" } for webpack, ' +
+  'or serverExternalPackages: ["libbreaker"] for Next.js.';
+
+/** Follows an error that the addon would have avoided. */
+export let whyNoAddon = ", which LIBBREAKER_ENGINE asks for";
+
+/** A worker thread and a Jest test each have a `process.env` of their own, which native code does not see. */
+function variables(): Variables {
+  try {
+    return Object.entries(process.env).map(([name, value]) => [name, String(value ?? "")]);
+  } catch {
+    // Deno, without permission to read the environment.
+    return undefined;
+  }
+}
 
 function loadAddon(): Engine & { native: Native } {
   // Unlike `require`, this is left alone by bundlers, and gives each copy of this module an addon state of its own.
   const addon = { exports: {} as Core & Native & { attach(numbers: Float64Array): void } };
+  // A bundle that is an ES module has no `__dirname`.
+  if (typeof __dirname !== "string") throw new Error("its folder is unknown");
   process.dlopen(addon, `${__dirname}/libbreaker.${process.platform}-${process.arch}.node`);
   const numbers = new Float64Array(new ArrayBuffer(BUFFER_LENGTH * Float64Array.BYTES_PER_ELEMENT));
   addon.exports.attach(numbers);
   const pathOf = (path: string | URL): string =>
     typeof path === "string" ? path : require("node:url").fileURLToPath(path);
-  return { core: addon.exports, native: { ...addon.exports, pathOf, noteError }, buffer: () => numbers };
+  const atExit = (action: () => void): void => void process.on("exit", action);
+  return {
+    core: addon.exports,
+    native: { ...addon.exports, pathOf, variables, atExit, noteError },
+    buffer: () => numbers,
+  };
 }
 
 const embedded = (): typeof import("./embedded.js") => require("./embedded.js");
@@ -28,11 +53,13 @@ function wanted(): string | undefined {
 
 function load(engine: string | undefined): Engine & { native?: Native } {
   if (engine === "wasm") return loadWasm();
-  if (engine === "napi") return loadAddon();
-  if (engine) throw new Error(`LIBBREAKER_ENGINE must be napi or wasm, not "${engine}"`);
+  if (engine && engine !== "napi") throw new Error(`LIBBREAKER_ENGINE must be napi or wasm, not "${engine}"`);
   try {
     return loadAddon();
-  } catch {
+  } catch (cause) {
+    const problem = `addon did not load (${(cause as Error).message}). ${LEAVE_EXTERNAL}`;
+    if (engine) throw new Error(`LIBBREAKER_ENGINE is napi, but the native ${problem}`, { cause });
+    whyNoAddon = `, because the ${problem}`;
     return loadWasm();
   }
 }
