@@ -1,13 +1,34 @@
 import { execFile } from "node:child_process";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after } from "node:test";
 import { promisify } from "node:util";
 import { startServer } from "../../examples/demo/server.mjs";
 
 /** What tests/install/npm/use.js must report. */
 export const EXPECTED = "status 200, status 503, TimeoutError, open";
+
+const ROOT = new URL("../../", import.meta.url);
+
+/** The libraries that the subpaths adapt. */
+export const PEERS = Object.keys(JSON.parse(readFileSync(new URL("package.json", ROOT))).peerDependencies);
+
+export const SUBPATHS = readdirSync(new URL("bindings-node/src/entries", ROOT))
+  .filter((file) => file.endsWith(".ts"))
+  .map((file) => `libbreaker/${file.slice(0, -".ts".length)}`);
+
+/** The others adapt libraries that only Node can run. */
+export const BROWSER_SUBPATHS = SUBPATHS.filter((path) => /http|axios|opentelemetry/.test(path));
+
+/** Gives a consumer the checkout's copy of each peer that it lacks, which spares a download. */
+export function linkPeers(folder) {
+  for (const peer of PEERS) {
+    const link = join(folder, "node_modules", peer);
+    mkdirSync(dirname(link), { recursive: true });
+    if (!existsSync(link)) symlinkSync(new URL(`node_modules/${peer}`, ROOT), link);
+  }
+}
 
 /** Copies tests/install/npm out of the checkout, and installs the tarball that TARBALL names and any `extras` there. */
 export async function installConsumer(...extras) {

@@ -1,5 +1,7 @@
 import * as lib from "libbreaker";
 import * as vitest from "vitest";
-import defineTests from "./fake-timers.cjs";
+import fakeTimers from "./fake-timers.cjs";
+import sandbox from "./sandbox.cjs";
 
-defineTests(lib, vitest, vitest.vi);
+vitest.describe("fake timers", () => fakeTimers(lib, vitest, vitest.vi));
+vitest.describe("sandbox", () => sandbox(lib, vitest));
