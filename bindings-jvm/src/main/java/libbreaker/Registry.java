@@ -1,7 +1,10 @@
 package libbreaker;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.lang.ref.Cleaner;
 import java.lang.ref.WeakReference;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -11,7 +14,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.ToIntFunction;
@@ -40,6 +45,8 @@ public final class Registry implements AutoCloseable {
     private final Map<String, Breaker> kept = new HashMap<>();
     private int sweepAt = FIRST_SWEEP;
     private volatile Function<String, ? extends Storage> storageFor;
+    private volatile BiConsumer<String, BreakerBuilder> optionsFor = (name, options) -> {};
+    private final List<Consumer<Breaker>> newBreakerListeners = new CopyOnWriteArrayList<>();
 
     /** With no configuration. */
     public Registry() {
@@ -89,6 +96,27 @@ public final class Registry implements AutoCloseable {
                 make(out -> Native.abi().breaker_registry_load(Native.utf8(path.toString()), 0, out)));
     }
 
+    /** With the structure of a config file, and the {@code BREAKER__} variables. It has no file to reload. */
+    public static Registry withEnvironment(Map<String, ?> config) {
+        if (System.getenv().keySet().stream().noneMatch(name -> name.matches("(?i)BREAKER__.*"))) {
+            return new Registry(config);
+        }
+        // The core reads the environment only along with a file. This one is for its owner's eyes alone.
+        try {
+            Path folder = Path.of(System.getProperty("libbreaker.tmpdir", System.getProperty("java.io.tmpdir")));
+            Path file = Files.createTempFile(folder.toAbsolutePath(), "libbreaker", ".json");
+            try {
+                return load(Files.writeString(file, json("config", config, 0)));
+            } catch (ConfigException refused) {
+                throw new ConfigException(refused.getMessage().replace(file + ": ", ""));
+            } finally {
+                Files.delete(file);
+            }
+        } catch (IOException error) {
+            throw new UncheckedIOException("reading the BREAKER__ variables needs a temporary file", error);
+        }
+    }
+
     /** The registry of {@link #circuitFor}. */
     public static Registry defaultRegistry() {
         return defaultRegistry != null ? defaultRegistry : makeDefault();
@@ -124,21 +152,38 @@ public final class Registry implements AutoCloseable {
             return found;
         }
         BreakerBuilder builder = Breaker.builder(name);
+        optionsFor.accept(name, builder);
         options.accept(builder);
         Function<String, ? extends Storage> source = storageFor;
         if (builder.storage == null && source != null) {
             builder.storage = source.apply(name);
         }
+        boolean isNew;
         synchronized (known) {
             found = find(name);
-            if (found == null) {
+            isNew = found == null;
+            if (isNew) {
                 found = new Breaker(builder, this,
                         (text, given, out) -> Native.abi().breaker_registry_get(handle, text, given, out));
                 known.put(name, new Known(found));
                 keep(found);
             }
         }
-        return found.prepare();
+        found.prepare();
+        if (isNew) {
+            announce(found);
+        }
+        return found;
+    }
+
+    private void announce(Breaker breaker) {
+        for (Consumer<Breaker> listener : newBreakerListeners) {
+            try {
+                listener.accept(breaker);
+            } catch (Throwable thrown) {
+                Warnings.threw("a listener", breaker.name(), thrown);
+            }
+        }
     }
 
     private Breaker find(String name) {
@@ -178,6 +223,11 @@ public final class Registry implements AutoCloseable {
     /** Gives each breaker made from now on the storage for its name, unless that is null or it brings its own. */
     public void setStorageFor(Function<String, ? extends Storage> storageFor) {
         this.storageFor = storageFor;
+    }
+
+    /** Gives each breaker made from now on the options for its name, before those that {@code get} is given. */
+    public void setOptionsFor(BiConsumer<String, BreakerBuilder> optionsFor) {
+        this.optionsFor = Objects.requireNonNull(optionsFor, "optionsFor");
     }
 
     /** Replaces the configuration. Breakers keep their state, and on an error nothing changes. */
@@ -220,6 +270,13 @@ public final class Registry implements AutoCloseable {
     /** As {@link Breaker#on}, for all its breakers, present and future. */
     public Subscription on(Event.Kind kind, Consumer<? super Event> listener) {
         return listeners.add(kind, listener);
+    }
+
+    /** Calls the listener with each breaker made from now on, on the thread that made it. What it throws is logged. */
+    public Subscription onNewBreaker(Consumer<? super Breaker> listener) {
+        Consumer<Breaker> entry = listener::accept;
+        newBreakerListeners.add(entry);
+        return () -> newBreakerListeners.remove(entry);
     }
 
     private void hear(long kinds) {

@@ -1,0 +1,2 @@
+/** A registry's metrics in Micrometer. */
+package libbreaker.micrometer;
