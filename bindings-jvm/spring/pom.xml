@@ -67,6 +67,12 @@
       <version>3.5.16</version>
       <optional>true</optional>
     </dependency>
+    <!-- Only so that javac can read the annotations on the health types. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-annotations</artifactId>
+      <optional>true</optional>
+    </dependency>
     <dependency>
       <groupId>org.springframework</groupId>
       <artifactId>spring-tx</artifactId>
