@@ -42,3 +42,27 @@ bench-fleet: build-node build-python build-jvm build-cli | $(REDIS_SERVER)
 	$(fleet_python) bench/fleet/bench.py target/bench/fleet.json
 	$(compile_member)
 	$(member_classpath) $(fleet_python) bench/fleet/steering.py target/bench/fleet-steering.json $(BREAKER)
+
+# The manual's advice on moving over, beside the libraries that it names.
+.PHONY: test-migration test-resilience4j
+test: test-migration
+test-migration: test-resilience4j build-node build-python $(NODE_PEERS) $(pybreaker)
+	node --test --test-reporter=dot tests/migration/*.test.js
+	$(PYTHON) -m pytest --quiet tests/migration
+
+migration := target/migration
+# JUnit is the one that the Java binding's build has fetched.
+migration_path = $(JVM_JAR):$(jvm)/dependency/*:$(migration)/jars/*
+
+$(migration)/jars/fetched: tests/migration/pom.xml | $(JDK22)
+	rm -rf $(@D)
+	$(jvm_mvn) --file $< org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies -DoutputDirectory=$(CURDIR)/$(@D)
+	touch $@
+
+# Shallow stack traces, since most of the time would go on those of simulated failures.
+test-resilience4j: build-jvm $(migration)/jars/fetched
+	rm -rf $(migration)/classes
+	$(JDK22)/bin/javac -Xlint:all,-classfile -Werror -cp '$(migration_path)' -d $(migration)/classes \
+	  $$(scripts/doc-examples java java $(migration) docs/migrating.md) tests/migration/*.java
+	$(jvm_java22) -XX:MaxJavaStackTraceDepth=12 -cp '$(migration_path):$(migration)/classes' $(jvm_launcher) --scan-classpath $(migration)/classes \
+	  --config junit.jupiter.execution.timeout.thread.mode.default=separate_thread
