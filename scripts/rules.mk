@@ -30,12 +30,14 @@ test-scripts:
 
 # The pages that belong to no one host. Their examples run inside the checkout, where Node finds the package by name.
 neutral_pages := README.md $(patsubst %,docs/%.md,adaptive behaviour calls configuration extending observability options recipes tuning)
+# The blocks that go to recipes/ are modules, which test-recipes drives.
+standalone := grep -v /target/docs/recipes/
 test-docs: build-node build-python
 	rm -rf target/docs
 	scripts/doc-examples toml toml target/docs $(neutral_pages)
 	scripts/doc-examples yaml yaml target/docs $(neutral_pages)
-	scripts/doc-examples js mjs $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 node)
-	scripts/doc-examples python py $(CURDIR)/target/docs $(neutral_pages) | (cd target/docs && xargs -t -n 1 $(PYTHON))
+	scripts/doc-examples js mjs $(CURDIR)/target/docs $(neutral_pages) | $(standalone) | (cd target/docs && xargs -t -n 1 node)
+	scripts/doc-examples python py $(CURDIR)/target/docs $(neutral_pages) | $(standalone) | (cd target/docs && xargs -t -n 1 $(PYTHON))
 
 # Each of these compiles from nothing, which is why `make test` leaves them out.
 test-installs:

@@ -66,3 +66,15 @@ test-resilience4j: build-jvm $(migration)/jars/fetched
 	  $$(scripts/doc-examples java java $(migration) docs/migrating.md) tests/migration/*.java
 	$(jvm_java22) -XX:MaxJavaStackTraceDepth=12 -cp '$(migration_path):$(migration)/classes' $(jvm_launcher) --scan-classpath $(migration)/classes \
 	  --config junit.jupiter.execution.timeout.thread.mode.default=separate_thread
+
+.PHONY: test-recipes
+test: test-recipes
+
+# The JavaScript recipes import a stand-in from their own folder, so the tests join them there.
+test-recipes: build-node build-python
+	rm -rf target/recipes
+	scripts/doc-examples js mjs target/recipes docs/recipes.md >/dev/null
+	scripts/doc-examples python py target/recipes docs/recipes.md >/dev/null
+	cp tests/recipes/*.mjs target/recipes/recipes
+	node --test --test-reporter=dot --test-timeout=120000 target/recipes/recipes/*.test.mjs
+	$(PYTHON) -m pytest --quiet -o pythonpath=target/recipes/recipes tests/recipes
