@@ -82,6 +82,7 @@ impl Plan {
         visit.call(&self.fallback)?;
         let Some(client) = &self.client else { return Ok(()) };
         visit.call(&client.judge)?;
+        visit.call(&client.may_retry_after)?;
         visit.call(&client.blame)?;
         visit.call(&client.fault)?;
         visit.call(&client.watch)

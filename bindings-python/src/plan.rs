@@ -6,6 +6,7 @@ use libbreaker_core::time::Nanos;
 use pyo3::prelude::*;
 
 use crate::circuit::Circuit;
+use crate::interpreter::{Object, call};
 
 #[pyclass(frozen)]
 pub struct Plan {
@@ -56,14 +57,18 @@ impl Gives {
     }
 }
 
-/// The rules of an HTTP adapter, whose client keeps to the time limit even when it is sync.
+/// The rules of an HTTP or gRPC adapter, whose client keeps to the time limit even when it is sync.
 #[derive(FromPyObject)]
 pub struct Client {
     /// Gives the error for a response that is a failure, and otherwise `None`.
     pub judge: Py<PyAny>,
     pub may_retry: bool,
     pub timeout_error: Py<PyAny>,
-    /// Gives `"refused"` or `"ignored"` for an error that is not the dependency's, or else `None`.
+    /// Narrows `may_retry` by the error that an attempt has ended with.
+    #[pyo3(default)]
+    pub may_retry_after: Option<Py<PyAny>>,
+    /// Gives `"refused"` or `"ignored"` for an error that is not the dependency's, `"answered"` for
+    /// one that shows that the dependency works, or else `None`.
     #[pyo3(default)]
     pub blame: Option<Py<PyAny>>,
     /// Is given the response that counted as a success, and its [`Body`](crate::body::Body).
@@ -91,6 +96,13 @@ impl Plan {
     #[inline]
     pub fn may_repeat(&self) -> bool {
         self.client.as_ref().is_none_or(|client| client.may_retry)
+    }
+
+    pub fn may_repeat_after(&self, error: &Object<'_>) -> PyResult<bool> {
+        match self.client.as_ref().and_then(|client| client.may_retry_after.as_ref()) {
+            Some(ask) if self.may_repeat() => call(ask.bind(error.py()), (error,))?.is_truthy(),
+            _ => Ok(self.may_repeat()),
+        }
     }
 
     /// What makes its timeouts, if that is not `CallTimeoutError` itself.

@@ -148,8 +148,8 @@ every_case = pytest.mark.parametrize(
 )
 
 
-def replay(server, client, case, network_errors):
-    errors = {"open": CircuitOpenError, "timeout": CallTimeoutError, "network": network_errors}
+def replay(server, client, case, network_errors, timeout_error=CallTimeoutError):
+    errors = {"open": CircuitOpenError, "timeout": timeout_error, "network": network_errors}
     with client(**case["options"]) as (registry, send):
         for step in case["requests"]:
             with pytest.raises(errors[step["error"]]) if "error" in step else contextlib.nullcontext():

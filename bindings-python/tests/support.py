@@ -82,3 +82,8 @@ def run_python(*arguments):
 
 def run_script(code):
     return run_python("-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(code))
+
+
+def examples_in(page, folder):
+    paths = run_python(ROOT / "scripts/doc-examples", "python", "py", folder, ROOT / "docs" / page).splitlines()
+    return [Path(path).read_text() for path in paths]

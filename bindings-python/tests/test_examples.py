@@ -1,6 +1,14 @@
+import contextlib
+import http.client
 import socket
+import urllib.request
+from types import SimpleNamespace
 
-from support import PATIENCE, ROOT, run_python
+import pytest
+
+from http_clients import every_case, replay
+from libbreaker import Registry
+from support import PATIENCE, ROOT, examples_in, run_python
 
 EXAMPLES = ROOT / "examples/python"
 
@@ -28,11 +36,32 @@ def test_the_statsd_monitor():
     assert metrics[2:] == ["open:1|g", "open:0|g"]
 
 
-def test_the_manuals_code_runs(tmp_path, monkeypatch, server):
+@pytest.mark.parametrize("page", ["python.md", "python-clients.md"])
+def test_the_manuals_code_runs(tmp_path, monkeypatch, server, page):
     monkeypatch.chdir(tmp_path)
-    for path in run_python(ROOT / "scripts/doc-examples", "python", "py", ".", ROOT / "docs/python.md").splitlines():
-        code = (tmp_path / path).read_text().replace("https://api.example.com", server.url)
-        run_python("-c", code.replace("https://", "http://"))
+    for code in examples_in(page, tmp_path):
+        # Those that need a gRPC server are run by grpc_suite_calls.py.
+        if "import grpc" not in code:
+            run_python("-c", code.replace("https://api.example.com", server.url).replace("https://", "http://"))
+
+
+@pytest.fixture(scope="module")
+def without_adapter(tmp_path_factory, running_server):
+    [code] = (code for code in examples_in("python-clients.md", tmp_path_factory.mktemp("docs")) if "urllib" in code)
+    exec(code.replace("https://api.example.com", running_server.url), names := {})
+    return names
+
+
+@every_case
+def test_the_manuals_client_with_no_adapter_follows_the_rules(without_adapter, server, case):
+    def send(method, url, body, headers):
+        request = urllib.request.Request(url, body and body.encode(), headers or {}, method=method)
+        status, content = without_adapter["send"](request)
+        return SimpleNamespace(status_code=status, text=content.decode())
+
+    registry = without_adapter["registry"] = Registry({"defaults": case["options"]})
+    network_errors = (ConnectionError, http.client.IncompleteRead)
+    replay(server, lambda **_: contextlib.nullcontext((registry, send)), case, network_errors, TimeoutError)
 
 
 def test_a_short_soak():

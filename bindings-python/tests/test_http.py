@@ -12,6 +12,7 @@ from http_clients import (
     replay,
 )
 from libbreaker import CallTimeoutError, ConfigError, Registry
+from libbreaker.http import breaker_name, is_failure, may_retry, retry_after
 from libbreaker.requests import BreakerAdapter
 from support import assert_counts
 
@@ -85,3 +86,11 @@ def guard_a_client(**options):
 def test_bad_options_are_refused_at_once(adapter, options):
     with pytest.raises(ConfigError, match=next(iter(options))):
         adapter(**options)
+
+
+def test_the_public_rules():
+    assert [is_failure(status) for status in (200, 404, 429, 503, -1)] == [False, False, True, True, False]
+    assert (may_retry("get"), may_retry("POST"), may_retry("POST", has_idempotency_key=True)) == (True, False, True)
+    assert not may_retry("PUT", can_resend_body=False)
+    assert [retry_after(header) for header in ("120", "soon", "\udcff", None)] == [120, None, None, None]
+    assert breaker_name("https://ann:secret@API.example.com:443/orders") == "https://api.example.com"

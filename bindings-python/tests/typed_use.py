@@ -3,6 +3,16 @@
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, NoReturn, assert_type
 
+import aiohttp
+import grpc
+import httpx
+import httpx2
+
+import libbreaker.aiohttp
+import libbreaker.grpc
+import libbreaker.http
+import libbreaker.httpx
+import libbreaker.httpx2
 from libbreaker import Breaker, Executor, FailureStorage, MemoryStorage, Result
 
 breaker = Breaker("b", open_for="30s", failure_rate=0.5, ignore=[KeyError], fail_if=lambda value: value is None)
@@ -127,3 +137,17 @@ async def use() -> None:
     assert_type(await executor.try_execute_async(fetch), Result[int])
     count(1)  # type: ignore[arg-type]
     Breaker("b", open_fro=1)  # type: ignore[call-arg]
+
+
+def each_adapter_has_its_own_clients_types(request: httpx2.Request) -> None:
+    assert_type(libbreaker.httpx.guard(httpx.Client(), retries=2), httpx.Client)
+    assert_type(libbreaker.httpx2.guard(httpx2.AsyncClient(), key=lambda it: it.url.host), httpx2.AsyncClient)
+    assert_type(libbreaker.httpx2.BreakerTransport(timeout=1).handle_request(request), httpx2.Response)
+    httpx2.AsyncClient(transport=libbreaker.httpx2.AsyncBreakerTransport(httpx2.AsyncHTTPTransport()))
+    libbreaker.httpx.guard(httpx2.Client())  # type: ignore[type-var]
+    httpx2.Client(transport=libbreaker.httpx.BreakerTransport())  # type: ignore[arg-type]
+    libbreaker.httpx2.BreakerTransport(httpx.HTTPTransport())  # type: ignore[arg-type]
+    aiohttp.ClientSession(middlewares=[libbreaker.aiohttp.BreakerMiddleware(key=lambda it: it.method, retries=2)])
+    assert_type(libbreaker.grpc.guard(grpc.insecure_channel(""), timeout=1), grpc.Channel)
+    assert_type(libbreaker.grpc.guard(grpc.aio.insecure_channel(""), key=str.lower), grpc.aio.Channel)
+    assert_type(libbreaker.http.retry_after(request.headers.get("Retry-After")), float | None)

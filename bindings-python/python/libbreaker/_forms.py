@@ -27,6 +27,7 @@ def drive(
     args: tuple[Any, ...],
     kwargs: dict[str, Any] | None,
     form_for: Callable[[Any, Call], Callable[..., Any] | None] | None = None,
+    block: Callable[[Call], None] = block,
 ) -> Any:
     """The rest of a sync call. The native module hands it over at the first wait, retry or probe.
 
@@ -82,7 +83,11 @@ async def run_later(
 
 
 async def drive_async(
-    call: Call, target: Callable[..., Awaitable[Any]], args: tuple[Any, ...], kwargs: dict[str, Any]
+    call: Call,
+    target: Callable[..., Awaitable[Any]],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    wait: Callable[[Call], Awaitable[None]] = wait,
 ) -> Any:
     while step := call.step():
         try:

@@ -1,4 +1,4 @@
-"""What the httpx transports and the requests adapter share."""
+"""What the adapters for HTTP clients share. The one for gRPC uses `Client` and `Router` too."""
 
 import functools
 import traceback
@@ -13,6 +13,7 @@ from ._native import Body, Plan, remaining
 from ._options import Options, split
 from ._recipe import Recipe
 from ._registry import Registry, StorageFor, default_registry
+from .http import breaker_name, is_failure, retry_after
 
 Request = TypeVar("Request")
 
@@ -58,9 +59,10 @@ class Client(NamedTuple):
     judge: Callable[[Any], FailedResultError | None]
     may_retry: bool
     timeout_error: Callable[[str], CallTimeoutError]
-    blame: Callable[[BaseException], Blame]
+    blame: Callable[[BaseException], Blame | Literal["answered"]]
     watch: Callable[[Any, Body], None]
-    fault: Fault
+    fault: Fault | None
+    may_retry_after: Callable[[BaseException], bool] | None = None
 
 
 class Router(Generic[Request]):
@@ -94,12 +96,22 @@ class Router(Generic[Request]):
         self.registry = default_registry if state["registry"] is None else arrived(*state["registry"])
 
     def plan(
-        self, request: Any, fault: Fault, watch: Callable[[Any, Body], None], *, can_resend: bool, awaits: bool = False
+        self,
+        request: Any,
+        fault: Fault,
+        watch: Callable[[Any, Body], None],
+        *,
+        can_resend: bool,
+        awaits: bool = False,
+        may_retry_after: Callable[[BaseException], bool] | None = None,
     ) -> Plan:
-        name = self.key(request) if self.key else _native.http_breaker_name(str(request.url))
+        name = self.key(request) if self.key else breaker_name(str(request.url))
         retry = _native.http_may_retry(request.method, "Idempotency-Key" in request.headers, can_resend)
         timeout_error = functools.partial(self.timeout_error, request=request)
-        client = Client(judge, retry, timeout_error, lambda _: fault.blame, watch, fault)
+        client = Client(judge, retry, timeout_error, lambda _: fault.blame, watch, fault, may_retry_after)
+        return self.plan_for(name, client, awaits)
+
+    def plan_for(self, name: str, client: Client, awaits: bool) -> Plan:
         return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, None, False, awaits, client)
 
 
@@ -121,10 +133,12 @@ def arrived(recipe: Recipe, storage_for: StorageFor | None) -> Registry:
 
 
 def judge(response: Any) -> FailedResultError | None:
-    if not _native.http_is_failure(response.status_code):
+    # aiohttp has the shorter name.
+    status = response.status_code if hasattr(response, "status_code") else response.status
+    if not is_failure(status):
         return None
-    asked = _native.http_retry_after(response.headers.get("Retry-After", ""))
-    return FailedResultError(f"the server answered {response.status_code}", value=response, retry_after=asked)
+    asked = retry_after(response.headers.get("Retry-After"))
+    return FailedResultError(f"the server answered {status}", value=response, retry_after=asked)
 
 
 def shortened(timeout: float | None) -> float | None:

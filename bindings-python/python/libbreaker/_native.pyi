@@ -145,7 +145,8 @@ class Plan:
     ) -> Self:
         """A client's `blame(error)` gives "refused", "ignored" or None for each error of an attempt, however late.
 
-        For an attempt that timed out it is also given the timeout error. For its `watch`, see `Body`.
+        For an attempt that timed out it is also given the timeout error. After "answered", the attempt counts as a
+        success and `Call.raised` raises the error. For its `watch`, see `Body`.
         """
     def admit(self) -> Call | None: ...
     def begin(self) -> Call: ...

@@ -111,6 +111,10 @@ impl Call {
                 {
                     return self.take_timeout(py, Some(error));
                 }
+                Some(Ok(Report::Success)) => {
+                    self.report(py, Report::Success, None)?;
+                    return Err(PyErr::from_value(error.clone()));
+                }
                 Some(report) => report,
                 None => Circuit::classify(self.plan.get().circuit.bind(py), error),
             },
@@ -118,7 +122,7 @@ impl Call {
         self.fail(report, error.clone(), None)
     }
 
-    /// The report for an error that an HTTP adapter knows is not the dependency's.
+    /// The report for an error that an adapter knows is no failure of the dependency.
     fn ask_blame(&mut self, error: &Object<'_>) -> PyResult<Option<Report>> {
         let (py, late, plan) = (error.py(), self.is_late(), self.plan.get());
         let Some(blame) = plan.client.as_ref().and_then(|client| client.blame.as_ref()) else {
@@ -127,6 +131,9 @@ impl Call {
         let Some(word) = call(blame.bind(py), (error,))?.extract::<Option<String>>()? else {
             return Ok(None);
         };
+        if word == "answered" {
+            return Ok(Some(Report::Success));
+        }
         let retry = word == "refused"
             && Circuit::classify(plan.circuit.bind(py), error)? != Report::Ignored;
         // Only a refusal stays neutral when it comes late.
@@ -198,13 +205,13 @@ impl Call {
         self.report(py, report, Some(error))
     }
 
-    /// Rules out a retry if the HTTP rules or `retry_if` do.
+    /// Rules out a retry if the adapter's rules or `retry_if` do.
     fn narrow_retry(&mut self, mut report: Report, error: &Object<'_>) -> PyResult<Report> {
         if let Report::Failure { retry: retry @ true, .. }
         | Report::TimedOut { retry: retry @ true, .. }
         | Report::Refused { retry: retry @ true, .. } = &mut report
         {
-            *retry = self.plan.get().may_repeat() && self.ask_retry_if(error)?;
+            *retry = self.plan.get().may_repeat_after(error)? && self.ask_retry_if(error)?;
         }
         Ok(report)
     }
