@@ -43,22 +43,23 @@ bench-python: build-python
 	mkdir -p target/bench
 	$(PYTHON) bench/python/bench.py target/bench/python.json
 
-# $(call python_suite,NAME,INTERPRETER,WHEEL)
+# $(call python_suite,NAME,INTERPRETER,PACKAGES,PYTEST-ARGUMENTS)
 define python_suite
 	$2 -m venv --clear $(python_out)/$1
 	$(python_out)/$1/bin/pip install --quiet --constraint bindings-python/requirements.txt $3 \
-	  pytest httpx httpx2 openai requests aiohttp grpcio opentelemetry-sdk prometheus-client structlog cloudpickle
-	$(python_tools) $(python_out)/$1/bin/python -m pytest --quiet
+	  pytest httpx httpx2 openai requests aiohttp opentelemetry-sdk prometheus-client structlog cloudpickle \
+	  gunicorn fastapi uvicorn sqlalchemy celery
+	$(python_tools) $(python_out)/$1/bin/python -m pytest --quiet $4
 endef
 
-# The free-threaded build has no stable ABI, so it gets a wheel of its own.
+# The free-threaded build has no stable ABI, so it gets a wheel of its own. grpcio has none for it.
 soak-python: build-python | $(PROMTOOL) $(REDIS_SERVER) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
 	$(PYTHON) bindings-python/tests/soak.py 10000000
 	HTTPX=httpx2 $(PYTHON) -m pytest --quiet bindings-python/tests/test_http.py bindings-python/tests/test_http_*.py
-	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel))
+	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel) grpcio)
 	rm -rf $(python_out)/free-wheel $(python_out)/sdist
 	$(maturin_build) --interpreter $(PYTHON_FREE_THREADED) --out $(python_out)/free-wheel
-	$(call python_suite,free-threaded,$(PYTHON_FREE_THREADED),$(python_out)/free-wheel/*.whl)
+	$(call python_suite,free-threaded,$(PYTHON_FREE_THREADED),$(python_out)/free-wheel/*.whl,--ignore-glob '*/test_grpc.py')
 	$(python_out)/free-threaded/bin/python bindings-python/tests/soak.py 1000000
 	$(python_bin)/maturin sdist --out $(python_out)/sdist
 	tests/install/python/run $(PYTHON) $(python_out)/sdist/*.tar.gz

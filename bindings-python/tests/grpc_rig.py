@@ -24,11 +24,12 @@ def encode(message):
 
 class Service:
     def __init__(self):
-        self.seen, self.hangs_closed, self.had, self.metadata = [], [], None, {}
+        self.seen, self.hangs, self.hangs_closed, self.had, self.metadata = [], [], [], None, {}
 
     def finish(self, request, context):
         if request.get("hang"):
             closed = threading.Event()
+            self.hangs.append(request)
             if not context.add_callback(closed.set) or closed.wait(PATIENCE):
                 self.hangs_closed.append(request)
         elif request.get("code") and self.seen.count(request) <= request.get("times", len(self.seen)):

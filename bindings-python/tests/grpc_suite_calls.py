@@ -92,7 +92,7 @@ def test_a_conversation_has_its_metadata_first_and_is_done_only_at_its_end(servi
 def test_an_unread_stream_holds_no_slot_and_cancelling_it_later_is_no_failure(service):
     with sync_stub(service) as stub:
         call = stub.Watch({"messages": 1, "hang": True})
-        until(lambda: stub.breaker.snapshot().successes)
+        until(lambda: service.hangs and stub.breaker.snapshot().successes)
         assert next(call) == 0 and call.cancel()
         with pytest.raises(grpc.RpcError):
             next(call)

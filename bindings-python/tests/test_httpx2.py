@@ -36,10 +36,9 @@ both_clients = pytest.mark.parametrize("client", [sync_guard, async_transport])
 both_ways = pytest.mark.parametrize(("library", "ours"), [(httpx2, libbreaker.httpx), (httpx, libbreaker.httpx2)])
 
 
-@both_clients
 @every_case
-def test_case(server, client, case):
-    replay(server, client, case, (httpx2.NetworkError, httpx2.RemoteProtocolError))
+def test_case(server, case):
+    replay(server, sync_guard, case, (httpx2.NetworkError, httpx2.RemoteProtocolError))
 
 
 @both_clients

@@ -62,6 +62,8 @@ class AioCall:
     """What the caller has in place of grpc's own call, which may not exist yet and which a retry replaces."""
 
     _is_cancelled = False
+    # As it closes a channel, an older grpc raises an error for any running call that lacks this.
+    _channel = None
 
     def __init__(self, rpc: AioRpc) -> None:
         self._rpc, self._task = rpc, asyncio.create_task(rpc.run())
