@@ -1,3 +1,5 @@
+# Celery has no types.
+# mypy: disable-error-code="import-untyped, untyped-decorator"
 from collections.abc import Iterator
 from queue import SimpleQueue
 
@@ -40,7 +42,8 @@ def test_a_rejected_task_is_put_off_until_the_circuit_may_close(server: Server) 
     breaker.trip("1h")
     notify.apply_async([server.url, EVENT], retries=3)
     wait = waits.get(timeout=60)
-    assert breaker.snapshot().retry_after <= wait <= 3600
+    left = breaker.snapshot().retry_after
+    assert left is not None and left <= wait <= 3600
     assert server.bodies == [EVENT]
 
 
