@@ -18,6 +18,16 @@ export function safely<T>(action: () => T, check?: (error: unknown) => void): T 
   }
 }
 
+/** Runs an action in the context that was noted earlier. */
+export type InContext = (action: () => void) => void;
+
+/**
+ * Notes the current context of a tracer. A shared timer or a signal fires in a context that is not the call's.
+ * It comes as a method of a listener, so that a program which does not trace pays nothing.
+ */
+export let noteContext: (() => InContext) | undefined;
+const NOTE_CONTEXT = /* @__PURE__ */ Symbol.for("libbreaker.noteContext");
+
 /** The listeners to one kind of event. Each is wrapped, since one function may be added twice. */
 interface Subscribers {
   all: Set<{ listener: Listener }>;
@@ -35,6 +45,7 @@ export class Listeners {
     if (!EVENT_KINDS.includes(kind))
       throw new TypeError(`unknown event "${String(kind)}"; the kinds are ${EVENT_KINDS.join(", ")}`);
     if (!isFunction(listener)) throw new TypeError("a listener must be a function");
+    noteContext = Reflect.get(listener, NOTE_CONTEXT) ?? noteContext;
     const entry = { listener: listener as Listener };
     const subscribers: Subscribers = this.byKind[kind] ?? { all: new Set() };
     this.byKind[kind] = subscribers;

@@ -8,6 +8,7 @@ import type { BreakerEvent } from "./events.js";
 import { callMonitor, callState } from "./extensions.js";
 import type { Backing, Handle } from "./handle.js";
 import { matches } from "./hooks.js";
+import { type InContext, noteContext } from "./listeners.js";
 import { read, small } from "./numbers.js";
 import { guard, type Interruptible, Room, recover, reserveStack } from "./overflow.js";
 import { endProbe, endStaleProbes, type Probe, probeAround, startProbe } from "./probes.js";
@@ -89,12 +90,16 @@ export class Task implements Interruptible {
   private holdsState = false;
   /** That of the next record in its list. */
   private position = 0;
+  /** That in which its call began, if calls are traced. */
+  private readonly inContext: InContext | undefined;
 
   constructor(
     private readonly handle: Handle,
     private subject = Subject.Nothing,
     private readonly caller?: Partial<Caller>,
-  ) {}
+  ) {
+    this.inContext = subject === Subject.Call ? noteContext?.() : undefined;
+  }
 
   /** Gives the task an input, and does its instructions until it needs one from outside or has finished. */
   drive(input: Input, flag?: boolean, amount?: number, now?: number): this {
@@ -201,8 +206,7 @@ export class Task implements Interruptible {
       if (kind === InstructionKind.Event) {
         const event = this.makeEvent(detail, at, error);
         this.position++;
-        handle.listeners?.tell(event);
-        handle.parent?.listeners.tell(event);
+        this.tell(event);
         continue;
       }
       if (kind === InstructionKind.MakeRejection) {
@@ -230,6 +234,16 @@ export class Task implements Interruptible {
         caller?.holdSlot?.(read(values + HoldSlotValue.Until, numbers));
       }
     }
+  }
+
+  private tell(event: BreakerEvent): void {
+    const { handle, inContext } = this;
+    const tellAll = (): void => {
+      handle.listeners?.tell(event);
+      handle.parent?.listeners.tell(event);
+    };
+    if (inContext) inContext(tellAll);
+    else tellAll();
   }
 
   /** Where the next record is in the buffer. If user code has driven another task, it is first fetched again. */

@@ -1,4 +1,5 @@
 import { SHARES_TIMER } from "#platform";
+import { noteContext } from "./listeners.js";
 import { Room, reserveStack } from "./overflow.js";
 
 /** What an alarm rings with, so that a promise's `resolve` can serve as it is. */
@@ -20,6 +21,11 @@ const TOLERANCE = 0.0004;
 
 type Timer = ReturnType<typeof setTimeout>;
 
+function inCurrentContext(ring: Ring): Ring {
+  const inContext = noteContext?.();
+  return inContext ? () => inContext(() => ring(INTERRUPTED)) : ring;
+}
+
 /** A clock, in milliseconds, with its alarms in a binary heap. */
 export abstract class Timeline {
   protected readonly heap: Alarm[] = [];
@@ -29,7 +35,8 @@ export abstract class Timeline {
 
   /** Never rings before it has returned. */
   set(at: number, ring: Ring, awaited = true): Alarm {
-    const alarm: Alarm = { at, ring, awaited: false, index: -1 };
+    // An alarm that is awaited settles a promise, which brings its context back. The others would ring in the timer's.
+    const alarm: Alarm = { at, ring: awaited ? ring : inCurrentContext(ring), awaited: false, index: -1 };
     this.place(alarm, this.heap.length);
     this.added(alarm, awaited);
     return alarm;

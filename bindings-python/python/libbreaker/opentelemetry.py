@@ -1,4 +1,4 @@
-"""Reports a registry's breakers as OpenTelemetry metrics."""
+"""Reports breakers to OpenTelemetry, as metrics and as events on spans."""
 
 import functools
 import operator
@@ -11,9 +11,10 @@ from opentelemetry.metrics import CallbackOptions, Meter, Observation, get_meter
 
 from ._native import VERSION
 from ._registry import Registry, default_registry
+from ._spans import trace_events
 from ._values import Event, RegistrySnapshot, Snapshot, State
 
-__all__ = ["instrument"]
+__all__ = ["instrument", "trace_events"]
 
 _Points = list[tuple[float, dict[str, str]]]
 # The SDK's default buckets suit milliseconds. These are the ones that its conventions give for seconds.
