@@ -5,8 +5,18 @@ tests:
     input_series:
       - series: breaker_state{breaker="down", state="closed"}
         values: 1 0x20
+      - series: breaker_state{breaker="down", state="open"}
+        values: 0 1 1 0 1 0 1x20
+      - series: breaker_state{breaker="down", state="half_open"}
+        values: 0 0 0 1 0 1 0x20
+      - series: breaker_state{breaker="down in one worker", state="closed"}
+        values: 1x20
+      - series: breaker_state{breaker="down in one worker", state="open"}
+        values: 0 1x20
       - series: breaker_state{breaker="recovered", state="closed"}
         values: 1 0 0 0 1x20
+      - series: breaker_state{breaker="recovered", state="open"}
+        values: 0 1 1 1 0x20
       - series: breaker_rejections_total{breaker="full", reason="bulkhead", dry_run="false"}
         values: 0+5x20
       - series: breaker_rejections_total{breaker="on trial", reason="bulkhead", dry_run="true"}
@@ -19,8 +29,10 @@ tests:
       - alertname: CircuitStaysOpen
         eval_time: 7m
         exp_alerts:
-          - exp_labels: { breaker: down, state: closed, severity: page }
+          - exp_labels: { breaker: down, severity: page }
             exp_annotations: { summary: The circuit down has not closed for 5 minutes }
+          - exp_labels: { breaker: down in one worker, severity: page }
+            exp_annotations: { summary: The circuit down in one worker has not closed for 5 minutes }
       - alertname: BreakerRejectsCalls
         eval_time: 20m
         exp_alerts:

@@ -2,8 +2,9 @@ groups:
   - name: libbreaker
     rules:
       # A circuit whose probes fail moves between open and half-open, which would restart an alert on "open".
+      # Among several workers, "closed" reads 1 while any of them is closed, so the alert looks at the other states.
       - alert: CircuitStaysOpen
-        expr: breaker_state{state="closed"} == 0
+        expr: max without (state) (breaker_state{state!="closed"}) == 1
         for: 5m
         labels:
           severity: page
