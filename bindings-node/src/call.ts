@@ -250,7 +250,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   describeTo(numbers: Float64Array): void {
     const { options } = this;
     const fallback = options.hasFallback || this.handle.hooks.hasFallback;
-    const alone = this.form & Plan.Impatient || this.leavable || options.rules?.retry === false;
+    const alone =
+      this.form & Plan.Impatient || this.leavable || options.rules?.retry === false || options.rules?.retryIf;
     numbers[Slot.Plan] =
       this.form |
       (fallback ? Plan.Fallback : 0) |
@@ -353,7 +354,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   /** Reports a failure unless it is to be ignored, and whether to retry. A classifier's error takes over the call. */
   private classify(input: Input, asked: number, ignores?: (error: unknown) => unknown): void {
     const { retryIf } = this.handle.hooks;
-    let retry = this.options.rules?.retry !== false;
+    const { rules } = this.options;
+    let retry = rules?.retry !== false && rules?.retryIf?.(this.error) !== false;
     // Only the core knows whether `retryIf` is worth asking.
     if (retry && retryIf && !this.task) this.drive(Input.Resume);
     try {

@@ -2,6 +2,7 @@
 
 import { Input } from "./bridge.js";
 import { NONE } from "./core.js";
+import { madeBy, TimeoutError } from "./errors.js";
 import { longestPause, unwatchPauses, watchPauses } from "./pauses.js";
 import type { BodyBroke } from "./rules.js";
 import { type Alarm, systemTimeline, type Timeline } from "./timeline.js";
@@ -16,6 +17,9 @@ export interface Origin {
   allowed: number;
   timeoutError(): Error;
 }
+
+export const stalled = (breaker: string): Error =>
+  madeBy(breaker, new TimeoutError(`a body from breaker ${JSON.stringify(breaker)} stalled`));
 
 /** One reader's waiting for the pieces of a body. */
 export class Waiter {
@@ -67,7 +71,8 @@ export class Waiter {
       if (since >= 0) broke(timedOut ? Input.BodyTimedOut : Input.BodyCancelled, error, timeline.now() - since, pause);
     } else {
       // That is how undici and node-fetch name their own limits.
-      broke(/body.timeout/i.test(error?.cause?.code ?? error?.type) ? Input.BodyTimedOut : Input.BodyFailed, error);
+      const limited = /body.timeout/i.test(error?.type ?? (error?.cause ?? error)?.code);
+      broke(limited ? Input.BodyTimedOut : Input.BodyFailed, error);
     }
   }
 }

@@ -30,6 +30,10 @@ interface Traffic {
 
 const traffics = new WeakMap<object, Map<string, Traffic>>();
 
+/** The method by which a handler hears that its request has a connection, and those by which it hears of the end. */
+const STEPS = ["onRequestStart", "onResponseEnd", "onResponseError", "onRequestUpgrade"] as const;
+const OLD_STEPS = ["onConnect", "onComplete", "onError"] as const;
+
 /** The same dispatcher, for one request. */
 export function watchDispatcher(dispatcher: Anything, wait: PoolWait): unknown {
   return new Proxy(dispatcher, {
@@ -43,7 +47,8 @@ export function watchDispatcher(dispatcher: Anything, wait: PoolWait): unknown {
 }
 
 function dispatch(dispatcher: Anything, options: Anything, handler: Anything, wait: PoolWait): boolean {
-  if (!handler?.onConnect) return dispatcher.dispatch(options, handler);
+  const [start, ...ends] = handler?.onRequestStart ? STEPS : OLD_STEPS;
+  if (!handler?.[start]) return dispatcher.dispatch(options, handler);
   const origins = traffics.get(dispatcher) ?? new Map<string, Traffic>();
   const origin = String(options.origin);
   const traffic = origins.get(origin) ?? { requests: 0, taken: 0, returned: 0 };
@@ -52,7 +57,7 @@ function dispatch(dispatcher: Anything, options: Anything, handler: Anything, wa
 
   let [connected, ended] = [false, false];
   let endWait: (() => void) | undefined;
-  after(handler, "onConnect", () => {
+  after(handler, start, () => {
     // One that was aborted in the queue has ended here, without using the connection.
     if (connected || ended) return;
     connected = true;
@@ -65,8 +70,7 @@ function dispatch(dispatcher: Anything, options: Anything, handler: Anything, wa
     if (connected) traffic.returned++;
     if (--traffic.requests === 0) origins.delete(origin);
   };
-  after(handler, "onComplete", end);
-  after(handler, "onError", end);
+  for (const name of ends) after(handler, name, end);
 
   const { returned } = traffic;
   const hasRoom = dispatcher.dispatch(options, handler);

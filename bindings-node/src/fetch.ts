@@ -3,8 +3,7 @@ import { core } from "#platform";
 import { Attempt, unwatch, watch } from "./attempt.js";
 import { Breaker } from "./breaker.js";
 import { Input as Report } from "./bridge.js";
-import { madeBy, TimeoutError } from "./errors.js";
-import { followWebBody } from "./fetch-body.js";
+import { followWebBody, stalled } from "./fetch-body.js";
 import type { Sending } from "./fetch-node-sending.js";
 import { finalizer, weak } from "./memory.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
@@ -117,8 +116,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       },
       localWait: (attempt) => sendings[attempt]?.localWait(),
       succeeded(response, broke, attempt) {
-        const timeoutError = () =>
-          madeBy(name, new TimeoutError(`a body from breaker ${JSON.stringify(name)} stalled`));
+        const timeoutError = () => stalled(name);
         const origin = { broke, signal, timeline, allowed: allowances[attempt] as number, timeoutError };
         if (response.body?.getReader) followWebBody(response, origin);
         else nodeClients?.follow(response, origin);
@@ -143,7 +141,7 @@ const collected = /* @__PURE__ */ finalizer<() => void>((stop) => stop());
  * Lets the caller's signal abort a body after its call is over.
  * Node's `AbortSignal.any` would not do: it leaks under a long-lived signal, and loses an `AbortSignal.timeout`.
  */
-function abortWithCaller(body: object, transfer: Transfer): void {
+export function abortWithCaller(body: object, transfer: Transfer): void {
   const [weakTransfer, weakSignal] = [weak(transfer), weak(transfer.signal)];
   const watcher = {
     cancel(): void {
@@ -177,6 +175,6 @@ function defined(init: RequestInit): RequestInit {
 }
 
 /** Node also sends async iterables, and node-fetch whatever can be piped. */
-function isStream(body: Anything): boolean {
+export function isStream(body: Anything): boolean {
   return body instanceof ReadableStream || Symbol.asyncIterator in Object(body) || !!body?.pipe;
 }

@@ -1,5 +1,41 @@
+import { nodeClients } from "#node-clients";
 import { completeEngine, core } from "#platform";
+import { Attempt, unwatch, watch } from "./attempt.js";
+import type { Breaker } from "./breaker.js";
+import { Input } from "./bridge.js";
+import { madeBy } from "./errors.js";
+import { abortWithCaller, isStream } from "./fetch.js";
+import { followWebBody, stalled, Waiter } from "./fetch-body.js";
+import { isTable, split } from "./given.js";
+import { privateRegistry } from "./registry-handle.js";
 import { REPEATS, RULES } from "./rules.js";
+import { systemTimeline } from "./timeline.js";
 
 /** What the modules in entries/ need beyond the public API. It may change in any release. */
-export const __internal = () => ({ core, completeEngine, REPEATS, RULES });
+export const __internal = () => ({
+  core,
+  completeEngine,
+  repeats: (breaker: Breaker): boolean => breaker[REPEATS],
+  RULES,
+  /** What a call's rules may report. */
+  Report: {
+    Ignored: Input.Ignored,
+    TimedOut: Input.TimedOut,
+    BodyFailed: Input.BodyFailed,
+    BodyTimedOut: Input.BodyTimedOut,
+  } as const,
+  Attempt,
+  abortWithCaller,
+  followWebBody,
+  isStream,
+  isTable,
+  madeBy,
+  nodeClients,
+  privateRegistry,
+  split,
+  stalled,
+  systemTimeline,
+  unwatch,
+  Waiter,
+  watch,
+});

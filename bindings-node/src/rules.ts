@@ -25,15 +25,17 @@ export interface CallRules<T> {
   askedWait(value: T): number | undefined;
   /** False if this call must never be retried or hedged. */
   retry: boolean;
+  /** Decides from each attempt's error whether a retry may follow. A call that has this is never hedged. */
+  retryIf?(error: unknown): boolean;
   /** Gets each value that neither the caller nor a fallback will see: retried, cancelled or too late. */
   dropped(value: T): void;
   /** Gets the value of an attempt that has counted as a success, before the caller does. `broke` holds no slot. */
   succeeded?(value: T, broke: BodyBroke, attempt: number): void;
   /**
    * Says that the target's error is not the dependency's fault. `Ignored` goes straight to the caller.
-   * `Refused` gets retries and the fallback.
+   * `Refused` gets retries and the fallback. `TimedOut` says that the client saw the attempt's time run out first.
    */
-  neutral?(error: unknown, attempt: number): Input.Ignored | Input.Refused | undefined;
+  neutral?(error: unknown, attempt: number): Input.Ignored | Input.Refused | Input.TimedOut | undefined;
   /**
    * The milliseconds for which a running attempt was held up on the caller's side, which are taken as a pause.
    * `Infinity` if it still is: then neither a timeout nor a cancellation says anything of the dependency.

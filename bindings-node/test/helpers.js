@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { Breaker, ManualClock } from "libbreaker";
 
@@ -81,4 +81,10 @@ export async function closedPort() {
   const { port } = server.address();
   await once(server.close(), "close");
   return port;
+}
+
+/** Waits for something that gives no event. It always lets the event loop turn once after that. */
+export async function until(condition) {
+  while (!condition()) await setTimeout(1);
+  await settle();
 }

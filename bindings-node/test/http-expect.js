@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 
 export const httpCases = JSON.parse(readFileSync(new URL("../../tests/http-cases.json", import.meta.url)));
 
-const camelCase = (key) => key.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+export const camelCase = (key) => key.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 /** Compares a case with what `observe` made of it. */
 export function expectHttpCase(httpCase, server, { answers, stats, breakers }) {
