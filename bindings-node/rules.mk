@@ -1,9 +1,9 @@
-.PHONY: build-node lint-node test-node dist-node bench-node soak-node
+.PHONY: build-node lint-node test-node dist-node bench-node soak-node soak-undici
 lint: lint-node
 test: test-node
 dist: dist-node
 bench: bench-node
-soak: soak-node
+soak: soak-node soak-undici
 
 NODE_MODULES := node_modules/.package-lock.json
 $(NODE_MODULES): package-lock.json
@@ -43,16 +43,23 @@ node_tests := --test --test-reporter=dot --test-concurrency=2 bindings-node/test
 # A fixed young generation keeps the collector's own growth out of the measurement.
 node_soak := node --expose-gc --max-semi-space-size=4 bindings-node/test/soak.js
 
-test-node: build-node | $(PROMTOOL)
+test-node: build-node | $(PROMTOOL) $(CHROMIUM)
 	$(call on_both_engines,node $(node_tests))
 	$(call on_both_engines,$(node_soak) 100000)
 	npx tsc --ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --module nodenext --target es2022 bindings-node/test/types.ts
 	node bindings-node/size.js
-	for example in $$(scripts/doc-examples js mjs target/examples/javascript docs/javascript.md); do node $$example >/dev/null; done
+	for example in $$(scripts/doc-examples js mjs target/examples/javascript docs/javascript.md docs/javascript-clients.md); do node $$example >/dev/null; done
+	node --test --test-reporter=dot bindings-node/test/axios.browser.js
 
 soak-node: build-node | $(PROMTOOL) $(NODE24)
 	$(call on_both_engines,MEMORY_RUNS=1000000 $(NODE24) $(node_tests))
 	$(call on_both_engines,$(node_soak))
+
+# undici 8 needs a later Node than the other tests run on.
+soak-undici: build-node | $(NODE24)
+	npm install --silent --prefix target/undici undici@8.14.1
+	UNDICI=$(CURDIR)/target/undici/node_modules/undici/index.js \
+	  $(NODE24) --test --test-reporter=dot bindings-node/test/{undici,http-adapters}.test.js
 
 dist-node: build-node
 	mkdir -p dist

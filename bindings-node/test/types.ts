@@ -1,5 +1,12 @@
 // What a user's compiler must infer, and refuse. This is only compiled.
+import { Client, credentials } from "@grpc/grpc-js";
+import axios, { type AxiosInstance } from "axios";
 import { Breaker, circuitFor, type Executor, InjectedError, Registry, TimeoutError } from "libbreaker";
+import { guardAxios } from "libbreaker/axios";
+import * as grpc from "libbreaker/grpc";
+import { mayRetry, retryAfter } from "libbreaker/http";
+import { breakerInterceptor } from "libbreaker/undici";
+import { Agent } from "undici";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function is<Expected>(): <Actual>(
@@ -81,6 +88,18 @@ breaker.on("hedge", (event) => is<number>()(event.attempt));
 breaker.on("injected", (event) => is<boolean>()(event.fails));
 breaker.on("opened", (event) => is<number | null>()(event.usualFailureRate));
 export const executor: Executor = breaker;
+
+is<number | null>()(retryAfter(new Headers().get("retry-after")));
+is<AxiosInstance>()(guardAxios(axios.create(), { key: ({ url }) => `${url}`, fallback: () => ({ data: [] }) }));
+new Agent().compose(breakerInterceptor({ key: ({ path }) => path, fallback: () => Response.json([]) }));
+const interceptors = [grpc.breakerInterceptor({ timeout: "1s", key: (method) => method })];
+new Client("prices:443", credentials.createSsl(), { interceptors });
+// @ts-expect-error: gRPC is not hedged
+grpc.breakerInterceptor({ hedgeAfter: "1s" });
+// @ts-expect-error: the answer has no data
+guardAxios(axios, { fallback: () => [] });
+// @ts-expect-error: a misspelt key
+mayRetry("PUT", { canResend: false });
 
 // @ts-expect-error: an unknown option
 new Breaker("types", { failureRat: 0.5 });
