@@ -21,6 +21,11 @@ export interface Origin {
 export const stalled = (breaker: string): Error =>
   madeBy(breaker, new TimeoutError(`a body from breaker ${JSON.stringify(breaker)} stalled`));
 
+/** Node also sends async iterables, and node-fetch whatever can be piped. */
+export function isStream(body: Anything): boolean {
+  return body instanceof ReadableStream || Symbol.asyncIterator in Object(body) || !!body?.pipe;
+}
+
 /** One reader's waiting for the pieces of a body. */
 export class Waiter {
   readonly #origin: Origin;

@@ -1,11 +1,11 @@
 import { nodeClients } from "#node-clients";
 import { core } from "#platform";
-import { Attempt, unwatch, watch } from "./attempt.js";
+import { Attempt } from "./attempt.js";
 import { Breaker } from "./breaker.js";
 import { Input as Report } from "./bridge.js";
-import { followWebBody, stalled } from "./fetch-body.js";
+import { followWebBody, isStream, stalled } from "./fetch-body.js";
 import type { Sending } from "./fetch-node-sending.js";
-import { finalizer, weak } from "./memory.js";
+import { abortWithCaller } from "./fetch-signal.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
 import type { Registry } from "./registry.js";
@@ -128,35 +128,6 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
   };
 }
 
-interface Transfer {
-  signal: AbortSignal;
-  attempt: Attempt;
-}
-
-/** A transfer lives as long as its body. All else holds it weakly. */
-const transfers = /* @__PURE__ */ new WeakMap<object, Transfer>();
-const collected = /* @__PURE__ */ finalizer<() => void>((stop) => stop());
-
-/**
- * Lets the caller's signal abort a body after its call is over.
- * Node's `AbortSignal.any` would not do: it leaks under a long-lived signal, and loses an `AbortSignal.timeout`.
- */
-export function abortWithCaller(body: object, transfer: Transfer): void {
-  const [weakTransfer, weakSignal] = [weak(transfer), weak(transfer.signal)];
-  const watcher = {
-    cancel(): void {
-      const alive = weakTransfer.deref();
-      if (alive) Attempt.abort(alive.attempt, alive.signal.reason);
-    },
-  };
-  transfers.set(body, transfer);
-  watch(transfer.signal, watcher);
-  collected?.register(transfer, () => {
-    const signal = weakSignal.deref();
-    if (signal) unwatch(signal, watcher);
-  });
-}
-
 /** undici and node-fetch each have a class of their own. */
 function isRequest(value: Anything): value is Request {
   return value?.[Symbol.toStringTag] === "Request" || value instanceof Request;
@@ -172,9 +143,4 @@ function inherited({ method, headers, referrer, referrerPolicy }: Request): Requ
 
 function defined(init: RequestInit): RequestInit {
   return Object.fromEntries(Object.entries(init).filter(([, value]) => value !== undefined));
-}
-
-/** Node also sends async iterables, and node-fetch whatever can be piped. */
-export function isStream(body: Anything): boolean {
-  return body instanceof ReadableStream || Symbol.asyncIterator in Object(body) || !!body?.pipe;
 }
