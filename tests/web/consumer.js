@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { after } from "node:test";
@@ -11,12 +11,14 @@ export const EXPECTED = "status 200, status 503, TimeoutError, open";
 
 const ROOT = new URL("../../", import.meta.url);
 
-/** The libraries that the subpaths adapt. */
-export const PEERS = Object.keys(JSON.parse(readFileSync(new URL("package.json", ROOT))).peerDependencies);
+const { exports, peerDependencies } = JSON.parse(readFileSync(new URL("package.json", ROOT)));
 
-export const SUBPATHS = readdirSync(new URL("bindings-node/src/entries", ROOT))
-  .filter((file) => file.endsWith(".ts"))
-  .map((file) => `libbreaker/${file.slice(0, -".ts".length)}`);
+/** The libraries that the subpaths adapt. */
+export const PEERS = Object.keys(peerDependencies);
+
+export const SUBPATHS = Object.keys(exports)
+  .filter((path) => /^\.\/[\w-]+$/.test(path))
+  .map((path) => path.replace(".", "libbreaker"));
 
 /** The others adapt libraries that only Node can run. */
 export const BROWSER_SUBPATHS = SUBPATHS.filter((path) => /http|axios|opentelemetry/.test(path));

@@ -175,6 +175,11 @@ for (const [name, bundle] of Object.entries({
   });
 }
 
+test("guardAxios in a page, over XMLHttpRequest and over fetch", async () => {
+  const expected = "status 200, 404, 404, 503, 503, open";
+  assert.deepEqual(await inChromium(await esbuild(folder, "axios.js")), [expected, expected]);
+});
+
 test("a Node program bundled by esbuild or webpack imports and requires one copy", async () => {
   const externals = Object.fromEntries(PEERS.map((peer) => [peer, `node-commonjs ${peer}`]));
   for (const bundle of [
