@@ -511,7 +511,8 @@ typedef struct {
   // Set this to `sizeof(breaker_input_t)`.
   size_t size;
   breaker_input_kind_t kind;
-  // `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES` and `_HEDGES`.
+  // `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES`, `_HEDGES`
+  // and `_BODY`.
   breaker_flags_t flags;
   const breaker_t *breaker;
   breaker_outcome_t outcome;
@@ -823,6 +824,10 @@ typedef int32_t breaker_form_t;
 // Of `BREAKER_INPUT_CALL`: you can run several of its attempts at once, so `hedge_after` applies.
 #define BREAKER_FLAG_HEDGES 16384
 
+// Of a task's call: a body may follow its success. Each drive that gives a run then writes that attempt's receipt to
+// the input's `permit`, for `BREAKER_INPUT_BODY`. A receipt holds nothing, and must not be settled.
+#define BREAKER_FLAG_BODY 32768
+
 // The dependency worked.
 #define BREAKER_OUTCOME_SUCCESS 0
 
@@ -961,6 +966,11 @@ typedef int32_t breaker_form_t;
 // output's wakes come again, a slot that it held is freed, and a permit that it granted is taken back if `permit`
 // still holds it. Its events do not come again. Follow the instructions as usual; they end with done or idle.
 #define BREAKER_INPUT_ABANDON 17
+
+// Says that the body of a response broke after its call had ended as a success. It reads `breaker`, and needs a task
+// that is free. It uses up `permit`, the attempt's receipt, and reads `pause_ms` and `outcome`: a failure, a timeout,
+// or cancelled, with in `time_ms` how long the caller had waited for the next piece.
+#define BREAKER_INPUT_BODY 18
 
 #define BREAKER_ANSWER_NO 0
 

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::ffi::c_char;
 
-use libbreaker_core::Report;
 use libbreaker_core::protocol::Input;
+use libbreaker_core::{Broken, Report};
 
 use crate::convert::{given, text};
 use crate::engine::breaker_t;
@@ -41,12 +41,13 @@ pub unsafe extern "C" fn breaker_error_type_note(
 /// Comes before each input, so that an older type is not blamed for a failure that has none.
 #[inline]
 pub(crate) fn forget_older_type(engine: &breaker_t, input: &Input) {
-    if let Input::Ended { report, .. } = input
-        && *report != Report::Success
-        && engine.in_fleet()
-        && !std::ptr::eq(NOTED.replace(std::ptr::null()), engine)
-        && matches!(report, Report::Failure { .. })
-    {
+    let failed = match input {
+        Input::Ended { report: Report::Success, .. } => return,
+        Input::Ended { report, .. } => matches!(report, Report::Failure { .. }),
+        Input::BodyBroke { how, .. } => *how == Broken::Failed,
+        _ => return,
+    };
+    if engine.in_fleet() && !std::ptr::eq(NOTED.replace(std::ptr::null()), engine) && failed {
         engine.note_error_type(|| "");
     }
 }

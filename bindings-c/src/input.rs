@@ -3,14 +3,17 @@
 use std::ffi::c_char;
 use std::mem::{MaybeUninit, offset_of};
 
-use libbreaker_core::PAUSE_CHECK;
 use libbreaker_core::protocol::{Input, StorageMethod};
-use libbreaker_core::time::MILLISECOND;
+use libbreaker_core::time::{MILLISECOND, Nanos};
+use libbreaker_core::{Broken, PAUSE_CHECK};
 
-use crate::convert::sized;
+use crate::convert::{nanos, optional_nanos, sized};
 use crate::engine::breaker_t;
 use crate::permit::breaker_permit_t;
-use crate::result::{breaker_outcome_t, ending_input};
+use crate::result::{
+    BREAKER_OUTCOME_CANCELLED, BREAKER_OUTCOME_FAILURE, BREAKER_OUTCOME_TIMED_OUT,
+    breaker_outcome_t, ending_input,
+};
 use crate::status::{Error, Result};
 use crate::storage::reply_of;
 use crate::words::{BREAKER_NONE, breaker_flags_t};
@@ -61,6 +64,10 @@ pub const BREAKER_INPUT_MORE: breaker_input_kind_t = 16;
 /// output's wakes come again, a slot that it held is freed, and a permit that it granted is taken back if `permit`
 /// still holds it. Its events do not come again. Follow the instructions as usual; they end with done or idle.
 pub const BREAKER_INPUT_ABANDON: breaker_input_kind_t = 17;
+/// Says that the body of a response broke after its call had ended as a success. It reads `breaker`, and needs a task
+/// that is free. It uses up `permit`, the attempt's receipt, and reads `pause_ms` and `outcome`: a failure, a timeout,
+/// or cancelled, with in `time_ms` how long the caller had waited for the next piece.
+pub const BREAKER_INPUT_BODY: breaker_input_kind_t = 18;
 
 /// A `BREAKER_ANSWER_` constant.
 pub type breaker_answer_t = i32;
@@ -80,7 +87,8 @@ pub struct breaker_input_t {
     /// Set this to `sizeof(breaker_input_t)`.
     pub size: usize,
     pub kind: breaker_input_kind_t,
-    /// `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES` and `_HEDGES`.
+    /// `BREAKER_FLAG_FALLBACK`, `BREAKER_FLAG_RETURNING` or 0. A call may add `BREAKER_FLAG_RETRIES`, `_HEDGES`
+    /// and `_BODY`.
     pub flags: breaker_flags_t,
     pub breaker: *const breaker_t,
     pub outcome: breaker_outcome_t,
@@ -136,6 +144,24 @@ impl breaker_input_t {
             other => {
                 Err(Error::argument(format!("probe must be an instruction's or 0, not {other}")))
             }
+        }
+    }
+
+    pub(crate) fn pause(&self) -> Result<Option<Nanos>> {
+        if self.pause_ms == 0.0 { Ok(None) } else { optional_nanos("pause_ms", self.pause_ms) }
+    }
+
+    /// What happened to a body.
+    pub(crate) fn broken(&self) -> Result<Broken> {
+        match self.outcome {
+            BREAKER_OUTCOME_FAILURE => Ok(Broken::Failed),
+            BREAKER_OUTCOME_TIMED_OUT => Ok(Broken::TimedOut),
+            BREAKER_OUTCOME_CANCELLED => {
+                Ok(Broken::Cancelled { waited: nanos("time_ms", self.time_ms)? })
+            }
+            other => Err(Error::argument(format!(
+                "a body's outcome is a failure, a timeout or cancelled, not {other}"
+            ))),
         }
     }
 

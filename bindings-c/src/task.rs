@@ -8,7 +8,7 @@ use libbreaker_core::protocol::{Input, Instruction, StorageMethod, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Permit, Plan, Report};
 
-use crate::convert::{boxed, cleared, given, optional_nanos, period, retries};
+use crate::convert::{boxed, cleared, given, period, retries};
 use crate::engine::{bound, breaker_t, share, visit};
 use crate::error_type::forget_older_type;
 use crate::input::*;
@@ -19,7 +19,7 @@ use crate::protocol_constants::*;
 use crate::result::{ending_input, owning_task, plan_of, report_of, with_flags};
 use crate::status::{Error, Result, boundary, breaker_status_t, free};
 use crate::watcher::Watcher;
-use crate::words::{BREAKER_FLAG_HEDGES, BREAKER_FLAG_RETRIES};
+use crate::words::{BREAKER_FLAG_BODY, BREAKER_FLAG_HEDGES, BREAKER_FLAG_RETRIES};
 
 /// Carries one call, permit, control or reading at a time, on any breaker that has a binding. It is free when it is
 /// new, and again after `BREAKER_INSTRUCTION_PERMIT`, `_FALLBACK`, `_DONE` or `_IDLE`. Until then it keeps its breaker
@@ -37,6 +37,7 @@ struct Progress {
     now: Nanos,
     /// What the storage was last asked.
     job: Option<StorageMethod>,
+    /// A permit, or a receipt with each run, is written to the input's `permit`.
     wants_permit: bool,
     abandoned: bool,
     /// Part of the list is still to be written.
@@ -65,20 +66,17 @@ impl Progress {
                 // SAFETY: the caller vouches for the permit's memory.
                 return unsafe { self.abandon(input.permit) };
             }
-            // SAFETY: the caller vouches for the input.
-            BREAKER_INPUT_CALL..=BREAKER_INPUT_RELEASE => unsafe { self.begin(input) }?,
+            BREAKER_INPUT_CALL..=BREAKER_INPUT_RELEASE | BREAKER_INPUT_BODY => {
+                // SAFETY: the caller vouches for the input.
+                unsafe { self.begin(input) }?
+            }
             _ if self.wants_permit && input.permit.is_null() => return Err(Error::null("permit")),
             BREAKER_INPUT_MORE if self.more => {}
             BREAKER_INPUT_MORE => return Err(Error::argument("the list has no more parts")),
             _ => {
                 // SAFETY: the caller vouches for the input.
                 let reply = unsafe { input.reply(self.job.unwrap_or(StorageMethod::Clear)) }?;
-                let pause = match input.kind {
-                    BREAKER_INPUT_REPORT if input.pause_ms != 0.0 => {
-                        optional_nanos("pause_ms", input.pause_ms)?
-                    }
-                    _ => None,
-                };
+                let pause = if input.kind == BREAKER_INPUT_REPORT { input.pause()? } else { None };
                 if let Some(pause) = pause.filter(|_| self.runs(input.attempt)) {
                     self.task.set_pause(pause);
                 }
@@ -114,12 +112,17 @@ impl Progress {
         let first = match input.kind {
             BREAKER_INPUT_CALL => {
                 let has = |flag| input.flags & flag != 0;
-                let flags = input.flags & !(BREAKER_FLAG_RETRIES | BREAKER_FLAG_HEDGES);
+                if has(BREAKER_FLAG_BODY) && input.permit.is_null() {
+                    return Err(Error::null("permit"));
+                }
+                let flags =
+                    input.flags & !(BREAKER_FLAG_RETRIES | BREAKER_FLAG_HEDGES | BREAKER_FLAG_BODY);
                 // SAFETY: the caller's text is NULL or ends with a NUL.
                 let plan = with_flags(unsafe { plan_of(input.text, input.time_ms) }?, flags)?;
                 let retries =
                     has(BREAKER_FLAG_RETRIES).then(|| retries(input.retries)).transpose()?;
                 self.task = owning_task(plan);
+                self.wants_permit = has(BREAKER_FLAG_BODY);
                 if let Some(retries) = retries {
                     self.task.set_retries(retries);
                 }
@@ -147,6 +150,11 @@ impl Progress {
                     self.task = Task::for_permit(permit);
                     Input::Ended { attempt: 1, report }
                 })
+            }
+            BREAKER_INPUT_BODY => {
+                let (how, pause, permit) = (input.broken()?, input.pause()?, take_permit()?);
+                self.task.set_pause(pause.unwrap_or(0));
+                Some(Input::BodyBroke { permit, how })
             }
             BREAKER_INPUT_FALLBACK => Some(Input::RecordFallback),
             BREAKER_INPUT_RESET => Some(Input::Reset),
@@ -214,6 +222,7 @@ impl Progress {
         if fitting > 0 {
             self.last_output.wakes.extend(self.unwritten_wakes.drain(..fitting));
         }
+        let running = if self.wants_permit { self.task.permit() } else { None };
         while !writer.is_full() {
             let engine = self.engine.as_ref();
             let (mut entry, is_last) = match self.unwritten.take() {
@@ -244,12 +253,18 @@ impl Progress {
                     *place = breaker_permit_t::new(engine, granted);
                     self.last_output.engine = Arc::downgrade(engine);
                 }
+                (BREAKER_INSTRUCTION_RUN, Some(engine), _) if self.wants_permit => {
+                    // SAFETY: as above.
+                    let place = given("permit", unsafe { permit.as_mut() })?;
+                    *place =
+                        running.map(|it| breaker_permit_t::new(engine, it)).unwrap_or_default();
+                }
                 (BREAKER_INSTRUCTION_FALLBACK, ..) if self.abandoned => {
                     flat.kind = BREAKER_INSTRUCTION_DONE;
                 }
                 _ => {}
             }
-            // Only an instruction with texts can be left over, and those above have none.
+            // Only an instruction with texts can be left over, and those above are safe to repeat or have none.
             if !writer.add(&entry) {
                 // The task gives the last one again by itself.
                 self.unwritten = (!is_last).then(|| Box::new(entry.into_owned()));

@@ -49,6 +49,9 @@ pub const BREAKER_FLAG_FAILS: breaker_flags_t = 4096;
 pub const BREAKER_FLAG_RETRIES: breaker_flags_t = 8192;
 /// Of `BREAKER_INPUT_CALL`: you can run several of its attempts at once, so `hedge_after` applies.
 pub const BREAKER_FLAG_HEDGES: breaker_flags_t = 16384;
+/// Of a task's call: a body may follow its success. Each drive that gives a run then writes that attempt's receipt to
+/// the input's `permit`, for `BREAKER_INPUT_BODY`. A receipt holds nothing, and must not be settled.
+pub const BREAKER_FLAG_BODY: breaker_flags_t = 32768;
 
 fn name_at(names: &'static [CString], index: impl TryInto<usize>) -> *const c_char {
     let name = index.try_into().ok().and_then(|index| names.get(index));

@@ -378,6 +378,20 @@ static void a_timeout_that_a_pause_explains_is_ignored(void) {
     breaker_clock_free(clock);
 }
 
+static void a_receipt_counts_a_broken_body_once(void) {
+    breaker_t *breaker = bound(OPTIONS("consecutive_failures", "1"), BREAKER_EVENT_FAILURE | BREAKER_EVENT_OPENED, NULL);
+    worker_t worker;
+    worker_init(&worker, 1, breaker, note, NULL);
+    reaches(&worker, INPUT(CALL, .flags = BREAKER_FLAG_BODY, .time_ms = NONE), BREAKER_INSTRUCTION_RUN);
+    reaches(&worker, REPORT(BREAKER_OUTCOME_SUCCESS), BREAKER_INSTRUCTION_DONE);
+    CHECK(drive(&worker, INPUT(BODY, .outcome = BREAKER_OUTCOME_SUCCESS)) == BREAKER_ERROR_ARGUMENT);
+    reaches(&worker, INPUT(BODY, .outcome = BREAKER_OUTCOME_FAILURE), BREAKER_INSTRUCTION_IDLE);
+    CHECK(drive(&worker, INPUT(BODY, .outcome = BREAKER_OUTCOME_FAILURE)) == BREAKER_ERROR_SETTLED);
+    noted("failure opened ");
+    breaker_task_free(worker.task);
+    breaker_free(breaker);
+}
+
 static void note_cause(worker_t *worker, const breaker_instruction_t *instruction, breaker_input_t *reply) {
     (void)worker, (void)reply;
     if (instruction->kind == BREAKER_INSTRUCTION_KEEP_CAUSE) {
@@ -422,6 +436,7 @@ int main(void) {
     a_task_keeps_its_breaker_only_while_it_works();
     a_permit_names_its_probe_to_what_begins_inside();
     a_timeout_that_a_pause_explains_is_ignored();
+    a_receipt_counts_a_broken_body_once();
     only_a_binding_that_asks_keeps_causes(BREAKER_FLAG_CAUSES, "keep drop ");
     only_a_binding_that_asks_keeps_causes(0, "");
     puts("tasks work");

@@ -81,6 +81,7 @@ final class Header {
     static final int FLAG_FAILS = 4096;
     static final int FLAG_RETRIES = 8192;
     static final int FLAG_HEDGES = 16384;
+    static final int FLAG_BODY = 32768;
     static final int OUTCOME_SUCCESS = 0;
     static final int OUTCOME_FAILURE = 1;
     static final int OUTCOME_FINAL_FAILURE = 2;
@@ -127,6 +128,7 @@ final class Header {
     static final int INPUT_CONFIRM = 15;
     static final int INPUT_MORE = 16;
     static final int INPUT_ABANDON = 17;
+    static final int INPUT_BODY = 18;
     static final int ANSWER_NO = 0;
     static final int ANSWER_YES = 1;
     static final int ANSWER_FAILED = 2;
