@@ -11,10 +11,9 @@ import java.util.concurrent.Future;
 import libbreaker.Mailbox.Place;
 
 /** A call that never blocks. Stages, timers, wake-ups and the caller all reach it through its mailbox. */
-final class AsyncCall<T> extends Call<T> {
+abstract class AsyncCall<T> extends Call<T> {
     private final Mailbox mailbox = new Mailbox(this, hooks.executor);
     private final CompletableFuture<Object> future = new CompletableFuture<>();
-    private final Callable<? extends CompletionStage<T>> target;
     /** The attempt that was started last, or null. */
     private AsyncAttempt latest;
     /** Null until the core says that attempts may run side by side. */
@@ -22,37 +21,45 @@ final class AsyncCall<T> extends Call<T> {
     /** Ends a wait. */
     private Future<?> timer;
 
-    private AsyncCall(Breaker breaker, Plan plan, Callable<? extends CompletionStage<T>> target, Fallback<?> fallback,
-            boolean returning) {
-        super(breaker, plan, fallback, returning);
-        this.target = Objects.requireNonNull(target, "target");
+    AsyncCall(Breaker breaker, Hooks hooks, Plan plan, Fallback<?> fallback, boolean returning) {
+        super(breaker, hooks, plan, fallback, returning);
     }
+
+    /** Starts the step's attempt. */
+    abstract CompletionStage<T> target() throws Exception;
 
     /** The future holds a {@link Result} if {@code returning}, and else the value. */
     @SuppressWarnings("unchecked")
     static <T, R> CompletableFuture<R> start(Breaker breaker, Plan plan,
             Callable<? extends CompletionStage<T>> target, Fallback<?> fallback, boolean returning) {
-        AsyncCall<T> call = new AsyncCall<>(breaker, plan, target, fallback, returning);
+        Objects.requireNonNull(target, "target");
+        return (CompletableFuture<R>) new AsyncCall<T>(breaker, breaker.hooks, plan, fallback, returning) {
+            @Override
+            CompletionStage<T> target() throws Exception {
+                return target.call();
+            }
+        }.start(Header.FLAG_HEDGES);
+    }
+
+    final CompletableFuture<Object> start(int abilities) {
         try {
-            call.mailbox.post(Place.CALLER, call::start);
+            mailbox.post(Place.CALLER, () -> {
+                mailbox.captureContext(hooks.context);
+                begin(abilities);
+                proceed();
+            });
         } catch (Throwable thrown) {
-            call.future.completeExceptionally(thrown);
+            complete(null, thrown);
         }
-        if (!call.future.isDone()) {
-            call.future.whenComplete((value, cause) -> call.mailbox.post(Place.STAGE, () -> call.giveUp(cause)));
+        if (!future.isDone()) {
+            future.whenComplete((value, cause) -> mailbox.post(Place.STAGE, () -> giveUp(cause)));
         }
-        return (CompletableFuture<R>) call.future;
+        return future;
     }
 
     @Override
     void work() {
         mailbox.work();
-    }
-
-    private void start() {
-        mailbox.captureContext(hooks.context);
-        begin(Header.FLAG_HEDGES);
-        proceed();
     }
 
     /** Gives the core an input that is about the whole call. */
@@ -133,7 +140,8 @@ final class AsyncCall<T> extends Call<T> {
         AsyncAttempt attempt = latest;
         CompletionStage<T> stage;
         try {
-            stage = Objects.requireNonNull(invoke(target), "the target returned null in place of a CompletionStage");
+            stage = Objects.requireNonNull(invoke(this::target),
+                    "the target returned null in place of a CompletionStage");
         } catch (Throwable thrown) {
             postEnd(attempt, null, thrown);
             return;
@@ -217,7 +225,7 @@ final class AsyncCall<T> extends Call<T> {
         } else if (latest != null) {
             latest.cancel();
         }
-        future.completeExceptionally(cause);
+        complete(null, cause);
     }
 
     private void finish() {
@@ -237,7 +245,8 @@ final class AsyncCall<T> extends Call<T> {
         }
     }
 
-    private void complete(Object answer, Throwable thrown) {
+    /** Comes when the core is done with the call, also if the caller has completed the future before that. */
+    void complete(Object answer, Throwable thrown) {
         if (thrown != null) {
             future.completeExceptionally(thrown);
         } else {
@@ -246,7 +255,7 @@ final class AsyncCall<T> extends Call<T> {
         }
     }
 
-    private static Throwable unwrap(Throwable thrown) {
+    static Throwable unwrap(Throwable thrown) {
         return thrown instanceof CompletionException && thrown.getCause() != null ? thrown.getCause() : thrown;
     }
 

@@ -226,6 +226,12 @@ public final class Breaker implements Executor, AutoCloseable {
         }
     }
 
+    CallTimeoutException timeoutError(Duration allowed) {
+        double millis = Native.millis(allowed);
+        return new CallTimeoutException(
+                Native.madeText(this, out -> Native.abi().breaker_timeout_message(handle, millis, out)));
+    }
+
     void deliver(Event event) {
         if (listeners != null) {
             listeners.deliver(event);

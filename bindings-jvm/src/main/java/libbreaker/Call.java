@@ -24,22 +24,37 @@ abstract class Call<T> extends Task {
     private boolean badValue;
 
     /** The fallback may be null. */
-    Call(Breaker breaker, Plan plan, Fallback<?> own, boolean returning) {
+    Call(Breaker breaker, Hooks hooks, Plan plan, Fallback<?> own, boolean returning) {
         super(breaker);
         command = plan.command;
         this.plan = plan;
         this.returning = returning;
-        hooks = breaker.hooks;
+        this.hooks = hooks;
         fallback = returning ? null : own != null ? own : hooks.fallback;
     }
 
     /** Whether this error of a target is its caller's cancellation. */
     abstract boolean isCancellation(Exception thrown);
 
+    /** What stands for this value if it is a failure, or else null. */
+    FailedResultException failureOf(T result) {
+        return hooks.fails(result) ? new FailedResultException(result) : null;
+    }
+
+    /** Whether this error of a target says nothing about the dependency. */
+    boolean ignores(Exception error) {
+        return hooks.ignores(error);
+    }
+
+    /** Whether the attempt is held up by its own caller, so that running out of time is no fault of the dependency. */
+    boolean waitsForCaller() {
+        return false;
+    }
+
     /** {@code abilities} are the flags for what this form of call can do. */
     final void begin(int abilities) {
         // The lane cannot say whether a retry is possible, and retryIf is asked only if one is.
-        if (plan.isPlain() && hooks.retryIf == null) {
+        if (plan.isPlain() && hooks.retryIf == null && !wantsReceipts) {
             long[] words = Struct.words(Layout.SIZE_OF_PERMIT);
             if (Native.backend().breaker_lane_enter(breaker.handle, words) == Header.OK) {
                 permit = words;
@@ -47,7 +62,7 @@ abstract class Call<T> extends Task {
                 return;
             }
         }
-        int flags = flags() | abilities;
+        int flags = flags() | abilities | (wantsReceipts ? Header.FLAG_BODY : 0);
         if (plan.retries != null) {
             flags |= Header.FLAG_RETRIES;
             interpreter().input().setNumber(Layout.INPUT_RETRIES, plan.retries);
@@ -99,13 +114,13 @@ abstract class Call<T> extends Task {
     final void returned(T result) {
         setEnding(result, null);
         try {
-            badValue = hooks.fails(result);
+            reported = failureOf(result);
         } catch (Throwable thrown) {
             endNeutrally(thrown);
             return;
         }
+        badValue = reported != null;
         if (badValue) {
-            reported = new FailedResultException(result);
             failed();
         } else if (permit != null && Native.backend().breaker_lane_leave(breaker.handle, permit) == Header.OK) {
             permit = null;
@@ -119,7 +134,7 @@ abstract class Call<T> extends Task {
         Exception error = thrown instanceof Exception ? (Exception) thrown : null;
         boolean cancelled = error != null && isCancellation(error);
         try {
-            if (error == null || !cancelled && hooks.ignores(error)) {
+            if (error == null || !cancelled && ignores(error)) {
                 throw thrown;
             }
         } catch (Throwable neutral) {
@@ -135,16 +150,21 @@ abstract class Call<T> extends Task {
     }
 
     final void timedOut(boolean runsOn) {
-        double allowed = Native.millis(step.allowed);
-        setEnding(null, new CallTimeoutException(
-                Native.madeText(breaker, out -> Native.abi().breaker_timeout_message(breaker.handle, allowed, out))));
+        setEnding(null, breaker.timeoutError(step.allowed));
+        if (waitsForCaller()) {
+            // The core hears of no timeout, and so does not stop the attempt.
+            cancelAttempt(step.attempt);
+            failed(Header.OUTCOME_REFUSED, Header.OUTCOME_FINAL_REFUSAL);
+            return;
+        }
         int also = runsOn ? Header.OUTCOME_RUNS_ON : 0;
         failed(Header.OUTCOME_TIMED_OUT | also, Header.OUTCOME_FINAL_TIMEOUT | also);
     }
 
     final void cancelled(Exception cause) {
         setEnding(null, cause);
-        report(cause instanceof TimeoutException ? Header.OUTCOME_CALLER_TIMED_OUT : Header.OUTCOME_CANCELLED, null);
+        int outcome = cause instanceof TimeoutException ? Header.OUTCOME_CALLER_TIMED_OUT : Header.OUTCOME_CANCELLED;
+        report(waitsForCaller() ? Header.OUTCOME_IGNORED : outcome, null);
     }
 
     private void failed() {

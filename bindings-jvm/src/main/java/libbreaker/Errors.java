@@ -23,7 +23,8 @@ final class Errors {
         for (int depth = 0; depth < MOST_WRAPPERS && wrappedBy(layer) != null; depth++) {
             layer = wrappedBy(layer);
         }
-        return (typeOf.apply(layer) + '\0').getBytes(StandardCharsets.UTF_8);
+        String own = layer instanceof FailedResultException ? ((FailedResultException) layer).type : null;
+        return ((own != null ? own : typeOf.apply(layer)) + '\0').getBytes(StandardCharsets.UTF_8);
     }
 
     /** Whether the error, or anything that it only wraps, passes the test. */
@@ -39,6 +40,9 @@ final class Errors {
 
     /** The wait that the error asks for. Either may be null. */
     static Duration askedWait(Exception error) {
+        if (error instanceof FailedResultException) {
+            return ((FailedResultException) error).askedWait;
+        }
         RetryAfter asking = find(error, RetryAfter.class);
         return asking == null ? null : asking.retryAfter().orElse(null);
     }

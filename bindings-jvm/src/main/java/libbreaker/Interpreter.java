@@ -47,7 +47,7 @@ final class Interpreter {
         return finishList();
     }
 
-    /** Says how an attempt ended: with {@code INPUT_REPORT}, or for the task's permit with the other two kinds. */
+    /** Says how an attempt ended: with {@code INPUT_REPORT}, or with a kind that reads a permit or a receipt. */
     Step report(int kind, int attempt, int outcome, Duration retryAfter) {
         if (task.reported != null && (outcome == Header.OUTCOME_FAILURE || outcome == Header.OUTCOME_FINAL_FAILURE)) {
             breaker.noteErrorType(task.reported);
@@ -109,6 +109,8 @@ final class Interpreter {
         Step step = Step.read(buffer, error());
         if (step.kind == Header.INSTRUCTION_PERMIT) {
             task.permit = buffer.permit();
+        } else if (task.wantsReceipts && step.runs()) {
+            step.receipt = buffer.permit();
         }
         underWay = !step.isLast();
         listed = false;

@@ -85,6 +85,15 @@ final class Native {
         return (whole(text) + '\0').getBytes(StandardCharsets.UTF_8);
     }
 
+    /** Text from the network, which may be null. With a NUL in it, it crosses as empty, which no rule accepts. */
+    static byte[] received(String text) {
+        return text == null ? null : ((text.indexOf(0) < 0 ? text : "") + '\0').getBytes(StandardCharsets.UTF_8);
+    }
+
+    static byte flag(boolean set) {
+        return (byte) (set ? 1 : 0);
+    }
+
     /** Refuses what would cross as another text, and so give two names one breaker. */
     static String whole(String text) {
         if (text.codePoints().anyMatch(letter -> letter == 0 || Character.getType(letter) == Character.SURROGATE)) {
@@ -113,6 +122,6 @@ final class Native {
 
     static Duration duration(double millis) {
         long whole = (long) millis;
-        return millis < 0 ? null : Duration.ofNanos(whole * 1_000_000 + Math.round((millis - whole) * 1e6));
+        return millis < 0 ? null : Duration.ofMillis(whole).plusNanos(Math.round((millis - whole) * 1e6));
     }
 }

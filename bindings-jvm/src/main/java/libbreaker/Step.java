@@ -25,6 +25,8 @@ final class Step {
     final Duration resumeAfter;
     /** Null unless the attempt to run has an injected failure. */
     final String injectedMessage;
+    /** Names the attempt to run once it is over. Null unless its task wants receipts. */
+    long[] receipt;
     private final int detail;
     private final boolean flag;
 

@@ -13,7 +13,7 @@ final class SyncCall<T> extends Call<T> {
     private volatile boolean woken;
 
     private SyncCall(Breaker breaker, Plan plan, Callable<T> target, Fallback<?> fallback, boolean returning) {
-        super(breaker, plan, fallback, returning);
+        super(breaker, breaker.hooks, plan, fallback, returning);
         this.target = Objects.requireNonNull(target, "target");
     }
 

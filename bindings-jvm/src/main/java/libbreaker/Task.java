@@ -16,6 +16,8 @@ abstract class Task {
     byte[] command;
     /** A permit that this task has to settle. Null once the core has taken it. */
     long[] permit;
+    /** A body may follow its success, so each step that runs has a receipt. */
+    boolean wantsReceipts;
     /** What a custom state gave when the running attempt started. */
     Object token;
     /** What the latest attempt ended with, or the caller cancelled with. May be null. */

@@ -26,6 +26,10 @@ final class TimeLimit {
         return time.longestPause(started);
     }
 
+    Duration left() {
+        return Duration.ofNanos(Math.max(0, until - time.nanos()));
+    }
+
     <R> R call(Callable<R> target) throws Exception {
         TimeLimit[] innermost = INNERMOST.get();
         outer = innermost[0];

@@ -29,7 +29,7 @@ final class ForeignBackend implements Backend {
     private static final Linker LINKER = Linker.nativeLinker();
     private static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
     private static final Map<Class<?>, MemoryLayout> SCALARS =
-            Map.of(int.class, JAVA_INT, long.class, JAVA_LONG, double.class, JAVA_DOUBLE);
+            Map.of(byte.class, JAVA_BYTE, int.class, JAVA_INT, long.class, JAVA_LONG, double.class, JAVA_DOUBLE);
 
     /** A critical call skips the change of thread state, and writes to the permit where it lies in the heap. */
     private static final MethodHandle LANE =
