@@ -6,7 +6,7 @@ export function noteError(this: Native, breaker: Member, error: unknown): void {
 }
 
 /** Only the class is asked, and no getter runs: the error's own `name` could hold anything, even a secret. */
-function className(error: unknown): string {
+export function className(error: unknown): string {
   const own = (object: object, key: string): unknown => Object.getOwnPropertyDescriptor(object, key)?.value;
   try {
     const prototype = Object.getPrototypeOf(error);

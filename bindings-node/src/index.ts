@@ -14,7 +14,7 @@ export type { BreakerEvent, EventKind, Listener } from "./events.js";
 export type { Executor } from "./executor.js";
 export { type FetchOptions, wrapFetch } from "./fetch.js";
 /** @internal */
-export { __internal } from "./internal.js";
+export { __completeEngine, __internal } from "./internal.js";
 export { type ErrorHistory, LogGuard, type LogGuardOptions } from "./log-guard.js";
 export { guardConsole, pinoHooks } from "./loggers.js";
 export { instrument } from "./opentelemetry.js";

@@ -136,42 +136,32 @@ test("a chat has its headers before any message", async (t) => {
   await ended;
 });
 
-for (const [name, finish, code, expected] of [
-  ["succeed", ({ calls }) => calls[0].callback(null, {}), status.OK, { successes: 1, failures: 0 }],
-  ["fail", ({ calls }) => calls[0].callback({ code: status.INTERNAL }), status.INTERNAL, { failures: 1 }],
-  ["time out", ({ clock }) => clock.advance("1s"), status.DEADLINE_EXCEEDED, { timeouts: 1 }],
+const written = (call, message) => new Promise((resolve) => call.write(message, resolve));
+
+for (const [waiting, act, expected] of [
+  ["the caller's next request is ignored", (call) => written(call, {}), { ignored: 1, failures: 0 }],
+  ["the response counts", (call) => new Promise((resolve) => call.end(resolve)), { timeouts: 1 }],
+  [
+    "a server that does not read counts",
+    async (call, seen) => {
+      await written(call, {});
+      seen.call.pause();
+      for (let n = 0; n < 100; n++) call.write({ padding: "x".repeat(100_000) });
+    },
+    { timeouts: 1 },
+  ],
 ]) {
-  test(`an upload outlasts the timeout without a slot, and its end can ${name}`, async (t) => {
-    const parts = await manual(t, { timeout: "1s" });
-    const { begin, calls, clock, counts } = parts;
+  test(`an upload has the attempt's deadline, and a timeout in the wait for ${waiting}`, async (t) => {
+    const { begin, calls, clock, counts } = await manual(t, { timeout: "1min" });
     const { call, ended } = begin("Upload", { hang: true });
     await until(() => calls.length === 1);
-    for (const span of ["500ms", "1h"]) {
-      clock.advance(span);
-      await settle();
-    }
-    counts({ ignored: 1, failures: 0, inFlight: 0 });
-    call.end({});
-    await once(calls[0].call, "end");
-    finish(parts);
-    assert.equal((await ended).code, code);
+    assertWithin(calls[0].had, [1, 61_000]);
+    await act(call, calls[0]);
+    clock.advance("1min");
+    assert.ok((await ended).error.cause instanceof TimeoutError);
     counts(expected);
   });
 }
-
-test("an upload that has outlasted the timeout gets its response although the circuit has opened", async (t) => {
-  const { begin, calls, clock, registry } = await manual(t, { timeout: "1s", fallback: assert.fail });
-  const { call, ended } = begin("Upload", { hang: true });
-  await until(() => calls.length === 1);
-  clock.advance("1s");
-  await settle();
-  assert.equal(registry.get("test.Cases").snapshot().failures, 0);
-  registry.get("test.Cases").trip();
-  call.end();
-  await once(calls[0].call, "end");
-  calls[0].callback(null, { stored: true });
-  assertHas(await ended, { code: 0, messages: [{ stored: true }] });
-});
 
 test("the caller's deadline and its parent's cancellation end a wait in the queue", async (t) => {
   const { begin, calls, counts } = await manual(t, { maxConcurrent: 1, maxWait: "1h" });

@@ -2,6 +2,7 @@
 
 import { type Attributes, context, trace } from "@opentelemetry/api";
 import {
+  __internal,
   type Breaker,
   type BreakerEvent,
   defaultRegistry,
@@ -10,6 +11,8 @@ import {
   type Registry,
   TimeoutError,
 } from "../index.js";
+
+const { className } = __internal();
 
 const KINDS = ["rejected", "retry", "hedge", "failure", "ignored", "fallback"] as const;
 type Traced = Extract<BreakerEvent, { kind: (typeof KINDS)[number] }>;
@@ -21,14 +24,6 @@ const CREDENTIALS = /\/\/[^/?#]*@/g;
 const recorded = new WeakSet<Traced>();
 
 const seconds = (milliseconds: number | null): number | null => milliseconds && milliseconds / 1000;
-
-/** Only the class is asked, since the error's own fields could hold a secret. */
-function typeOf(error: unknown): string | undefined {
-  const prototype = error == null ? null : Object.getPrototypeOf(error);
-  if (!prototype) return undefined;
-  // A name on the prototype outlasts a minifier.
-  return Object.getOwnPropertyDescriptor(prototype, "name")?.value ?? prototype.constructor?.name;
-}
 
 /** The name and the attributes of the span's event, if it gets one. */
 function describe(event: Traced): [name: string, fields: Record<string, unknown>, error?: unknown] | undefined {
@@ -65,7 +60,7 @@ function record(event: Traced): void {
     if (value != null)
       attributes[`breaker.${key}`] = typeof value === "string" ? value.replace(CREDENTIALS, "//") : value;
   }
-  const type = typeOf(error);
+  const type = className(error);
   if (type) attributes["error.type"] = type;
   span.addEvent(`breaker.${name}`, attributes);
 }

@@ -2,13 +2,13 @@
 
 import cluster from "node:cluster";
 import promClient, { type Metric, type RegistryContentType, type Registry as TheirRegistry } from "prom-client";
-import { __internal, defaultRegistry, Registry } from "../index.js";
+import { __completeEngine, __internal, defaultRegistry, Registry } from "../index.js";
 import { COUNTS, primaryKeepsCounts, Sender } from "./metrics/cluster.js";
 import { type Family, isCount, readPage } from "./metrics/page.js";
 
 export { keepWorkerCounts } from "./metrics/cluster.js";
 
-const { core, completeEngine } = __internal();
+const { core } = __internal();
 
 /** One for each registry, however many of prom-client's serve it, or the primary would hear of a call twice. */
 const senders = new WeakMap<Registry, Sender>();
@@ -45,7 +45,7 @@ export function registerMetrics(
 ): () => void {
   if (!(registry instanceof Registry)) throw new TypeError("registerMetrics takes a Registry of libbreaker first");
   if (!target?.getMetricsAsArray) throw new TypeError("registerMetrics takes a Registry of prom-client second");
-  completeEngine();
+  __completeEngine();
   const usual = usualFamilies();
   const taken = usual.find(({ name }) => target.getSingleMetric(name));
   if (taken) throw new Error(`prom-client's registry already has ${taken.name}; it can serve only one of libbreaker's`);

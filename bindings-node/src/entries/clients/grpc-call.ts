@@ -7,7 +7,6 @@ import {
   type NextCall,
   propagate,
 } from "@grpc/grpc-js";
-import type { Attempt } from "../../attempt.js";
 import { __internal, type Breaker, type CallOptions, type Context, TimeoutError } from "../../index.js";
 import type { CallRules } from "../../rules.js";
 import type { Anything } from "../../types.js";
@@ -16,7 +15,7 @@ import { GrpcAttempt, type InnerCall, type Received } from "./grpc-attempt.js";
 import { breakerName } from "./grpc-rules.js";
 import { isIgnored, localStatus, mayRetryAfter, StatusError, statusOf } from "./grpc-status.js";
 
-const { Attempt: Attempts, madeBy, Report, repeats, RULES, systemTimeline } = __internal();
+const { madeBy, Report, repeats, RULES, systemTimeline } = __internal();
 
 type MessageContext = Parameters<InnerCall["sendMessageWithContext"]>[0];
 
@@ -41,11 +40,11 @@ export class GuardedCall implements InnerCall {
   #ended = false;
   /** What the attempt's own code has given the breaker, unlike a fallback. */
   #received: Received | undefined;
-  #onHalfClose = ignore;
   #onRead = ignore;
   #wanted = false;
-  /** The caller is still writing an upload, which goes on after its attempt. */
-  #outlasting = false;
+  /** Messages that the caller has written, and the server has not yet had room for. */
+  #unwritten = 0;
+  #hasWritten = false;
   #halfClosed = false;
 
   constructor(
@@ -72,13 +71,18 @@ export class GuardedCall implements InnerCall {
 
   sendMessageWithContext(context: MessageContext, message: unknown): void {
     // A writer must not wait for ever on a call that is over.
-    if (this.#ended) setImmediate(() => context.callback?.());
-    else this.#send((call) => call.sendMessageWithContext(context, message));
+    if (this.#ended) return void setImmediate(() => context.callback?.());
+    const callback: MessageContext["callback"] = (error) => {
+      this.#unwritten--;
+      context.callback?.(error);
+    };
+    this.#unwritten++;
+    this.#hasWritten = true;
+    this.#send((call) => call.sendMessageWithContext({ ...context, callback }, message));
   }
 
   halfClose(): void {
     this.#halfClosed = true;
-    this.#onHalfClose();
     this.#send((call) => call.halfClose());
   }
 
@@ -103,8 +107,10 @@ export class GuardedCall implements InnerCall {
     return this.#attempt?.call.getAuthContext() ?? null;
   }
 
-  get #uploading(): boolean {
-    return this.#method.requestStream && !this.#method.responseStream && !this.#halfClosed;
+  get #waitsForCaller(): boolean {
+    // In a conversation the caller's next request often waits for the server, so only the first one tells.
+    const converses = this.#method.responseStream && this.#hasWritten;
+    return this.#method.requestStream && !this.#halfClosed && this.#unwritten === 0 && !converses;
   }
 
   #send(step: (call: InnerCall) => void): void {
@@ -117,15 +123,12 @@ export class GuardedCall implements InnerCall {
     const { path } = this.#method;
     const breaker = this.breakers.find(() => breakerName(path), path, metadata);
     const fallback: Anything = this.breakers.answering.fallback;
-    const answering = (error: unknown) => (this.#outlasting ? Promise.reject(error) : fallback(error, path));
+    const answering = (error: unknown) => fallback(error, path);
     const options = { ...(fallback && { fallback: answering }), ...this.#callOptions() };
     const stopWatching = this.#watchCaller();
     let answer: unknown;
     try {
       answer = await breaker.execute((context) => this.#begin(breaker, metadata, context), options);
-    } catch (error) {
-      if (!this.#outlasting) throw error;
-      answer = await this.#finishUpload(breaker);
     } finally {
       stopWatching();
     }
@@ -141,12 +144,12 @@ export class GuardedCall implements InnerCall {
       failIf: () => false,
       askedWait: () => undefined,
       dropped: ignore,
-      neutral(error) {
+      neutral: (error) => {
         if (error instanceof StatusError) return isIgnored(error) ? Report.Ignored : undefined;
-        if (error instanceof TimeoutError) return Report.TimedOut;
+        if (error instanceof TimeoutError) return this.#waitsForCaller ? Report.Refused : Report.TimedOut;
         return error instanceof NotTheServer ? Report.Ignored : undefined;
       },
-      localWait: () => (this.#outlasting || this.#uploading ? Infinity : 0),
+      localWait: () => (this.#waitsForCaller ? Infinity : 0),
       succeeded: (_, broke) => {
         (this.#attempt as GrpcAttempt).broke = broke;
       },
@@ -176,7 +179,7 @@ export class GuardedCall implements InnerCall {
   async #begin(breaker: Breaker, metadata: Metadata, context: Context): Promise<Received> {
     const { requestStream, responseStream } = this.#method;
     // A deadline would also end a stream that is healthy.
-    const ours = requestStream || responseStream ? Infinity : Date.now() + context.remaining + ROUNDING;
+    const ours = responseStream ? Infinity : Date.now() + context.remaining + ROUNDING;
     const theirs = Number(this.options.deadline ?? Infinity);
     // The caller must not have the headers of an attempt that a retry replaces.
     const early = requestStream || !repeats(breaker) ? this.#listener : undefined;
@@ -195,8 +198,7 @@ export class GuardedCall implements InnerCall {
     for (const step of requestStream ? this.#unsent.splice(0) : this.#unsent) step(attempt.call);
     if (responseStream) attempt.call.startRead();
     try {
-      const judged = this.#await(attempt, context);
-      return await (this.#uploading ? this.#unlessOutlasted(judged, context) : judged);
+      return await this.#await(attempt, context);
     } catch (error) {
       if ((error as StatusError).code !== Code.DEADLINE_EXCEEDED || ours > theirs || context.remaining > 0) throw error;
       // This process was held up, and then heard of the deadline that it passed on before its own timer.
@@ -210,7 +212,6 @@ export class GuardedCall implements InnerCall {
   async #await(attempt: GrpcAttempt, { signal }: Context): Promise<Received> {
     this.#running = true;
     signal.addEventListener("abort", () => {
-      if (this.#outlasting) return;
       this.#running = false;
       attempt.call.cancelWithStatus(Code.CANCELLED, "Cancelled by the breaker");
     });
@@ -220,35 +221,6 @@ export class GuardedCall implements InnerCall {
     } finally {
       this.#running = false;
     }
-  }
-
-  /** Leaves the attempt, but not the upload, if the caller's writing would take more of its time than the server gets. */
-  #unlessOutlasted(judged: Promise<Received>, context: Context): Promise<Received> {
-    if (context.remaining === Infinity) return judged;
-    const timeline = Attempts.timeline(context as Attempt);
-    return new Promise((resolve, reject) => {
-      const alarm = timeline.set(timeline.now() + context.remaining / 2, () => {
-        this.#outlasting = this.#uploading;
-        if (this.#outlasting) reject(new NotTheServer("the upload is still being written"));
-      });
-      judged.then(resolve, reject).then(() => timeline.cancel(alarm));
-    });
-  }
-
-  /** An upload has outlasted its attempt, which counted for nothing. The wait for its response is a call of its own. */
-  async #finishUpload(breaker: Breaker): Promise<unknown> {
-    const attempt = this.#attempt as GrpcAttempt;
-    this.#outlasting = false;
-    if (!this.#halfClosed) {
-      await new Promise<unknown>((resolve) => {
-        this.#onHalfClose = () => resolve(undefined);
-        attempt.judged.then(resolve, resolve);
-      });
-    }
-    const result = await breaker.tryExecute((context) => this.#await(attempt, context), this.#callOptions());
-    if (result.error instanceof TimeoutError) throw result.error;
-    // Even if the breaker has no room for it, the server may have acted on what was sent.
-    return attempt.judged;
   }
 
   #passOn(): void {

@@ -1,10 +1,10 @@
 // The rules that the gRPC interceptor follows.
 
-import { __internal } from "../../index.js";
+import { __completeEngine, __internal } from "../../index.js";
 import { flag, only, text, waitOrNull, whole } from "./arguments.js";
 
-const { completeEngine, core } = __internal();
-completeEngine();
+const { core } = __internal();
+__completeEngine();
 
 /** What a call that ended with this status code counts as. A code such as `NOT_FOUND` shows that the server works. */
 export function outcome(code: number): "success" | "failure" | "ignored" {
