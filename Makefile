@@ -1,14 +1,14 @@
 # Each host's folder has a rules.mk that adds its own build-, lint-, test-, dist-, bench- and soak- goals to these.
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-# The hosts share one target/ folder, and each of their tools already uses every core.
+# The hosts share one target/ folder, and some tests need the machine to themselves.
 .NOTPARALLEL:
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: help demo test lint dist bench soak clean
+.PHONY: help demo test prepare lint dist bench soak clean
 help:
 	@echo 'make demo    watch Node and Python clients ride out an outage'
 	@echo '             (see also demo-browser and demo-fleet)'
@@ -20,10 +20,16 @@ help:
 	@echo 'make soak    run the slow checks'
 	@echo 'make clean   remove what was built, and keep the installed tools'
 
-test: lint
+test: prepare lint
 
 clean:
 	rm -rf dist target
 
 include scripts/tools.mk
 include $(wildcard */rules.mk)
+
+# Linking a release build takes one core for most of a minute, so the downloads and the other builds run beside those.
+prepare:
+	printf '%s\n' 'build-c build-python build-addon build-cli' \
+	  '$(glue)/libbreaker.wasm $(CBINDGEN) $(CHROMIUM) $(PROMTOOL) $(REDIS_SERVER) $(ACTIONLINT) $(CURL_CONFIG) lint-cli lint-rust build-rust-tests' | \
+	  xargs -L 1 -P 2 $(MAKE) --no-print-directory

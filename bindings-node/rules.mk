@@ -1,4 +1,4 @@
-.PHONY: build-node lint-node test-node dist-node bench-node soak-node soak-undici
+.PHONY: build-addon build-node lint-node test-node dist-node bench-node soak-node soak-undici
 lint: lint-node
 test: test-node
 dist: dist-node
@@ -24,8 +24,10 @@ $(glue)/libbreaker.wasm: $(compiled_wasm) bindings-node/rules.mk | $(NODE_MODULE
 	cargo run --quiet --package libbreaker-bindgen -- $< $(glue)
 	npx wasm-opt $(smallest) --symbolmap=$(glue)/symbols.txt $(glue)/libbreaker_wasm_bg.wasm -o $@
 
-build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm
+build-addon:
 	cargo build --quiet --release --package libbreaker-node
+
+build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm build-addon
 	rm -rf bindings-node/lib
 	npx tsc --project bindings-node
 	node bindings-node/build.js

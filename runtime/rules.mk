@@ -1,4 +1,4 @@
-.PHONY: build-rust lint-rust test-rust package-rust dist-rust bench-rust soak-rust api-rust fuzz-rust
+.PHONY: build-rust build-rust-tests lint-rust test-rust package-rust dist-rust bench-rust soak-rust api-rust fuzz-rust
 lint: lint-rust
 test: test-rust
 dist: dist-rust
@@ -10,6 +10,9 @@ FUZZ_SECONDS ?= 60
 
 build-rust:
 	cargo build $(rust_crates) --all-features
+
+build-rust-tests:
+	cargo test --quiet --no-run $(rust_crates) --all-features
 
 lint-rust: api-rust
 	for crate in core runtime; do \

@@ -29,7 +29,7 @@ test-scripts:
 	PYTHONPATH=scripts python3 -m unittest discover --start-directory tests/scripts
 
 # The pages that belong to no one host. Their examples run inside the checkout, where Node finds the package by name.
-neutral_pages := README.md $(patsubst %,docs/%.md,adaptive behaviour calls configuration extending observability options recipes tuning)
+neutral_pages := README.md $(patsubst %,docs/%.md,adaptive behaviour calls configuration extending metrics observability options recipes tuning)
 # The blocks that go to recipes/ are modules, which test-recipes drives.
 standalone := grep -v /target/docs/recipes/
 test-docs: build-node build-python
