@@ -1,10 +1,11 @@
 JVM_JAR := bindings-jvm/target/libbreaker-all.jar
 jvm := bindings-jvm/target
 jvm_native := $(jvm)/native/$(shell uname -sm | tr 'A-Z ' 'a-z-' | sed s/arm64/aarch64/)/libbreaker.so
-jvm_user_mvn := JAVA_HOME=$(JDK22) mvn --batch-mode --quiet -Drevision=$(VERSION)
 # The tests delete our artifacts from the local repository, so it must not be the user's.
 jvm_downloads := $(tools)/maven
-jvm_mvn := $(jvm_user_mvn) -Dmaven.repo.local=$(jvm_downloads)
+# These runs are too short for the optimizing compiler to pay.
+jvm_plain_mvn := env MAVEN_OPTS='$(MAVEN_OPTS) -XX:TieredStopAtLevel=1' mvn --batch-mode --quiet -Dmaven.repo.local=$(jvm_downloads)
+jvm_mvn := JAVA_HOME=$(JDK22) $(jvm_plain_mvn) -Drevision=$(VERSION)
 jvm_artifacts := --file bindings-jvm/parent --projects '!:libbreaker-parent' -Dshade.skip
 jvm_repository := $(jvm)/maven
 jvm_java22 := $(JDK22)/bin/java --enable-native-access=ALL-UNNAMED
@@ -15,15 +16,17 @@ jvm_junit := -cp '$(jvm_path)' $(jvm_launcher) --select-package libbreaker.test
 # $(call jvm_module_junit,FOLDER)
 jvm_module_junit = -cp 'bindings-jvm/$1/target/classes:bindings-jvm/$1/target/test-classes:bindings-jvm/$1/target/dependency/*' \
   $(jvm_launcher) --select-package libbreaker.$1
-jvm_api = (cd $(jvm)/classes && $(JDK22)/bin/javap -protected libbreaker/*.class) | \
-  awk '/^public/, /^}/' | sed -E 's/(java\.[a-z.]+|libbreaker)\.([A-Z])/\2/g'
+jvm_folders := bindings-jvm bindings-jvm/micrometer bindings-jvm/spring
+# Of the folder in the shell's variable of that name.
+jvm_api = find $$folder/target/classes/libbreaker -name '*.class' | LC_ALL=C sort | xargs $(JDK22)/bin/javap -protected | \
+  awk '/^public/, /^}/' | sed -E 's/(java\.[a-z.]+|libbreaker[a-z.]*)\.([A-Z])/\2/g'
 
-.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm test-spring dist-jvm bench-jvm soak-jvm
+.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm test-spring dist-jvm bench-jvm soak-jvm soak-spring soak-gradle
 lint: lint-jvm
-test: test-jvm
+test: test-jvm test-spring
 dist: dist-jvm
 bench: bench-jvm
-soak: soak-jvm
+soak: soak-jvm soak-spring soak-gradle
 
 build-jvm: $(JVM_JAR)
 
@@ -40,25 +43,43 @@ $(jvm_repository): $(JVM_JAR) $(shell find bindings-jvm/{micrometer,spring} -nam
 	mv $@.new $@
 
 install-jvm: $(JVM_JAR)
-	$(jvm_user_mvn) $(jvm_artifacts) install
+	$(filter-out -Dmaven.repo.local=%,$(jvm_mvn)) $(jvm_artifacts) install
 
-api-jvm: $(JVM_JAR)
-	$(jvm_api) > bindings-jvm/api.txt
+api-jvm: $(jvm_repository)
+	for folder in $(jvm_folders); do $(jvm_api) > $$folder/api.txt; done
 
 # Building is the linting: javac runs with -Xlint:all -Werror.
-lint-jvm: $(JVM_JAR) $(jvm)/bench/compiled
-	$(jvm_api) | diff bindings-jvm/api.txt - || { echo 'The Java API changed. If that is meant, run make api-jvm.' >&2; exit 1; }
+lint-jvm: $(jvm_repository) $(jvm)/bench/compiled
+	for folder in $(jvm_folders); do $(jvm_api) | diff $$folder/api.txt - || \
+	  { echo 'The Java API changed. If that is meant, run make api-jvm.' >&2; exit 1; }; done
 
 test-jvm: dist-jvm
 	java -Dlibbreaker.backend=jna $(jvm_junit)
 	$(jvm_java22) $(jvm_junit)
 	tests/install/jar dist/libbreaker-$(VERSION).jar java $(JDK22)/bin/java
 
-test-spring: $(jvm_repository)
-	$(jvm_java22) $(call jvm_module_junit,spring)
+# $(call jvm_install,SCRIPT) runs a project of the manual's on dist/maven, with no earlier copy of ours to fall back on.
+jvm_install = rm -rf $(jvm_downloads)/libbreaker && tests/install/$1 $(VERSION)
 
-dist-jvm: $(JVM_JAR)
+test-spring: dist-jvm
+	java $(call jvm_module_junit,micrometer)
+	$(jvm_java22) $(call jvm_module_junit,spring)
+	$(call jvm_install,maven) $(jvm_plain_mvn)
+	$(call jvm_install,spring/run) $(jvm_plain_mvn) -Dboot=4.2.0
+
+soak-spring: dist-jvm
+	$(call jvm_install,spring/run) $(jvm_plain_mvn) -Dboot=3.5.16
+
+jvm_gradle := $(tools)/gradle/bin/gradle
+$(jvm_gradle):
+	$(call conda,gradle,gradle)
+
+soak-gradle: dist-jvm | $(jvm_gradle)
+	tests/install/gradle $(VERSION) $(jvm_gradle) --gradle-user-home $(tools)/gradle/home
+
+dist-jvm: $(JVM_JAR) $(jvm_repository)
 	mkdir -p dist && cp $< dist/libbreaker-$(VERSION).jar
+	rm -rf dist/maven && cp -R $(jvm_repository) dist/maven
 
 $(jvm)/bench/compiled: $(wildcard bench/jvm/*.*) $(JVM_JAR)
 	$(jvm_mvn) --file bench/jvm org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \

@@ -26,7 +26,7 @@ dist-cfml: build-cfml
 
 $(CFML_OUT)/lucee-%: $(CFML)/tests/pom.xml
 	rm -rf $@
-	mvn --batch-mode --quiet --file $< -Dlucee=$* -DoutputDirectory=$(abspath $@) \
+	$(jvm_plain_mvn) --file $< -Dlucee=$* -DoutputDirectory=$(abspath $@) \
 	  org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
 
 lint-cfml: $(CFML_OUT)/lucee-$(LUCEE)

@@ -123,6 +123,7 @@
         <version>3.12.0</version>
         <configuration>
           <doclint>all,-missing</doclint>
+          <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
           <detectOfflineLinks>false</detectOfflineLinks>
           <sourcepath>src/main/java</sourcepath>
         </configuration>

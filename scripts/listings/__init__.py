@@ -18,6 +18,8 @@ LISTINGS = {
     "python": Listing("bindings-python/api.txt", formats.python),
     "c": Listing("bindings-c/breaker.h", formats.c),
     "java": Listing("bindings-jvm/api.txt", formats.java),
+    "micrometer": Listing("bindings-jvm/micrometer/api.txt", formats.java),
+    "spring": Listing("bindings-jvm/spring/api.txt", formats.java),
     "cfml": Listing("bindings-jvm/cfml/api.txt", formats.cfml),
 }
 

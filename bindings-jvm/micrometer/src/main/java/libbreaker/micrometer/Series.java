@@ -72,7 +72,8 @@ final class Series {
     Tags tags() {
         Tags tags = Tags.empty();
         for (Matcher label = LABEL.matcher(labels); label.find(); ) {
-            String text = ESCAPE.matcher(label.group(2)).replaceAll(escape -> escape.group(1).equals("n") ? "\n" : "$1");
+            String text = ESCAPE.matcher(label.group(2))
+                    .replaceAll(escape -> escape.group(1).equals("n") ? "\n" : "$1");
             tags = tags.and(label.group(1), text);
         }
         return tags;

@@ -54,7 +54,8 @@ class BreakerMetricsTest {
                 continue;
             }
             List<String> labels = LABEL.matcher(line).results().map(MatchResult::group)
-                    .map(label -> label.replaceFirst("^(le=\"\\d+)\\.0\"", "$1\"")).sorted().collect(Collectors.toList());
+                    .map(label -> label.replaceFirst("^(le=\"\\d+)\\.0\"", "$1\""))
+                    .sorted().collect(Collectors.toList());
             samples.put(line.startsWith("#") ? line : line.split("[{ ]")[0] + labels,
                     line.startsWith("#") ? "" : Math.round(Double.parseDouble(last) * 1e6));
         }

@@ -78,8 +78,8 @@ class AnnotationTest {
             Prices prices = context.getBean(Prices.class);
             assertEquals("2 figs", prices.price("figs", 2, null));
             assertEquals("guess for 2 figs", prices.price("figs", 2, new IOException()));
-            assertEquals("from the fallback",
-                    assertThrows(IOException.class, () -> prices.price("", 0, new FileNotFoundException())).getMessage());
+            Exception thrown = assertThrows(IOException.class, () -> prices.price("", 0, new FileNotFoundException()));
+            assertEquals("from the fallback", thrown.getMessage());
             Exception other = new IllegalStateException();
             assertSame(other, assertThrows(Exception.class, () -> prices.price("", 0, other)));
             assertEquals("open", prices.price("figs", 2, null));
@@ -116,7 +116,8 @@ class AnnotationTest {
 
     @Test
     void aCommandHasItsOwnRetries() {
-        try (var context = start("libbreaker.breakers.prices: {retry-delay: 0s, commands.refund.retries: 2}", Prices.class)) {
+        String yaml = "libbreaker.breakers.prices: {retry-delay: 0s, commands.refund.retries: 2}";
+        try (var context = start(yaml, Prices.class)) {
             List<String> log = new ArrayList<>();
             CompletableFuture<String> refund = context.getBean(Prices.class).refund(log).toCompletableFuture();
             assertInstanceOf(IOException.class, assertThrows(CompletionException.class, refund::join).getCause());
@@ -128,9 +129,7 @@ class AnnotationTest {
         @CircuitBreaker(name = "client", fallbackMethod = "instead")
         String fetch();
 
-        default String instead(Exception error) {
-            return "never";
-        }
+        String instead(Exception error);
     }
 
     static class Generic implements Supplier<List<String>> {
@@ -147,7 +146,12 @@ class AnnotationTest {
         @Bean
         static Client client() {
             return (Client) Proxy.newProxyInstance(Client.class.getClassLoader(), new Class<?>[] {Client.class},
-                    (proxy, method, arguments) -> method.getName().equals("fetch") ? arguments[0] : "instead");
+                    (proxy, method, arguments) -> {
+                        if (method.getName().equals("fetch")) {
+                            throw new IllegalStateException();
+                        }
+                        return "instead";
+                    });
         }
     }
 
@@ -207,7 +211,8 @@ class AnnotationTest {
 
     @Test
     void theBreakerIsInsideAsyncAndOutsideTheTransaction() {
-        try (var context = start("libbreaker.defaults: {retries: 1, retry-delay: 0s}", Infrastructure.class, Orders.class)) {
+        String yaml = "libbreaker.defaults: {retries: 1, retry-delay: 0s}";
+        try (var context = start(yaml, Infrastructure.class, Orders.class)) {
             Infrastructure around = context.getBean(Infrastructure.class);
             context.getBean(Orders.class).save(around.log);
             assertTrue(around.log.isEmpty());

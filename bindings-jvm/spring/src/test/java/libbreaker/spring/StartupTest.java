@@ -6,7 +6,6 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Flow;
 import java.util.concurrent.Future;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -14,6 +13,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.PriorityOrdered;
+import reactor.core.publisher.Mono;
 
 /** The lazy beans here are never made, and must be checked all the same. */
 class StartupTest {
@@ -35,7 +35,7 @@ class StartupTest {
     @Lazy
     abstract static class Reactive {
         @CircuitBreaker(name = "a")
-        public abstract Flow.Publisher<String> call();
+        public abstract Mono<String> call();
     }
 
     @Lazy
@@ -91,13 +91,14 @@ class StartupTest {
                 arguments(Private.class, "cannot intercept a private method"),
                 arguments(Final.class, "cannot intercept a final method"),
                 arguments(Static.class, "cannot intercept a static method"),
-                arguments(Reactive.class, "cannot see how a java.util.concurrent.Flow$Publisher ends"),
+                arguments(Reactive.class, "cannot see how a reactor.core.publisher.Mono ends"),
                 arguments(PlainFuture.class, "return a CompletableFuture"),
                 arguments(NoName.class, "name"),
                 arguments(Unresolved.class, "no property has a value for the name ${missing}"),
                 arguments(NoException.class, "found no fallback method other(String, Exception) or other(Exception)"),
                 arguments(WrongParameter.class, "found no fallback method"),
-                arguments(WrongResult.class, "but must return java.util.concurrent.CompletableFuture<java.lang.String>"),
+                arguments(WrongResult.class,
+                        "but must return java.util.concurrent.CompletableFuture<java.lang.String>"),
                 arguments(TooEarly.class, "without a proxy"));
     }
 
