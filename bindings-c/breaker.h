@@ -1304,6 +1304,13 @@ breaker_status_t breaker_registry_create(const char *config,
                                          const breaker_clock_t *clock,
                                          breaker_registry_t **out);
 
+// Makes a registry from the text of a config and from the `BREAKER__` variables of the environment, which also go
+// over each later config. `clock` may be NULL.
+breaker_status_t breaker_registry_create_with_environment(const char *config,
+                                                          breaker_format_t format,
+                                                          const breaker_clock_t *clock,
+                                                          breaker_registry_t **out);
+
 // Makes a registry from a file and from the `BREAKER__` variables of the environment. The file is JSON if its name
 // ends in .json, YAML if in .yaml or .yml, and else TOML. `clock` may be NULL.
 breaker_status_t breaker_registry_load(const char *path, const breaker_clock_t *clock, breaker_registry_t **out);

@@ -21,7 +21,7 @@ lint-repo: $(python_packages) | $(ACTIONLINT) $(SHELLCHECK)
 	scripts/check-api
 	$(VENV)/bin/ruff check --quiet scripts tests/scripts
 	$(VENV)/bin/ruff format --quiet --diff scripts tests/scripts
-	MYPYPATH=scripts $(VENV)/bin/mypy --scripts-are-modules scripts/{check-api,generate,list-api}
+	MYPYPATH=scripts $(VENV)/bin/mypy --scripts-are-modules scripts/{check-api,copy-manual,generate,list-api}
 	$(ACTIONLINT) -shellcheck $(SHELLCHECK)
 	git grep --no-index --exclude-standard -lE '^#!.*\b(ba)?sh$$' -- ':!*.md' | xargs $(SHELLCHECK)
 

@@ -125,6 +125,24 @@ pub unsafe extern "C" fn breaker_registry_create(
     })
 }
 
+/// Makes a registry from the text of a config and from the `BREAKER__` variables of the environment, which also go
+/// over each later config. `clock` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn breaker_registry_create_with_environment(
+    config: *const c_char,
+    format: breaker_format_t,
+    clock: Option<&breaker_clock_t>,
+    out: Option<&mut *mut breaker_registry_t>,
+) -> breaker_status_t {
+    boundary(|| {
+        let out = cleared(out)?;
+        // SAFETY: the caller's text is NULL or ends with a NUL.
+        let config = draft(unsafe { text("config", config) }?, format)?;
+        *out = handle(Hub::with_environment(config, time(clock))?);
+        Ok(())
+    })
+}
+
 /// Makes a registry from a file and from the `BREAKER__` variables of the environment. The file is JSON if its name
 /// ends in .json, YAML if in .yaml or .yml, and else TOML. `clock` may be NULL.
 #[unsafe(no_mangle)]

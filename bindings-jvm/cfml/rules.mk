@@ -14,7 +14,7 @@ soak: soak-cfml
 build-cfml: build-jvm
 	rm -rf $(CFML_OUT)/archive && mkdir -p $(CFML_OUT)/archive
 	cp -r $(CFML)/lib LICENSE* $(CFML_OUT)/archive
-	cp docs/cfml.md $(CFML_OUT)/archive/README.md
+	scripts/copy-manual docs/cfml.md $(CFML_OUT)/archive
 	cp $(JVM_JAR) $(CFML_OUT)/archive/lib/state/jvm/libbreaker.jar
 	rm -rf $(CFML_OUT)/bridge
 	javac --release 11 -Xlint:all -Werror -cp $(JVM_JAR) -d $(CFML_OUT)/bridge $(CFML)/java/libbreaker/*.java

@@ -19,6 +19,7 @@ pub struct Hub<H: Host> {
     time: Time,
     /// The file that it was loaded from. Only then does the environment apply.
     path: Option<PathBuf>,
+    reads_environment: bool,
     shared: Arc<SharedBulkheads>,
     inside: Guarded<Inside<H>>,
 }
@@ -71,6 +72,13 @@ impl<H: Host> Hub<H> {
         Ok(hub)
     }
 
+    /// A hub configured by this draft, and by the environment.
+    pub fn with_environment(draft: Draft, time: Time) -> Result<Self, ConfigError> {
+        let hub = Self { reads_environment: true, ..Self::with_clock(time) };
+        hub.configure(draft)?;
+        Ok(hub)
+    }
+
     /// A hub configured by a TOML, YAML or JSON file, and by the environment.
     pub fn load(path: &Path, time: Time) -> Result<Self, ConfigError> {
         Self::load_with(path, time, None)
@@ -92,7 +100,7 @@ impl<H: Host> Hub<H> {
         let inside = Inside { config, store: None, roster, variables: None };
         let (shared, inside) =
             (Arc::new(SharedBulkheads { bulkheads }), Guarded::new(Rank::Hub, inside));
-        Self { time, path, shared, inside }
+        Self { time, reads_environment: path.is_some(), path, shared, inside }
     }
 
     /// The clock of its breakers.
@@ -125,9 +133,10 @@ impl<H: Host> Hub<H> {
 
     /// Replaces the configuration. On an error nothing changes.
     pub fn configure(&self, draft: Draft) -> Result<Changes<H>, ConfigError> {
-        let draft = match self.path {
-            Some(_) => file::with_environment(draft, self.variables())?,
-            None => draft,
+        let draft = if self.reads_environment {
+            file::with_environment(draft, self.variables())?
+        } else {
+            draft
         };
         self.apply(draft.finish()?)
     }

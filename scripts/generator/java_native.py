@@ -17,6 +17,7 @@ FUNCTIONS = """
     create configure state_read snapshot_read summary_read events_hear free
     lane_enter lane_leave task_create task_drive task_free
     registry_create registry_load registry_get registry_configure registry_reload registry_clear registry_hear
+    registry_create_with_environment
     registry_visit_breakers registry_visit_bulkheads registry_prometheus registry_ready registry_close registry_free
     log_guard_create log_guard_check log_guard_visit log_guard_free
     http_is_failure http_may_retry http_retry_after http_breaker_name grpc_outcome grpc_may_retry grpc_retry_after

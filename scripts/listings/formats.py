@@ -127,6 +127,8 @@ def python(listing: str) -> Iterator[str]:
 
 def c(header: str) -> Iterator[str]:
     header = re.sub(r"//.*|/\*.*?\*/", "", header)
+    # These must stay, but not their values.
+    header = re.sub(r"(#define BREAKER_VERSION\w*) .*", r"\1", header)
     yield from (" ".join(line.split()) for line in re.findall(r"^#define .*", header, re.MULTILINE))
     for statement in split(re.sub(r"(?ms)^#ifdef __cplusplus.*?^#endif|^#[^\n]*", "", header), ";"):
         head, bodies = hollow(statement)

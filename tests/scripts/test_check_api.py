@@ -7,6 +7,7 @@ from listings import LISTINGS, compare
 
 # A listing, then edits: a text and what replaces it.
 BREAKS = [
+    ("c", ("#define BREAKER_VERSION_MINOR 1\n", "")),
     ("core", ("    pub fn kind(&self) -> EventKind\n", "")),
     ("core", ("timed_out: bool, }", "}")),
     ("core", ("pub struct Heard(pub u16)", "pub struct Heard(pub u32)")),
@@ -60,6 +61,7 @@ BREAKS = [
 ]
 
 ALLOWED = [
+    ("c", ("BREAKER_VERSION_MINOR 1", "BREAKER_VERSION_MINOR 2")),
     ("core", ("timed_out: bool, }", "timed_out: bool, hedged: bool, }")),
     (
         "core",

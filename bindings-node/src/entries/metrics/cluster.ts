@@ -6,7 +6,7 @@ import promClient from "prom-client";
 import type { Registry } from "../../index.js";
 import { type Family, isCount, readPage, type Sample, seriesOf } from "./page.js";
 
-/** The type of our messages, and the name of the aggregator that answers with their totals. */
+/** The type of our messages, and the name of the aggregator that answers with their totals. @internal */
 export const COUNTS = "libbreaker:counts";
 
 /** Holds the id of the primary that keeps the totals, for its workers to inherit. */
@@ -19,6 +19,7 @@ const REST = 50;
 
 type Rise = [family: string, sample: Sample];
 
+/** @internal */
 export const primaryKeepsCounts = (): boolean => cluster.isWorker && process.env[KEEPER] === `${process.ppid}`;
 
 /** Makes the cluster's counters outlast its workers. Call it in the primary, before the first `cluster.fork()`. */
@@ -41,7 +42,7 @@ export function keepWorkerCounts(): void {
   aggregators[COUNTS] = ([family]) => ({ ...family, values: [...(totals.get(family.name)?.values() ?? [])] });
 }
 
-/** Tells the primary what one registry has counted. */
+/** Tells the primary what one registry has counted. @internal */
 export class Sender {
   /** What has been sent of each breaker. One that is evicted may come back with its counts, so none is forgotten. */
   readonly #sent = new Map<string, Map<string, number>>();

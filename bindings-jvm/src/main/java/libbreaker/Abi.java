@@ -43,6 +43,7 @@ interface Abi {
     int breaker_registry_reload(long registry);
     int breaker_registry_clear(long registry);
     int breaker_registry_hear(long registry, long kinds);
+    int breaker_registry_create_with_environment(byte[] config, int format, long clock, long[] out);
     int breaker_registry_visit_breakers(long registry, long visitor, long context);
     int breaker_registry_visit_bulkheads(long registry, long visitor, long context);
     int breaker_registry_prometheus(long registry, long[] out);

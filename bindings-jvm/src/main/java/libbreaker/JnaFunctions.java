@@ -38,6 +38,7 @@ class JnaFunctions implements Abi {
     public native int breaker_registry_reload(long registry);
     public native int breaker_registry_clear(long registry);
     public native int breaker_registry_hear(long registry, long kinds);
+    public native int breaker_registry_create_with_environment(byte[] config, int format, long clock, long[] out);
     public native int breaker_registry_visit_breakers(long registry, long visitor, long context);
     public native int breaker_registry_visit_bulkheads(long registry, long visitor, long context);
     public native int breaker_registry_prometheus(long registry, long[] out);

@@ -1,10 +1,7 @@
 package libbreaker;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.lang.ref.Cleaner;
 import java.lang.ref.WeakReference;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -98,23 +95,9 @@ public final class Registry implements AutoCloseable {
 
     /** With the structure of a config file, and the {@code BREAKER__} variables. It has no file to reload. */
     public static Registry withEnvironment(Map<String, ?> config) {
-        if (System.getenv().keySet().stream().noneMatch(name -> name.matches("(?i)BREAKER__.*"))) {
-            return new Registry(config);
-        }
-        // The core reads the environment only along with a file. This one is for its owner's eyes alone.
-        try {
-            Path folder = Path.of(System.getProperty("libbreaker.tmpdir", System.getProperty("java.io.tmpdir")));
-            Path file = Files.createTempFile(folder.toAbsolutePath(), "libbreaker", ".json");
-            try {
-                return load(Files.writeString(file, json("config", config, 0)));
-            } catch (ConfigException refused) {
-                throw new ConfigException(refused.getMessage().replace(file + ": ", ""));
-            } finally {
-                Files.delete(file);
-            }
-        } catch (IOException error) {
-            throw new UncheckedIOException("reading the BREAKER__ variables needs a temporary file", error);
-        }
+        byte[] text = Native.utf8(json("config", config, 0));
+        return new Registry(null,
+                make(out -> Native.abi().breaker_registry_create_with_environment(text, Header.FORMAT_JSON, 0, out)));
     }
 
     /** The registry of {@link #circuitFor}. */
