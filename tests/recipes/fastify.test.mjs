@@ -40,6 +40,13 @@ test("an open circuit gives the time left, rounded up", async () => {
   await assertUnavailable(fetch(`${origin}/work`), "30");
 });
 
+test("so does a rejection that is the cause of a client's error", async () => {
+  const breaker = new Breaker("stock", { clock: new ManualClock() });
+  breaker.trip("7s");
+  work = () => breaker.execute(hang).catch((cause) => Promise.reject(new Error("14 UNAVAILABLE", { cause })));
+  await assertUnavailable(fetch(`${origin}/work`), "7");
+});
+
 test("a full bulkhead, force_open and a timeout give 1 second", async () => {
   const full = new Breaker("stock", { maxConcurrent: 1 });
   const permit = full.start();
