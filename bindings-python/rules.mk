@@ -56,7 +56,7 @@ endef
 soak-python: build-python | $(PROMTOOL) $(REDIS_SERVER) $(PYTHON_NEWEST) $(PYTHON_FREE_THREADED)
 	$(PYTHON) bindings-python/tests/soak.py 10000000
 	HTTPX=httpx2 $(PYTHON) -m pytest --quiet bindings-python/tests/test_http.py bindings-python/tests/test_http_*.py
-	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel) grpcio)
+	$(call python_suite,newest,$(PYTHON_NEWEST),$(python_wheel) grpcio opentelemetry-instrumentation-grpc)
 	rm -rf $(python_out)/free-wheel $(python_out)/sdist
 	$(maturin_build) --interpreter $(PYTHON_FREE_THREADED) --out $(python_out)/free-wheel
 	$(call python_suite,free-threaded,$(PYTHON_FREE_THREADED),$(python_out)/free-wheel/*.whl,--ignore-glob '*/test_grpc.py')

@@ -4,6 +4,7 @@ import concurrent.futures
 import contextlib
 import contextvars
 import copy
+import functools
 import threading
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, Self
 import grpc
 
 from ._forms import drive
+from ._grpc_relay import open_stream
 from ._grpc_rpc import Ending, Method, NoMessages, Rpc, cancelled, nearest
 from ._grpc_statuses import DeadlineError, Finished
 from ._native import Call
@@ -86,7 +88,10 @@ class SyncRpc(Rpc):
             return self.start(self.method._inner.future).result()
 
     def stream_attempt(self, call: Call) -> Any:
-        with self.reporting(), cancelling_at_limit(call, self.start(self.method._inner)):
+        with (
+            self.reporting(),
+            cancelling_at_limit(call, self.start(functools.partial(open_stream, self.method._inner))),
+        ):
             for first in self.inner:
                 return first
             raise NoMessages

@@ -11,6 +11,7 @@ import grpc
 
 from . import _grpc_aio, _grpc_sync, _native
 from ._errors import ConfigError
+from ._grpc_relay import note_streams_beneath
 from ._grpc_rpc import Method
 from ._grpc_statuses import DeadlineError, number
 from ._http import Router
@@ -42,6 +43,8 @@ def guard(
         if loosely(name) == "hedgeafter" and value is not None and not is_off(value):
             raise ConfigError(f"{name}: gRPC calls are never hedged, as nothing says that one is safe to run twice")
     router = Router(registry, key, options, DeadlineError)
+    if isinstance(channel, grpc.Channel):
+        note_streams_beneath(channel)
     # No interceptor could do this: a sync one is not told whether it may block, and an aio one serves only one kind.
     kinds = _grpc_aio.KINDS if isinstance(channel, grpc.aio.Channel) else _grpc_sync.KINDS
     for name, kind in kinds.items():
