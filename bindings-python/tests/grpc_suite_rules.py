@@ -84,11 +84,10 @@ def test_a_fallback_answers_a_failure_and_a_rejection_but_not_the_servers_own_an
 
 
 def test_a_streams_fallback_is_its_responses_or_none(service, client):
-    with client(service, fallback=None) as (stub, send):
+    with client(service, fallback=None) as (_, send):
         assert list(send("Watch", {"code": 13})) == []
-        stub.breaker.configure(fallback=7)
-        with pytest.raises(TypeError, match="must give its responses"):
-            list(send("Watch", {"code": 13}))
+    with client(service, fallback=7) as (_, send), pytest.raises(TypeError, match="must give its responses"):
+        list(send("Watch", {"code": 13}))
 
 
 def test_a_stream_is_retried_until_its_first_response_and_may_be_empty(service, client):
@@ -199,7 +198,7 @@ def test_a_key_names_the_breaker_metadata_is_passed_on_and_a_registrys_hedging_i
 def test_what_guard_refuses(service):
     with pytest.raises(TypeError, match="but got a str"):
         libbreaker.grpc.guard(service.address)
-    for options in {"hedge_after": "1s"}, {"open_for": "soon"}, {"key": "name"}:
+    for options in {"hedge_after": "1s"}, {"open_for": "soon"}, {"key": "name"}, {"name": "a"}, {"registry": "a"}:
         with pytest.raises(ConfigError, match=next(iter(options))), sync_stub(service, **options):
             pass
     with sync_stub(service, hedge_after="off") as stub, pytest.raises(ConfigError, match="already has a breaker"):

@@ -33,6 +33,7 @@ class Breaker(Circuit):
         "_fail_if",
         "_fallback",
         "_ignore",
+        "_maker",
         "_monitor",
         "_own_listeners",
         "_registry_listeners",
@@ -43,6 +44,8 @@ class Breaker(Circuit):
     _custom: object
     """Its `StateWithLock` or its storage, if it has one."""
     _fail_if: object
+    _maker: tuple[bytes, dict[str, Any]] | None
+    """The identity and the options of the adapter that made it, until the user configures it."""
     _monitor: dict[str, object] | None
     _own_listeners: Listeners | None
     _registry_listeners: Listeners | None
@@ -65,7 +68,7 @@ class Breaker(Circuit):
         state, storage = objects.get("state"), objects.get("storage")
         self = super().__new__(cls, name, plain, objects.get("clock"), state is not None, storage is not None, hub)
         self._custom, self._own_listeners, self._registry_listeners = state or storage, None, registry_listeners
-        self._cause = None
+        self._cause = self._maker = None
         self._use(
             {"fallback": NO_FALLBACK, "ignore": None, "fail_if": None, "retry_if": None, "monitor": None} | objects
         )
@@ -267,6 +270,7 @@ class Breaker(Circuit):
         if fixed := objects.keys() & {"clock", "state", "storage"}:
             raise ConfigError(f"{min(fixed)} can be given only to a new breaker")
         self._configure(plain)
+        self._maker = None
         self._use(objects)
 
     def reset(self) -> None:

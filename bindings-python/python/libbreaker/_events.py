@@ -26,10 +26,15 @@ def warn(culprit: str, error: Exception) -> None:
         trace = trace.tb_next
     file, line = (trace.tb_frame.f_code.co_filename, trace.tb_lineno) if trace else (__file__, 0)
     text = traceback.format_exception_only(error)[0].strip()  # Copes with a `__str__` that raises.
+    warn_at(file, line, f"{culprit} raised {text}")
+
+
+def warn_at(file: str, line: int, message: str) -> None:
+    """Never raises, whatever the filters say."""
     if len(shown) > 1000:
         shown.clear()
     try:
-        warnings.warn_explicit(f"{culprit} raised {text}", RuntimeWarning, file, line, "libbreaker", shown)
+        warnings.warn_explicit(message, RuntimeWarning, file, line, "libbreaker", shown)
     except RuntimeWarning as warning:  # The filter is "error".
         warnings.showwarning(warning, RuntimeWarning, file, line)
 

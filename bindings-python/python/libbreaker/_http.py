@@ -1,16 +1,19 @@
 """What the adapters for HTTP clients share. The one for gRPC uses `Client` and `Router` too."""
 
 import functools
+import os
 import traceback
 from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from weakref import WeakSet
 
 from . import _native
 from ._breaker import Breaker
 from ._errors import CallTimeoutError, ConfigError, FailedResultError
+from ._events import warn_at
 from ._fallback import NO_FALLBACK
 from ._native import Body, Plan, remaining
-from ._options import Options, split
+from ._options import Options, loosely, split
 from ._recipe import Recipe
 from ._registry import Registry, StorageFor, default_registry
 from .http import breaker_name, is_failure, retry_after
@@ -77,22 +80,33 @@ class Router(Generic[Request]):
     ) -> None:
         if key is not None and not callable(key):
             raise ConfigError(f"key must be a function from a request to a name, but it is {key!r}")
+        if not isinstance(registry, Registry | None):
+            raise ConfigError(f"registry must be a Registry of libbreaker, but it is {registry!r}")
+        if "name" in options:
+            raise ConfigError("name: an adapter names its breakers by `key`, as in key=lambda request: 'prices'")
         self.registry = Registry() if registry is None else registry
         # Refuses bad options now. How they agree with a registry's own shows only once there is a name.
         if registry is None:
             Breaker("http", **options)
         else:
             _native.check_options(split(options)[0])
-        self.key, self.options, self.timeout_error = key, options, timeout_error
+        self.key, self.timeout_error = key, timeout_error
+        # The fallback goes with each call, since another client that shares the breaker needs another kind of answer.
+        self.fallback = split(options)[1].get("fallback", NO_FALLBACK)
+        self.options: dict[str, Any] = {name: value for name, value in options.items() if loosely(name) != "fallback"}
+        # Pickled copies have the same, though their options' objects are no longer equal.
+        self.identity = os.urandom(16)
+        self.compared: WeakSet[Breaker] = WeakSet()
 
     def __getstate__(self) -> dict[str, Any]:
         registry = self.registry
         return vars(self) | {
-            "registry": None if registry is default_registry else (registry._recipe, registry.storage_for)
+            "registry": None if registry is default_registry else (registry._recipe, registry.storage_for),
+            "compared": None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, compared=WeakSet())
         self.registry = default_registry if state["registry"] is None else arrived(*state["registry"])
 
     def plan(
@@ -112,7 +126,32 @@ class Router(Generic[Request]):
         return self.plan_for(name, client, awaits)
 
     def plan_for(self, name: str, client: Client, awaits: bool) -> Plan:
-        return Plan(self.registry.get(name, **self.options), NO_FALLBACK, None, None, None, False, awaits, client)
+        is_new = name not in self.registry._alive
+        breaker = self.registry.get(name, **self.options)
+        if is_new and breaker._maker is None:
+            breaker._maker = self.identity, self.options
+        if (maker := breaker._maker) and maker[0] != self.identity and breaker not in self.compared:
+            self.compared.add(breaker)
+            if dropped := [key for key, value in self.options.items() if differs(key, value, maker[1].get(key))]:
+                message = (
+                    f'another adapter made breaker "{name}" with other options, so this one\'s {", ".join(dropped)} '
+                    "will not apply; give both the same options, or give one a `key` or a registry of its own"
+                )
+                warn_at(__file__, 0, message)
+        return Plan(breaker, self.fallback, None, None, None, False, awaits, client)
+
+
+def differs(key: str, wanted: Any, used: Any) -> bool:
+    """Whether two values of an option mean different things, which "2s" and 2 do not."""
+    if wanted is None or wanted == used:
+        return False
+    if used is None or not split({key: wanted})[0]:
+        return True
+    try:
+        one, other = (Breaker("http", **{key: value}).snapshot().options for value in (wanted, used))
+    except ConfigError:  # The option cannot stand alone.
+        return True
+    return one != other
 
 
 @functools.lru_cache
