@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
@@ -136,6 +137,19 @@ def test_the_collector_warns_and_leaves_the_metrics_to_the_multiprocess_one(fold
         collector = BreakerCollector(registry)
     until(lambda: scrape()("calls_total") == 1)
     assert scrape(collector).text.count("# TYPE breaker_calls_total") == 1
+
+
+@pytest.mark.parametrize("cause", ["Windows", "must be a folder"])
+def test_a_collector_that_cannot_share_warns_and_serves_this_workers_metrics(folder, monkeypatch, cause):
+    registry = Registry()
+    registry.get("a").execute(ok)
+    if cause == "Windows":
+        monkeypatch.setattr("libbreaker.prometheus.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    else:
+        monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(folder / "missing"))
+    with pytest.warns(RuntimeWarning, match=f"only this worker's metrics.*{cause}"):
+        collector = BreakerCollector(registry)
+    assert Page(generate_latest(collector).decode())("calls_total") == 1
 
 
 def test_bad_input_is_refused(folder, monkeypatch):

@@ -49,18 +49,22 @@ class BreakerCollector(Collector):
     """Serves exactly the metrics of `registry.prometheus()`.
 
     In multiprocess mode those are one worker's, so it warns, calls `share_metrics` and serves nothing itself.
+    Where they cannot be shared, it warns and serves that worker's.
     """
 
     def __init__(self, registry: Registry = default_registry) -> None:
         self._registry, self._shared = registry, bool(_folder())
-        if self._shared:
-            warnings.warn(
-                "PROMETHEUS_MULTIPROC_DIR is set, so MultiProcessCollector serves the breakers' metrics and "
-                "BreakerCollector does not; in its place, call share_metrics(registry) as the application starts",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        if not self._shared:
+            return
+        try:
             share_metrics(registry)
+            message = (
+                "PROMETHEUS_MULTIPROC_DIR is set, so MultiProcessCollector serves the breakers' metrics and "
+                "BreakerCollector does not; in its place, call share_metrics(registry) as the application starts"
+            )
+        except (ConfigError, TypeError) as error:
+            self._shared, message = False, f"BreakerCollector serves only this worker's metrics: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def collect(self) -> Iterable[Metric]:
         return [] if self._shared else text_string_to_metric_families(self._registry.prometheus())
