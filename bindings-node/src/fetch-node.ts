@@ -55,7 +55,8 @@ export const nodeClients = {
     const reason = error?.cause ?? error;
     if (reason?.code === "UND_ERR_MAX_ORIGINS_REACHED") return Input.Refused;
     const refused =
-      REFUSAL_CODES.has(reason?.code) ||
+      // undici's redirect interceptor blames the arguments for the server's loop.
+      (REFUSAL_CODES.has(reason?.code) && !/^Redirect loop/.test(reason.message)) ||
       (error?.name === "TypeError" && REFUSAL_MESSAGE.test(error.message)) ||
       // Otherwise it was the server that redirected there.
       (!/^https?:/.test(url) && SCHEME_MESSAGE.test(reason?.message)) ||
@@ -93,4 +94,5 @@ export const nodeClients = {
   },
 
   follow: followNodeBody,
+  internal,
 };

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { ManualClock, Registry } from "libbreaker";
 import { keepWorkerCounts, registerMetrics } from "libbreaker/prom-client";
 import prom from "prom-client";
-import { boom } from "./helpers.js";
+import { boom, settle } from "./helpers.js";
 
 const NAME = 'say "é"\n# HELP \\n {a="b"} 1';
 
@@ -166,4 +166,36 @@ test("a cluster's counters outlast its workers and their breakers, and its gauge
   await assertCluster({ ...calls(15), max_concurrent: null });
   await ask(third, "call", 1);
   await assertCluster(calls(16));
+});
+
+test("a worker hands over more at its exit than its channel holds, and nothing once it has disconnected", async (t) => {
+  keepWorkerCounts();
+  const [busy, gone] = await Promise.all([fork(t), fork(t), fork(t)]);
+  busy.send({ command: "callManyAndExit", times: 150 });
+  gone.send({ command: "disconnectAndRemove" });
+  const [, [[code]]] = await Promise.all([ended(busy), ended(gone)]);
+  assert.equal(code, 0);
+  const text = await aggregator.clusterMetrics();
+  assert.equal(text.match(/^breaker_calls_total{breaker="many \d+",outcome="success".* 1$/gm).length, 150);
+});
+
+test("a scrape that cannot reach a worker raises no error event, but another message does", async (t) => {
+  keepWorkerCounts();
+  const worker = await fork(t);
+  const errors = [];
+  worker.on("error", ({ code }) => errors.push(code));
+  await kill(worker);
+  // As just after a kill, when the primary has yet to notice it.
+  t.mock.method(worker, "isConnected", () => true);
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  cluster.workers[worker.id] = worker;
+  const scrape = aggregator.clusterMetrics();
+  delete cluster.workers[worker.id];
+  t.mock.timers.runAll();
+  await assert.rejects(scrape, /timed out/);
+  await settle();
+  assert.deepEqual(errors, []);
+  worker.send("another");
+  await settle();
+  assert.deepEqual(errors, ["ERR_IPC_CHANNEL_CLOSED"]);
 });

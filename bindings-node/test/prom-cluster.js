@@ -5,7 +5,7 @@ import { AggregatorRegistry, Registry, register } from "prom-client";
 
 new AggregatorRegistry();
 register.setDefaultLabels({ app: "shop" });
-registerMetrics();
+const remove = registerMetrics();
 // A second registry of prom-client must not make the calls count twice.
 registerMetrics(defaultRegistry, new Registry());
 
@@ -18,6 +18,16 @@ const commands = {
   clear: () => defaultRegistry.clear(),
   callAndExit(times) {
     commands.call(times);
+    process.exit();
+  },
+  callManyAndExit(times) {
+    for (let n = 0; n < times; n++) defaultRegistry.get(`many ${n}`, { histogram: true }).executeSync(() => {});
+    process.exit();
+  },
+  disconnectAndRemove() {
+    commands.call(1);
+    process.disconnect();
+    remove();
     process.exit();
   },
 };

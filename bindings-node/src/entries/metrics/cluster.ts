@@ -1,10 +1,13 @@
 // prom-client adds up the workers that are alive, so its counters fall when one ends.
 // Here each worker sends the rises of its counters to the primary, which keeps the totals.
 
-import cluster from "node:cluster";
+import cluster, { type Worker } from "node:cluster";
 import promClient from "prom-client";
-import type { Registry } from "../../index.js";
+import { __internal, type Registry } from "../../index.js";
+import type { Anything } from "../../types.js";
 import { type Family, isCount, readPage, type Sample, seriesOf } from "./page.js";
+
+const { nodeClients } = __internal();
 
 /** The type of our messages, and the name of the aggregator that answers with their totals. @internal */
 export const COUNTS = "libbreaker:counts";
@@ -29,6 +32,7 @@ export function keepWorkerCounts(): void {
     throw new Error("keepWorkerCounts must be called in the primary, before it forks a worker");
   }
   process.env[KEEPER] = `${process.pid}`;
+  cluster.on("fork", tolerateScrapeAfterDeath);
   const totals = new Map<string, Map<string, Sample>>();
   cluster.on("message", (_, message) => {
     if (message?.type !== COUNTS) return;
@@ -40,6 +44,13 @@ export function keepWorkerCounts(): void {
   // prom-client exports its aggregators, but has no type for them.
   const { aggregators } = promClient as unknown as { aggregators: Record<string, (all: [Family]) => Family> };
   aggregators[COUNTS] = ([family]) => ({ ...family, values: [...(totals.get(family.name)?.values() ?? [])] });
+}
+
+/** prom-client asks with no callback, so a worker that has just been killed would end the primary with an EPIPE. */
+function tolerateScrapeAfterDeath(worker: Worker): void {
+  const send: Anything = worker.send.bind(worker);
+  worker.send = (message: Anything, ...rest: unknown[]) =>
+    message?.type === "prom-client:getMetricsReq" ? send(message, () => {}) : send(message, ...rest);
 }
 
 /** Tells the primary what one registry has counted. @internal */
@@ -61,21 +72,29 @@ export class Sender {
     if (this.#users++ === 0) {
       this.#defaultLabels = defaultLabels;
       this.#timer = setTimeout(this.#repeat, INTERVAL).unref();
-      process.on("exit", this.#send);
+      process.on("exit", this.#sendLast);
     }
     return () => {
-      this.#send();
+      this.#sendLast();
       if (--this.#users > 0) return;
       clearTimeout(this.#timer);
-      process.off("exit", this.#send);
+      process.off("exit", this.#sendLast);
     };
   }
 
-  readonly #send = (): void => this.send(this.#registry.prometheus());
+  /** What does not fit the channel's buffer is left for the event loop, which may never run again. */
+  readonly #sendLast = (): void => {
+    const text = this.#registry.prometheus();
+    // Node has no public way to wait for a message to be written.
+    const channel = nodeClients?.internal(process, "kChannelHandle");
+    channel?.setBlocking?.(true);
+    this.send(text);
+    channel?.setBlocking?.(false);
+  };
 
   readonly #repeat = (): void => {
     const before = performance.now();
-    this.#send();
+    this.send(this.#registry.prometheus());
     this.#timer = setTimeout(this.#repeat, Math.max(INTERVAL, REST * (performance.now() - before))).unref();
   };
 
