@@ -3,6 +3,7 @@
 import { Input } from "./bridge.js";
 import { NONE } from "./core.js";
 import { madeBy, TimeoutError } from "./errors.js";
+import { isFunction } from "./hooks.js";
 import { longestPause, unwatchPauses, watchPauses } from "./pauses.js";
 import type { BodyBroke } from "./rules.js";
 import { type Alarm, systemTimeline, type Timeline } from "./timeline.js";
@@ -21,9 +22,9 @@ export interface Origin {
 export const stalled = (breaker: string): Error =>
   madeBy(breaker, new TimeoutError(`a body from breaker ${JSON.stringify(breaker)} stalled`));
 
-/** Node also sends async iterables, and node-fetch whatever can be piped. */
+/** Node also sends async iterables, and node-fetch whatever can be piped. jsdom has no `ReadableStream`. */
 export function isStream(body: Anything): boolean {
-  return body instanceof ReadableStream || Symbol.asyncIterator in Object(body) || !!body?.pipe;
+  return isFunction(body?.getReader ?? body?.pipe) || Symbol.asyncIterator in Object(body);
 }
 
 /** One reader's waiting for the pieces of a body. */

@@ -10,7 +10,7 @@ import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
 import type { Registry } from "./registry.js";
 import { privateRegistry } from "./registry-handle.js";
-import { type CallRules, REPEATS, RULES } from "./rules.js";
+import { ADAPTER, type CallRules, REPEATS, RULES } from "./rules.js";
 import type { Timeline } from "./timeline.js";
 import type { Anything, Context } from "./types.js";
 
@@ -45,7 +45,7 @@ const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
-  const { fetch: ownFetch, registry: ownRegistry, key, ...settings } = options;
+  const { fetch: ownFetch, registry: ownRegistry, key, fallback, ...settings } = options;
   const send = ownFetch ?? fetch;
   const registry = ownRegistry ?? privateRegistry();
   // Breakers are made on first use, which is too late to hear of a bad option. A registry's defaults may complete them.
@@ -64,13 +64,13 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       body: body == null ? null : new Uint8Array(),
     });
     const carried = body == null && request?.body;
-    const stream = carried || body;
-    if ((carried && request.bodyUsed) || (stream instanceof ReadableStream && stream.locked)) {
+    const stream: Anything = carried || body;
+    if ((carried && request.bodyUsed) || stream?.locked) {
       throw new TypeError("the request's body was already used");
     }
 
     const name = key ? key(head) : core.httpBreakerName(head.url);
-    const breaker = registry.get(name, settings);
+    const breaker = registry.get(name, { ...settings, [ADAPTER]: true } as BreakerOptions);
     const upload = body ?? (carried && nodeClients?.givenBody(request));
     const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(upload));
     // A copy keeps the whole body in memory, so none is made unless it may be needed.
@@ -122,7 +122,11 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
         else nodeClients?.follow(response, origin);
       },
     };
-    const answer = await breaker.execute(target, { signal, [RULES]: rules } as CallOptions<Response>);
+    // The fallback goes with the call, since the breaker may also serve other clients.
+    const answer = await breaker.execute(target, {
+      ...defined({ signal, fallback }),
+      [RULES]: rules,
+    } as CallOptions<Response>);
     if (latest && latest !== answer) nodeClients?.replaced(latest, answer);
     return answer;
   };
@@ -141,6 +145,6 @@ function inherited({ method, headers, referrer, referrerPolicy }: Request): Requ
   return { method, headers, referrer, referrerPolicy };
 }
 
-function defined(init: RequestInit): RequestInit {
+function defined(init: object): RequestInit {
   return Object.fromEntries(Object.entries(init).filter(([, value]) => value !== undefined));
 }

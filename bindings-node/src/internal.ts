@@ -1,5 +1,5 @@
 import { nodeClients } from "#node-clients";
-import { core } from "#platform";
+import { core, warn } from "#platform";
 import { Attempt, unwatch, watch } from "./attempt.js";
 import type { Breaker } from "./breaker.js";
 import { Input } from "./bridge.js";
@@ -9,7 +9,7 @@ import { followWebBody, isStream, stalled, Waiter } from "./fetch-body.js";
 import { abortWithCaller } from "./fetch-signal.js";
 import { isTable, split } from "./given.js";
 import { privateRegistry } from "./registry-handle.js";
-import { REPEATS, RULES } from "./rules.js";
+import { ADAPTER, REPEATS, RULES } from "./rules.js";
 import { systemTimeline } from "./timeline.js";
 
 // Apart from the rest, so that a page which never calls it does not load that part of the engine.
@@ -17,6 +17,7 @@ export { completeEngine as __completeEngine } from "#platform";
 
 /** What the modules in entries/ need beyond the public API. It may change in any release. */
 export const __internal = () => ({
+  ADAPTER,
   core,
   repeats: (breaker: Breaker): boolean => breaker[REPEATS],
   RULES,
@@ -42,5 +43,6 @@ export const __internal = () => ({
   systemTimeline,
   unwatch,
   Waiter,
+  warn,
   watch,
 });

@@ -5,9 +5,10 @@ import { type Entry, entries, Handle, type Parent } from "./handle.js";
 import { Listeners } from "./listeners.js";
 import { finalizer, weak, weigh } from "./memory.js";
 import { listed, read } from "./numbers.js";
+import { ADAPTER } from "./rules.js";
 import { open, perform } from "./task.js";
 import { systemTimeline, type Timeline } from "./timeline.js";
-import type { FailureStorage } from "./types.js";
+import type { Anything, FailureStorage } from "./types.js";
 
 const dropped = finalizer<number>((id) => core.dropRegistry(id));
 
@@ -77,9 +78,10 @@ export class RegistryHandle implements Parent {
     return handle && this.keep(handle);
   }
 
-  private add(name: string, options: unknown): Handle {
+  private add(name: string, options: Anything): Handle {
     const handle = new Handle(name, options, this);
     handle.owner = new Breaker(name, undefined, handle);
+    if (options?.[ADAPTER]) (handle.owner as Anything)[ADAPTER] = options;
     const entry = { id: handle.id, name, handle: weak(handle), byName: this.byName };
     entries.set(handle.id, entry);
     this.byName.set(name, entry);

@@ -42,3 +42,6 @@ export interface CallRules<T> {
    */
   localWait?(attempt: number): number | undefined;
 }
+
+/** Marks an adapter's options. A breaker that is made from them keeps them under the same key. */
+export const ADAPTER = Symbol();

@@ -1,15 +1,16 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { createReadStream } from "node:fs";
 import { Agent } from "node:http";
 import { createRequire } from "node:module";
 import { text } from "node:stream/consumers";
 import { after, beforeEach, test } from "node:test";
 import axios, { AxiosError, CanceledError } from "axios";
-import { CircuitOpenError, ManualClock, Registry, TimeoutError } from "libbreaker";
+import { CircuitOpenError, ManualClock, Registry, TimeoutError, wrapFetch } from "libbreaker";
 import { guardAxios } from "libbreaker/axios";
 import { startServer } from "../../examples/demo/server.mjs";
 import { endlessBodies, serve } from "./fetch-helpers.js";
-import { assertHas, until } from "./helpers.js";
+import { assertHas, boom, inProcess, until } from "./helpers.js";
 import { stats } from "./http-replay.js";
 
 const { url, close } = await startServer();
@@ -155,4 +156,46 @@ test("a timeout in the queue of a full agent does not count", async (t) => {
   counts({ failures: 0, ignored: 1 }, address);
   data.destroy();
   await once(replies[0], "close");
+});
+
+test("the files of a form and a web stream are closed if they are never sent", async () => {
+  const { api } = rig({ mode: "force_open" });
+  const file = createReadStream(new URL(import.meta.url));
+  await assert.rejects(api.putForm("/", { name: "text", file }), { code: /^ERR_BREAKER/ });
+  assert.ok(file.destroyed);
+  let cancelled = false;
+  const stream = new ReadableStream({ cancel: () => (cancelled = true) });
+  await assert.rejects(api.put("/", stream, { adapter: "fetch" }), { code: /^ERR_BREAKER/ });
+  assert.ok(cancelled);
+});
+
+test("a redirect that beforeRedirect refuses does not count, but a loop or a bad Location does", async (t) => {
+  const address = await serve(t, ({ url }, response) =>
+    response.writeHead(302, { location: url === "/bad" ? "http://[" : "/" }).end(),
+  );
+  const options = { retries: 1, retryDelay: 0 };
+  const { api, registry, counts } = rig(options);
+  await assert.rejects(api.get(address, { beforeRedirect: boom }), /boom/);
+  counts({ ignored: 1, failures: 0, retries: 0 }, address);
+  for (const send of [
+    () => api.get(`${address}/bad`, { beforeRedirect() {} }),
+    () => api.get(address, { beforeRedirect() {} }),
+    () => api.get(address, { adapter: "fetch" }),
+    () => wrapFetch({ ...options, registry })(address),
+  ]) {
+    registry.clear();
+    await assert.rejects(send());
+    counts({ ignored: 0, failures: 2, retries: 1 }, address);
+  }
+});
+
+test("it needs no ReadableStream", async () => {
+  const data = await inProcess(async () => {
+    const [{ default: axios }, { guardAxios }] = [await import("axios"), await import("libbreaker/axios")];
+    delete globalThis.ReadableStream;
+    delete process.getBuiltinModule;
+    const adapter = async ({ data }) => ({ status: 200, data });
+    return (await guardAxios(axios.create({ adapter })).put("http://127.0.0.1/", { id: 7 })).data;
+  });
+  assert.deepEqual(data, { id: 7 });
 });

@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { status } from "@grpc/grpc-js";
+import { Client, credentials, status } from "@grpc/grpc-js";
 import { CircuitOpenError, InjectedError, ManualClock, TimeoutError } from "libbreaker";
 import { breakerInterceptor } from "libbreaker/grpc";
+import { breakerInterceptor as forUndici } from "libbreaker/undici";
+import { Agent } from "undici";
 import { rig } from "./grpc-helpers.js";
-import { assertHas, boom, settle, until } from "./helpers.js";
+import { assertHas, boom, closedPort, settle, until } from "./helpers.js";
 import { camelCase } from "./http-expect.js";
 
 const cases = JSON.parse(readFileSync(new URL("../../tests/grpc-cases.json", import.meta.url)));
@@ -240,4 +242,17 @@ test("hedging is refused as an option, and not done for a registry that has it",
   calls[0].callback(null, {});
   await ended;
   counts({ hedges: 0, successes: 1 });
+});
+
+test("an interceptor that is uncalled, or is the other client's, is refused with the cause", async (t) => {
+  const client = new Client(`127.0.0.1:${await closedPort()}`, credentials.createInsecure());
+  t.after(() => client.close());
+  const call = (interceptor) =>
+    client.makeUnaryRequest("/a.B/C", Buffer.from, String, "", { interceptors: [interceptor] }, assert.fail);
+  const compose = (interceptor) => new Agent().compose(interceptor);
+  for (const uncalled of [breakerInterceptor, forUndici]) {
+    for (const use of [call, compose]) assert.throws(() => use(uncalled), /breakerInterceptor\(\), not/);
+  }
+  assert.throws(() => call(forUndici()), /libbreaker\/grpc/);
+  assert.throws(() => compose(breakerInterceptor()), /libbreaker\/undici/);
 });

@@ -1,13 +1,15 @@
 // What guardAxios and the undici interceptor have in common.
 import assert from "node:assert/strict";
 import { getEventListeners, once } from "node:events";
+import { createReadStream } from "node:fs";
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { after, describe, test } from "node:test";
 import * as lib from "libbreaker";
 import { startServer } from "../../examples/demo/server.mjs";
 import { axiosClient } from "./axios-client.js";
 import { endlessBodies, serve } from "./fetch-helpers.js";
-import { assertHas, closedPort, deferred, until } from "./helpers.js";
+import { assertHas, closedPort, deferred, until, warnings } from "./helpers.js";
 import { expectHttpCase, httpCases } from "./http-expect.js";
 import { observe } from "./http-replay.js";
 import { UNDICI_CLIENTS, undiciFetch } from "./undici-clients.js";
@@ -130,6 +132,32 @@ for (const [name, client] of Object.entries(CLIENTS)) {
       counts({ failures: 1, retries: 0 });
     });
 
+    test("an upload that is never sent is closed, unless a fallback reads it or a server owns it", async (t) => {
+      const connect = (fallback) => client.connect({ mode: "force_open", fallback });
+      const put = (send, body) => send(relay, { method: "PUT", body });
+      const cached = connect(() => client.answer(200, "cached"));
+      const relay = await serve(t, async (request, response) => response.end((await put(cached, request)).text));
+      assert.equal(await (await fetch(relay, { method: "PUT", body: "order" })).text(), "cached");
+
+      for (const send of [connect(), cached, client.connect({ key: assert.fail })]) {
+        const body = createReadStream(new URL(import.meta.url));
+        await put(send, body).catch(() => {});
+        await until(() => body.closed);
+      }
+
+      const body = new Readable({ read() {} });
+      let kept;
+      const keeping = connect(() => {
+        kept = text(body);
+        return client.answer(202, "kept");
+      });
+      await put(keeping, body);
+      await until(() => kept);
+      body.push("order");
+      body.push(null);
+      assert.equal(await kept, "order");
+    });
+
     test("an upload that fails or stalls does not count", async (t) => {
       const { address, replies } = await silent(t);
       const { send, clock, counts } = rig(client, { timeout: "1s" });
@@ -227,3 +255,43 @@ for (const [name, client] of Object.entries(STREAMING)) {
     });
   });
 }
+
+describe("adapters that share a breaker", () => {
+  const [axios, undici] = [axiosClient("http"), UNDICI_CLIENTS["undici's request"]];
+
+  test("each fallback serves its own requests, and the breaker's own serves an adapter with none", async (t) => {
+    const address = await serve(t, (_, response) => response.writeHead(503).end());
+    const registry = new Registry();
+    const fetching = (answer) => lib.wrapFetch({ registry, fallback: answer && (() => new Response(answer)) })(address);
+    assert.equal(await (await fetching("first")).text(), "first");
+    assert.equal(await (await fetching("second")).text(), "second");
+    assert.equal((await fetching()).status, 503);
+    assert.equal((await axios.connect({ registry })(address)).status, 503);
+
+    registry.clear();
+    registry.get(address, { fallback: () => new Response("the breaker's") });
+    assert.equal(await (await fetching()).text(), "the breaker's");
+    assert.equal((await undici.connect({ registry })(address)).text, "the breaker's");
+    assert.equal(await (await fetching("its own")).text(), "its own");
+  });
+
+  test("options that another adapter's have displaced get one warning", async (t) => {
+    const address = await serve(t, (_, response) => response.end());
+    const [registry, seen] = [new Registry(), warnings(t)];
+    await lib.wrapFetch({ registry, retries: 2, openFor: "1s", ignore: [RangeError] })(address);
+    await axios.connect({ registry })(address);
+    await axios.connect({ registry, open_for: "1s", ignore: [RangeError], fallback: assert.fail })(address);
+    registry.get("the user's", { retries: 1 });
+    await axios.connect({ registry, retries: 0, key: () => "the user's" })(address);
+    assert.deepEqual(seen, []);
+
+    for (const client of [undici, axios]) await client.connect({ registry, retries: 0, openFor: "1s" })(address);
+    assert.equal(seen.length, 1);
+    assert.ok(seen[0].includes(`"${address}" was made by another adapter, and so ignores this one's retries;`));
+
+    const key = () => "shared";
+    await undici.connect({ registry, key })(address);
+    await axios.connect({ registry, key, timeout: "1h" })(address);
+    assert.match(seen[1], /"shared" .* timeout;/);
+  });
+});

@@ -192,3 +192,26 @@ test("the handlers of undici 6 are refused", () => {
     /needs undici 7 or later/,
   );
 });
+
+test("the errors of responseError are judged by their status and headers", async (t) => {
+  const address = await serve(t, ({ url }, response) =>
+    response.writeHead(Number(url.slice(1)), { "content-type": "text/plain", "retry-after": "60" }).end("no"),
+  );
+  const inner = new undici.Agent().compose(undici.interceptors.responseError());
+  const { request, counts, snapshot } = rig(
+    { retries: 1, retryDelay: 0, consecutiveFailures: 1, openFor: "1s" },
+    inner,
+  );
+  await assert.rejects(request(`${address}/404`), { code: "UND_ERR_RESPONSE", statusCode: 404, body: "no" });
+  counts({ successes: 1, failures: 0, retries: 0 });
+  await assert.rejects(request(`${address}/503`), { statusCode: 503, body: "no" });
+  counts({ failures: 1, inFlight: 0 });
+  assert.ok(snapshot().retryAfter >= 60_000);
+});
+
+test("a loop that the redirect interceptor finds is a failure", async (t) => {
+  const address = await serve(t, (_, response) => response.writeHead(302, { location: "/" }).end());
+  const { request, counts } = rig({}, new undici.Agent().compose(undici.interceptors.redirect({ maxRedirections: 3 })));
+  await assert.rejects(request(address), /Redirect loop/);
+  counts({ failures: 1, ignored: 0 });
+});

@@ -22,5 +22,10 @@ export function breakerInterceptor(options: GrpcOptions = {}): Interceptor {
   const breakers = breakersOf<[string, Metadata]>("breakerInterceptor", options, {
     hedgeAfter: "nothing says that a gRPC call is safe to run twice",
   });
-  return (callOptions, nextCall) => new InterceptingCall(new GuardedCall(breakers, callOptions, nextCall));
+  return (callOptions, nextCall) => {
+    if (typeof nextCall !== "function") {
+      throw new TypeError("this interceptor is for a client of grpc-js; the one for undici is in libbreaker/undici");
+    }
+    return new InterceptingCall(new GuardedCall(breakers, callOptions, nextCall));
+  };
 }

@@ -8,6 +8,7 @@ import { breakersOf } from "./clients/breakers.js";
 import { callHttp } from "./clients/http-call.js";
 import { Caller } from "./clients/undici-caller.js";
 import { Exchange } from "./clients/undici-exchange.js";
+import { discardUnsent } from "./clients/unsent.js";
 import { breakerName, mayRetry } from "./http.js";
 
 const { nodeClients } = __internal();
@@ -26,6 +27,9 @@ export function breakerInterceptor(options: UndiciOptions = {}): Dispatcher.Disp
   const breakers = breakersOf<[Dispatcher.DispatchOptions]>("breakerInterceptor", options);
 
   return (dispatch) => {
+    if (typeof dispatch !== "function") {
+      throw new TypeError("this interceptor is for undici's compose(); the one for grpc-js is in libbreaker/grpc");
+    }
     // The waits for its connections are kept under this object.
     const dispatcher = { dispatch };
 
@@ -33,6 +37,7 @@ export function breakerInterceptor(options: UndiciOptions = {}): Dispatcher.Disp
       if (!handler.onRequestStart) throw new TypeError("breakerInterceptor needs undici 7 or later");
       const caller = new Caller(handler);
       let hasRoom = true;
+      let begun = false;
 
       async function run(): Promise<void> {
         const request = withReusableHeaders(given);
@@ -42,6 +47,7 @@ export function breakerInterceptor(options: UndiciOptions = {}): Dispatcher.Disp
         if (body?.pipe) body.on("error", (error: Error) => caller.abort(error));
 
         function send(attempt: Attempt) {
+          begun = true;
           const exchange = new Exchange(caller, attempt.signal);
           const init: Anything = { dispatcher };
           const sending = nodeClients?.sending({}, init, body);
@@ -64,7 +70,9 @@ export function breakerInterceptor(options: UndiciOptions = {}): Dispatcher.Disp
         else await caller.answer(outcome.answer);
       }
 
-      run().catch((error) => caller.fail(error));
+      run()
+        .catch((error) => caller.fail(error))
+        .finally(() => begun || discardUnsent(given.body));
       return hasRoom;
     };
   };

@@ -8,6 +8,7 @@ import type { Anything } from "../../types.js";
 import { breakerName, mayRetry } from "../http.js";
 import type { Breakers } from "./breakers.js";
 import { callHttp, type Reply } from "./http-call.js";
+import { discardUnsent } from "./unsent.js";
 
 const {
   Attempt: Attempts,
@@ -28,6 +29,8 @@ const XHR_REFUSAL = /^(Syntax|Security)Error$/;
 const ignore = (): void => {};
 
 const attemptSignals = new WeakSet<object>();
+/** The attempts in which the caller's `beforeRedirect` has thrown, and their errors. */
+const vetoed = new WeakSet<object>();
 
 export const isAttempt = (config: Anything): boolean => attemptSignals.has(config.signal);
 
@@ -40,13 +43,14 @@ export async function sendThroughBreaker(
 ): Promise<unknown> {
   if (!config.headers.get) throw new TypeError("guardAxios needs axios 1 or later");
   const url = absolute(bare.getUri({ ...config, adapter, params: null }));
-  const breaker = breakers.find(() => breakerName(url), config);
   const { data, headers } = config;
   // Until an attempt has the stream, nobody else listens, and its error would end the process.
   if (data?.pipe) data.on?.("error", ignore);
   const [signal, stopListening] = cancellation(config);
+  let sent = false;
 
   function send(attempt: Attempt) {
+    sent = true;
     const init: Anything = { agent: url.startsWith("https:") ? config.httpsAgent : config.httpAgent };
     const sending = nodeClients?.sending({}, init, data);
     attemptSignals.add(attempt.signal);
@@ -58,6 +62,7 @@ export async function sendThroughBreaker(
       signal: attempt.signal,
       transformRequest: [],
       transformResponse: [],
+      beforeRedirect: config.beforeRedirect && notingVetoes(config.beforeRedirect, attempt),
     };
     const request = () =>
       data?.pipe && data.errored ? Promise.reject(data.errored) : bare.request({ ...config, ...once });
@@ -67,6 +72,7 @@ export async function sendThroughBreaker(
         // Those who send `error.config` again must find the caller's own signal and transforms.
         if (error?.config) error.config = config;
         if (error?.response) error.response.config = config;
+        if (vetoed.has(attempt)) vetoed.add(Object(error));
         if (!isRejectedStatus(error)) throw error;
         return new AxiosReply(error.response, attempt, config, error);
       },
@@ -75,6 +81,7 @@ export async function sendThroughBreaker(
   }
 
   try {
+    const breaker = breakers.find(() => breakerName(url), config);
     const repeatable = mayRetry(config.method, {
       hasIdempotencyKey: Boolean(headers.get("idempotency-key")),
       canResendBody: !isStream(data),
@@ -85,7 +92,20 @@ export async function sendThroughBreaker(
     return outcome.reply.response;
   } finally {
     stopListening();
+    if (!sent) discardUnsent(data);
   }
+}
+
+/** axios gives the error of this hook the same code as that for a bad `Location`, which is the server's fault. */
+function notingVetoes(beforeRedirect: (...values: unknown[]) => void, attempt: Attempt) {
+  return (...values: unknown[]): void => {
+    try {
+      beforeRedirect(...values);
+    } catch (error) {
+      vetoed.add(attempt);
+      throw error;
+    }
+  };
 }
 
 class AxiosReply implements Reply {
@@ -148,7 +168,7 @@ function isRejectedStatus(error: Anything): boolean {
 }
 
 function isMistake(error: Anything): boolean {
-  if (MISTAKE_CODE.test(error?.code) || MISTAKE_MESSAGE.test(error?.message)) return true;
+  if (vetoed.has(error) || MISTAKE_CODE.test(error?.code) || MISTAKE_MESSAGE.test(error?.message)) return true;
   // The fetch adapter has no request if `Request` has refused to make one.
   if (error?.isAxiosError && !error.request && error.name === "TypeError") return true;
   return error?.[Symbol.toStringTag] === "DOMException" && XHR_REFUSAL.test(error.name);

@@ -2,6 +2,7 @@ import type { Duplex } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { Origin, Waiter } from "../../fetch-body.js";
 import { __internal } from "../../index.js";
+import type { Anything } from "../../types.js";
 import { Held } from "./held.js";
 import type { Reply } from "./http-call.js";
 import type { Caller, Source } from "./undici-caller.js";
@@ -115,11 +116,15 @@ export class Exchange implements Dispatcher.DispatchHandler, Source {
     });
   }
 
-  onResponseError(_: Controller, error: Error): void {
+  onResponseError(controller: Controller, error: Error): void {
     this.#ended = true;
-    this.#reject(error);
+    // undici's `responseError` interceptor has made this error of a whole response.
+    const { code, statusCode, headers }: Anything = error ?? {};
+    const answered = code === "UND_ERR_RESPONSE";
+    if (answered) this.#received(controller, statusCode, headers ?? {});
+    else this.#reject(error);
     this.#held.add((caller) => {
-      if (!this.#stopped) this.#waiter?.end(error);
+      if (!this.#stopped && !answered) this.#waiter?.end(error);
       caller.fail(error);
     });
   }
