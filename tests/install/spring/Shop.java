@@ -48,7 +48,7 @@ public class Shop {
         return stock.get().uri("/stock/{item}", item).retrieve().body(String.class);
     }
 
-    @ExceptionHandler({RejectedException.class, RestClientException.class})
+    @ExceptionHandler({RejectedException.class, RestClientException.class, IllegalStateException.class})
     String threw(Exception error) {
         return "threw " + error.getClass().getSimpleName();
     }

@@ -45,6 +45,8 @@ def use(port: str) -> None:
     assert [received.count(f"/prices/{status}") for status in (200, 404, 503)] == [1, 10, 4], received
 
     expect("/quotes/hang", "no quote yet")
+    # A busy machine may be too slow for the timeout.
+    assert get("/quotes/503") in ("threw IllegalStateException", "no quote yet")
 
     expect("/stock/404", *["threw NotFound"] * 5)
     expect("/stock/503", "threw ServiceUnavailable", "threw ServiceUnavailable", "threw CircuitOpenException")
@@ -60,7 +62,7 @@ def use(port: str) -> None:
     wanted = {
         'breaker_state{breaker="prices",state="open"} 1.0',
         'breaker_calls_total{breaker="prices",outcome="ignored"} 10.0',
-        'breaker_fallbacks_total{breaker="quotes.v2"} 1.0',
+        'breaker_fallbacks_total{breaker="quotes.v2"} 2.0',
         'breaker_rejections_total{breaker="stock",dry_run="false",reason="open"} 1.0',
     }
     end = time.monotonic() + 60

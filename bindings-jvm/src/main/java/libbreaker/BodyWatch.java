@@ -16,17 +16,17 @@ final class BodyWatch {
     private final Breaker breaker;
     /** Empty if the call was no success, or nothing more is to be told. */
     private final AtomicReference<long[]> receipt;
-    private final Predicate<Exception> isCallersFault;
+    private final Predicate<Exception> ignores;
     private final Duration left;
     private final Duration allowed;
     private volatile long waitingSince = NOT_WAITING;
     private volatile TimeLimit limit;
 
     /** The times are null if the attempt had no limit. */
-    BodyWatch(Breaker breaker, long[] receipt, Predicate<Exception> isCallersFault, Duration left, Duration allowed) {
+    BodyWatch(Breaker breaker, long[] receipt, Predicate<Exception> ignores, Duration left, Duration allowed) {
         this.breaker = breaker;
         this.receipt = new AtomicReference<>(receipt);
-        this.isCallersFault = isCallersFault;
+        this.ignores = ignores;
         this.left = left;
         this.allowed = allowed;
     }
@@ -72,7 +72,7 @@ final class BodyWatch {
             return;
         }
         try {
-            if (outcome != Header.OUTCOME_CANCELLED && (isCallersFault.test(error) || breaker.hooks.ignores(error))) {
+            if (outcome != Header.OUTCOME_CANCELLED && ignores.test(error)) {
                 return;
             }
         } catch (RuntimeException thrown) {

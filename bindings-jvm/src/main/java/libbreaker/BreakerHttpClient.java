@@ -44,7 +44,7 @@ public final class BreakerHttpClient extends HttpClient {
 
     private final Registry registry;
     private final Function<? super HttpRequest, String> key;
-    private final Consumer<BreakerBuilder> options;
+    private final AdapterOptions options;
     /** May be null. */
     private final BiFunction<? super HttpRequest, ? super Exception, HttpResponse<byte[]>> fallback;
     private volatile boolean shutDown;
@@ -73,7 +73,10 @@ public final class BreakerHttpClient extends HttpClient {
             return this;
         }
 
-        /** Sets the options of each breaker that the client makes. One that is in the registry keeps its own. */
+        /**
+         * Sets the options of each breaker that the client makes. One that is in the registry keeps its own. A
+         * {@code fallback} among them serves this client's requests, and no others.
+         */
         public Builder options(Consumer<BreakerBuilder> options) {
             this.options = Objects.requireNonNull(options, "options");
             return this;
@@ -101,7 +104,7 @@ public final class BreakerHttpClient extends HttpClient {
         client = builder.client;
         registry = builder.registry != null ? builder.registry : new Registry();
         key = builder.key;
-        options = builder.options;
+        options = new AdapterOptions(builder.options);
         fallback = builder.fallback;
     }
 
@@ -123,12 +126,12 @@ public final class BreakerHttpClient extends HttpClient {
     }
 
     Breaker breakerFor(HttpRequest request) {
-        return registry.get(Objects.requireNonNull(key.apply(request), "the key function gave null"), options);
+        return options.breakerIn(registry, Objects.requireNonNull(key.apply(request), "the key function gave null"));
     }
 
     /** Null leaves it to the breaker's own. */
     Fallback<?> fallbackFor(HttpRequest request) {
-        return fallback == null ? null : error -> {
+        return fallback == null ? options.fallback : error -> {
             Object answer = fallback.apply(request, error);
             if (answer == null && !(error instanceof FailedResultException)) {
                 throw error;

@@ -25,6 +25,21 @@ final class Hooks {
         return merged;
     }
 
+    Hooks withFallback(Fallback<?> other) {
+        Hooks copy = with(NONE);
+        copy.fallback = other;
+        return copy;
+    }
+
+    /** Those of an HTTP request. The caller is null if nobody waits for it. */
+    Hooks forHttp(CallerThread caller) {
+        Hooks copy = with(NONE);
+        copy.ignore = ignore instanceof OutsideHttp ? null : ignore;
+        copy.retryIf = retryIf instanceof OutsideHttp ? null : retryIf;
+        copy.executor = caller != null ? caller : executor;
+        return copy;
+    }
+
     boolean ignores(Exception error) {
         return ignore != null && Errors.matches(error, ignore);
     }

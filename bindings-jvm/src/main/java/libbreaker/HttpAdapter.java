@@ -10,6 +10,7 @@ import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
+import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
 /**
@@ -21,10 +22,25 @@ public abstract class HttpAdapter<R extends Closeable> {
     private static final Pool THREADS = new Pool("libbreaker-http", Integer.MAX_VALUE);
 
     private final Class<R> type;
+    private final AdapterOptions options;
 
     /** What a breaker's fallback gives is checked against this type. */
     protected HttpAdapter(Class<R> type) {
+        this(type, none -> {});
+    }
+
+    /**
+     * The same, with options for the breakers that {@link #breaker} makes. A {@code fallback} among them serves this
+     * adapter's requests in place of the breaker's, and no others.
+     */
+    protected HttpAdapter(Class<R> type, Consumer<BreakerBuilder> options) {
         this.type = Objects.requireNonNull(type, "type");
+        this.options = new AdapterOptions(options);
+    }
+
+    /** The registry's breaker of that name. This adapter's options count only if it has to be made. */
+    public final Breaker breaker(Registry registry, String name) {
+        return options.breakerIn(registry, name);
     }
 
     /** The response's status code. It is first asked for as part of the attempt, so it may wait for the headers. */
@@ -39,9 +55,14 @@ public abstract class HttpAdapter<R extends Closeable> {
      */
     protected abstract R watchBody(R response, UnaryOperator<InputStream> watch) throws IOException;
 
+    /** Frees a response that nobody will read. Override it if {@code close} waits for the rest of the body. */
+    protected void release(R response) throws IOException {
+        response.close();
+    }
+
     /**
-     * Sends a request, and gives the response at its headers, failed or not, or else the breaker's fallback's. Every
-     * other response is closed. Nothing is hedged.
+     * Sends a request, and gives the response at its headers, failed or not, or else the fallback's. Every other
+     * response is released. Nothing is hedged.
      *
      * <p>An attempt runs on this thread, unless it has a time limit. It then runs on one of the library's, inside the
      * breaker's {@linkplain BreakerBuilder#context context}, and is interrupted when the time has passed.
@@ -66,7 +87,7 @@ public abstract class HttpAdapter<R extends Closeable> {
         private final Callable<? extends R> request;
 
         Request(Breaker breaker, boolean mayRetry, Callable<? extends R> request) {
-            super(breaker, mayRetry, null, new CallerThread());
+            super(breaker, mayRetry, options.fallback, new CallerThread());
             this.request = request;
         }
 
@@ -132,7 +153,7 @@ public abstract class HttpAdapter<R extends Closeable> {
 
             private void close(R response) {
                 try {
-                    response.close();
+                    release(response);
                 } catch (IOException unwanted) {
                     // Its connection is gone either way.
                 }

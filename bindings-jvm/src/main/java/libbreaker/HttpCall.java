@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Predicate;
 
 /** One HTTP request, whatever its client: it judges responses, and releases all but the one that the caller gets. */
 abstract class HttpCall<R> extends AsyncCall<R> {
@@ -20,16 +21,9 @@ abstract class HttpCall<R> extends AsyncCall<R> {
 
     /** The fallback and the caller may be null. */
     HttpCall(Breaker breaker, boolean mayRetry, Fallback<?> fallback, CallerThread caller) {
-        super(breaker, caller == null ? breaker.hooks : on(caller, breaker.hooks), mayRetry ? Plan.PLAIN : ONCE,
-                fallback, false);
+        super(breaker, breaker.hooks.forHttp(caller), mayRetry ? Plan.PLAIN : ONCE, fallback, false);
         this.caller = caller;
         wantsReceipts = true;
-    }
-
-    private static Hooks on(CallerThread caller, Hooks hooks) {
-        Hooks given = new Hooks();
-        given.executor = caller;
-        return hooks.with(given);
     }
 
     abstract HttpAttempt<R> newAttempt();
@@ -137,8 +131,9 @@ abstract class HttpCall<R> extends AsyncCall<R> {
                     }
                 });
                 long[] receipt = step.status() == Status.OK ? kept.step.receipt : null;
-                deliver(kept.response, new BodyWatch(breaker, receipt, kept.attempt::isCallersFault,
-                        kept.leftForBody, kept.step.allowed), result);
+                Predicate<Exception> ignores = broke -> kept.attempt.isCallersFault(broke) || hooks.ignores(broke);
+                deliver(kept.response, new BodyWatch(breaker, receipt, ignores, kept.leftForBody, kept.step.allowed),
+                        result);
             }
         } catch (Throwable thrown) {
             result.completeExceptionally(thrown);

@@ -42,7 +42,7 @@ public final class Registry implements AutoCloseable {
     private final Map<String, Breaker> kept = new HashMap<>();
     private int sweepAt = FIRST_SWEEP;
     private volatile Function<String, ? extends Storage> storageFor;
-    private volatile BiConsumer<String, BreakerBuilder> optionsFor = (name, options) -> {};
+    private final List<BiConsumer<String, BreakerBuilder>> optionsFor = new CopyOnWriteArrayList<>();
     private final List<Consumer<Breaker>> newBreakerListeners = new CopyOnWriteArrayList<>();
 
     /** With no configuration. */
@@ -135,7 +135,7 @@ public final class Registry implements AutoCloseable {
             return found;
         }
         BreakerBuilder builder = Breaker.builder(name);
-        optionsFor.accept(name, builder);
+        optionsFor.forEach(each -> each.accept(name, builder));
         options.accept(builder);
         Function<String, ? extends Storage> source = storageFor;
         if (builder.storage == null && source != null) {
@@ -208,9 +208,12 @@ public final class Registry implements AutoCloseable {
         this.storageFor = storageFor;
     }
 
-    /** Gives each breaker made from now on the options for its name, before those that {@code get} is given. */
-    public void setOptionsFor(BiConsumer<String, BreakerBuilder> optionsFor) {
-        this.optionsFor = Objects.requireNonNull(optionsFor, "optionsFor");
+    /**
+     * Gives each breaker made from now on the options for its name, after those of the functions that were added
+     * earlier, and before those that {@code get} is given.
+     */
+    public void addOptionsFor(BiConsumer<String, BreakerBuilder> optionsFor) {
+        this.optionsFor.add(Objects.requireNonNull(optionsFor, "optionsFor"));
     }
 
     /** Replaces the configuration. Breakers keep their state, and on an error nothing changes. */

@@ -297,9 +297,11 @@ class HttpClientTest {
 
         registry.get("api").configure(options -> options.injectFailureRate(1));
         assertThrows(InjectedException.class, () -> client.send(get, own));
+        assertThrows(InjectedException.class, () -> client(options -> {}).send(get, own));
+        HttpClient mistaken = client(options -> options.fallback(error -> "text"));
         assertEquals(
                 "the fallback of breaker api must give an HttpResponse whose body is a byte[], not a java.lang.String",
-                assertThrows(BreakerException.class, () -> client(options -> {}).send(get, own)).getMessage());
+                assertThrows(BreakerException.class, () -> mistaken.send(get, own)).getMessage());
     }
 
     @Test

@@ -6,12 +6,12 @@ import java.net.Socket;
 import java.net.SocketException;
 import java.nio.charset.StandardCharsets;
 
-/** The server's end of one HTTP request, which a test answers step by step. */
-final class Peer {
+/** The server's end of one HTTP request, which a test answers step by step. The Spring module links to it. */
+public final class Peer {
     private final Socket socket;
 
     /** Waits for the head of the next request. */
-    Peer(ServerSocket server) throws IOException {
+    public Peer(ServerSocket server) throws IOException {
         socket = server.accept();
         StringBuilder head = new StringBuilder();
         while (head.indexOf("\r\n\r\n") < 0) {
@@ -24,12 +24,12 @@ final class Peer {
     }
 
     /** Sends a whole response. */
-    Peer answer(int status, String body) throws IOException {
+    public Peer answer(int status, String body) throws IOException {
         return send(status, body.length(), body);
     }
 
     /** Sends a response without the second half of its body. */
-    Peer begin(int status) throws IOException {
+    public Peer begin(int status) throws IOException {
         return send(status, 8, "half");
     }
 
@@ -39,12 +39,12 @@ final class Peer {
         return this;
     }
 
-    void cut() throws IOException {
+    public void cut() throws IOException {
         socket.close();
     }
 
     /** Returns when the client has closed the connection. */
-    void awaitClose() throws IOException {
+    public void awaitClose() throws IOException {
         try (socket) {
             socket.getInputStream().readAllBytes();
         } catch (SocketException reset) {

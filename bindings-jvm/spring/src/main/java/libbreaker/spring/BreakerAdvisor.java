@@ -67,6 +67,8 @@ final class BreakerAdvisor implements PointcutAdvisor, Ordered {
             Guard.check(method);
             Fallbacks fallbacks = annotation.fallbackMethod().isEmpty() ? null
                     : new Fallbacks(type, method, annotation.fallbackMethod());
+            refuseExpression(annotation.name());
+            refuseExpression(annotation.command());
             String name = beans.resolveEmbeddedValue(annotation.name());
             if (name.contains("${")) {
                 throw new IllegalArgumentException("no property has a value for the name " + name);
@@ -76,6 +78,14 @@ final class BreakerAdvisor implements PointcutAdvisor, Ordered {
             return new Guard(method, command.isEmpty() ? breaker : breaker.withCommand(command), fallbacks);
         } catch (IllegalArgumentException | ConfigException fault) {
             throw refusal(method, fault.getMessage());
+        }
+    }
+
+    /** resilience4j evaluates these. Taken as text, one would put the calls for every argument in one circuit. */
+    private static void refuseExpression(String text) {
+        if (text.startsWith("#") || text.startsWith("@") || text.contains("#{")) {
+            throw new IllegalArgumentException(text + " is a SpEL expression, which is not evaluated; to choose a "
+                    + "breaker for each call, inject the Registry and call registry.get(name).execute(...)");
         }
     }
 

@@ -35,7 +35,7 @@ public final class BreakerAutoConfiguration {
         Map<String, Object> config = ConfigReader.read(context.getEnvironment());
         ExceptionLists lists = ExceptionLists.takeFrom(config, context.getClassLoader());
         Registry registry = Registry.withEnvironment(config);
-        registry.setOptionsFor(lists::apply);
+        registry.addOptionsFor(lists::apply);
         registry.ready();
         return registry;
     }

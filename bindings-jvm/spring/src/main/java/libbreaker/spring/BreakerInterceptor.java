@@ -25,11 +25,9 @@ import org.springframework.http.client.ClientHttpResponse;
  * and older versions of Spring skip them in a retry.
  */
 public final class BreakerInterceptor implements ClientHttpRequestInterceptor {
-    private static final Adapter ADAPTER = new Adapter();
-
     private final Registry registry;
     private final Function<? super HttpRequest, String> key;
-    private final Consumer<BreakerBuilder> options;
+    private final Adapter adapter;
 
     /** With breakers that are named by origin, and take their options from the registry. */
     public BreakerInterceptor(Registry registry) {
@@ -42,14 +40,14 @@ public final class BreakerInterceptor implements ClientHttpRequestInterceptor {
     }
 
     /**
-     * The same, with options for each breaker that it makes. A {@code fallback} among them must give a
-     * {@link ClientHttpResponse}.
+     * The same, with options for each breaker that it makes. A {@code fallback} among them serves only this
+     * interceptor's requests, and must give a {@link ClientHttpResponse}.
      */
     public BreakerInterceptor(
             Registry registry, Function<? super HttpRequest, String> key, Consumer<BreakerBuilder> options) {
         this.registry = Objects.requireNonNull(registry, "registry");
         this.key = Objects.requireNonNull(key, "key");
-        this.options = Objects.requireNonNull(options, "options");
+        adapter = new Adapter(options);
     }
 
     @Override
@@ -57,13 +55,18 @@ public final class BreakerInterceptor implements ClientHttpRequestInterceptor {
             throws IOException {
         String name = Objects.requireNonNull(key.apply(request), "the key function gave null");
         boolean hasKey = request.getHeaders().getFirst("Idempotency-Key") != null;
-        return ADAPTER.send(registry.get(name, options), HttpRules.mayRetry(request.getMethod().name(), hasKey, true),
-                () -> execution.execute(request, body));
+        boolean mayRetry = HttpRules.mayRetry(request.getMethod().name(), hasKey, true);
+        return adapter.send(adapter.breaker(registry, name), mayRetry, () -> {
+            ClientHttpResponse response = execution.execute(request, body);
+            // After an upload HttpURLConnection has yet to get the headers, and a release would wait for them too.
+            response.getStatusCode();
+            return response;
+        });
     }
 
     private static final class Adapter extends HttpAdapter<ClientHttpResponse> {
-        Adapter() {
-            super(ClientHttpResponse.class);
+        Adapter(Consumer<BreakerBuilder> options) {
+            super(ClientHttpResponse.class, options);
         }
 
         @Override
@@ -79,6 +82,14 @@ public final class BreakerInterceptor implements ClientHttpRequestInterceptor {
         @Override
         protected ClientHttpResponse watchBody(ClientHttpResponse response, UnaryOperator<InputStream> watch) {
             return new Watched(response, watch);
+        }
+
+        /** Spring's {@code close} reads the body to its end, unless that is closed already. */
+        @Override
+        protected void release(ClientHttpResponse response) throws IOException {
+            try (response) {
+                response.getBody().close();
+            }
         }
     }
 

@@ -24,6 +24,8 @@ final class ConfigReader {
     /** Tables whose keys are the user's own names. */
     private static final Set<String> NAMED = Set.of("breakers", "bulkheads", "commands");
     private static final Pattern SECTION = Pattern.compile("(defaults|breakers|bulkheads|store|maxbreakers).*");
+    private static final Pattern RESILIENCE4J =
+            Pattern.compile("(circuitbreaker|retry|bulkhead|ratelimiter|timelimiter)?(instances|configs).*");
 
     private final Map<String, Object> config = new LinkedHashMap<>();
 
@@ -56,7 +58,13 @@ final class ConfigReader {
                 continue;
             }
             parts = parts.subList(1, parts.size());
-            if (!isShared || SECTION.matcher(loosely(String.join("", parts))).matches()) {
+            String joined = loosely(String.join("", parts));
+            if (RESILIENCE4J.matcher(joined).matches()) {
+                throw new ConfigException(property + " is laid out as for resilience4j; put each breaker under "
+                        + "libbreaker.breakers and what they share under libbreaker.defaults, and see "
+                        + "docs/migrating.md for the options' names");
+            }
+            if (!isShared || SECTION.matcher(joined).matches()) {
                 Object value = source.getProperty(property);
                 String text = value == null ? "" : value.toString();
                 if (isListItem(parts)) {

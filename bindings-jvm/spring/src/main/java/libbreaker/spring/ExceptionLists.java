@@ -8,6 +8,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import libbreaker.BreakerBuilder;
 import libbreaker.ConfigException;
+import libbreaker.OutsideHttp;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.StringUtils;
 
@@ -67,9 +68,13 @@ final class ExceptionLists {
         Map<String, List<Class<? extends Exception>>> lists = new HashMap<>(defaults);
         lists.putAll(byName.getOrDefault(byName.containsKey(name) ? name : spellings.get(name), Map.of()));
         List<Class<? extends Exception>> retried = lists.getOrDefault(RETRY, List.of());
-        options.ignore(lists.getOrDefault(IGNORE, List.of()));
+        options.ignore(anyOf(lists.getOrDefault(IGNORE, List.of())));
         if (!retried.isEmpty()) {
-            options.retryIf(error -> retried.stream().anyMatch(type -> type.isInstance(error)));
+            options.retryIf(anyOf(retried));
         }
+    }
+
+    private static OutsideHttp anyOf(List<Class<? extends Exception>> types) {
+        return error -> types.stream().anyMatch(type -> type.isInstance(error));
     }
 }

@@ -6,8 +6,12 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.net.URI;
 import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse.BodyHandlers;
 import java.net.http.HttpTimeoutException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
@@ -21,9 +25,11 @@ import java.util.function.Consumer;
 import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.BreakerException;
+import libbreaker.BreakerHttpClient;
 import libbreaker.ManualClock;
 import libbreaker.Registry;
 import libbreaker.test.HttpCases;
+import libbreaker.test.Peer;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -31,6 +37,8 @@ import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.http.HttpMethod;
 import org.springframework.http.client.ClientHttpRequestFactory;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
@@ -39,10 +47,11 @@ import org.springframework.http.client.SimpleClientHttpRequestFactory;
 import org.springframework.web.client.HttpServerErrorException;
 import org.springframework.web.client.ResourceAccessException;
 import org.springframework.web.client.RestClient;
+import org.springframework.web.client.RestClientException;
 
 class BreakerInterceptorTest {
-    private static final ClientHttpRequestFactory JDK =
-            new JdkClientHttpRequestFactory(HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build());
+    private static final HttpClient HTTP = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    private static final ClientHttpRequestFactory JDK = new JdkClientHttpRequestFactory(HTTP);
     private static final Duration LIMIT = Duration.ofMinutes(10);
     private static HttpCases cases;
 
@@ -154,9 +163,61 @@ class BreakerInterceptorTest {
         URI mirror = URI.create(cases.url + "/status/203");
         var client = builder(it -> it.fallback(error -> JDK.createRequest(mirror, HttpMethod.GET).execute()));
         assertEquals("status 203", get(client, "/status/503"));
-        registry.get("api").configure(it -> it.fallback(error -> "text"));
-        assertTrue(assertThrows(BreakerException.class, () -> get(client, "/status/503")).getMessage()
+        var mistaken = builder(it -> it.fallback(error -> "text"));
+        assertTrue(assertThrows(BreakerException.class, () -> get(mistaken, "/status/503")).getMessage()
                 .contains("must give a org.springframework.http.client.ClientHttpResponse"));
+    }
+
+    @Test
+    void aFallbackServesOnlyItsOwnInterceptor() throws Exception {
+        for (String path : List.of("/status/202", "/status/203")) {
+            URI mirror = URI.create(cases.url + path);
+            var client = builder(it -> it.fallback(error -> JDK.createRequest(mirror, HttpMethod.GET).execute()));
+            assertEquals(get(client, path), get(client, "/status/503"));
+        }
+        HttpClient other = BreakerHttpClient.builder(HTTP).registry(registry).key(request -> "api").build();
+        HttpRequest request = HttpRequest.newBuilder(URI.create(cases.url + "/status/503")).build();
+        assertEquals(503, other.send(request, BodyHandlers.discarding()).statusCode());
+        assertThrows(HttpServerErrorException.class, () -> get(builder(it -> {}), "/status/503"));
+    }
+
+    @Test
+    void theExceptionListsLeaveItsRequestsAlone() {
+        try (var context = Contexts.start("""
+                libbreaker.defaults:
+                  retries: 1
+                  retry-delay: 0s
+                  retry-exceptions: [org.springframework.web.client.HttpServerErrorException]
+                  ignore-exceptions: [java.io.IOException]
+                """)) {
+            Registry bean = context.getBean(Registry.class);
+            var client = RestClient.builder().baseUrl(cases.url).requestFactory(JDK)
+                    .requestInterceptor(new BreakerInterceptor(bean));
+            assertEquals("status 200", get(client, "/flaky/1"));
+            assertThrows(RestClientException.class, () -> get(client, "/cut"));
+            assertThrows(ResourceAccessException.class, () -> get(client, "/reset"));
+            // A cut that comes with the headers is retried, and so counts twice.
+            assertTrue(bean.get(cases.url).snapshot().failures() >= 4);
+        }
+    }
+
+    static List<ClientHttpRequestFactory> factories() {
+        return List.of(JDK, new SimpleClientHttpRequestFactory());
+    }
+
+    @ParameterizedTest
+    @MethodSource("factories")
+    void aReplacedResponseIsReleasedThoughItsBodyStalls(ClientHttpRequestFactory factory) throws Exception {
+        try (ServerSocket server = new ServerSocket(0, 50, InetAddress.getByName("127.0.0.1"))) {
+            var client = builder(it -> it.retries(1)).requestFactory(factory)
+                    .baseUrl("http://127.0.0.1:" + server.getLocalPort());
+            FutureTask<String> answer = new FutureTask<>(() -> get(client, "/"));
+            new Thread(answer).start();
+            new Peer(server).begin(503).awaitClose();
+            Peer second = new Peer(server).answer(200, "whole");
+            assertEquals("whole", answer.get());
+            second.cut();
+        }
     }
 
     @Test

@@ -113,11 +113,32 @@ class ConfigurationTest {
         }
     }
 
+    @Test
+    void codeAddsToTheLists() {
+        try (var context = start("""
+                libbreaker.defaults:
+                  retries: 1
+                  retry-delay: 0s
+                  ignore-exceptions: [java.lang.ArithmeticException]
+                  retry-exceptions: [java.io.FileNotFoundException]
+                """)) {
+            Registry registry = context.getBean(Registry.class);
+            registry.addOptionsFor((name, options) -> options.retries(2));
+            registry.get("recorded").configure(options -> options.ignore(error -> !(error instanceof IOException)));
+            assertEquals(List.of(1L, 1L), counts(context, "any", new ArithmeticException()));
+            assertEquals(List.of(1L, 1L), counts(context, "recorded", new IllegalStateException()));
+            assertEquals(List.of(1L, 0L), counts(context, "recorded", new IOException()));
+            assertEquals(List.of(3L, 0L), counts(context, "recorded", new FileNotFoundException()));
+        }
+    }
+
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             breakers.a.open-four: 1s                         | open_for
             defaults.timeout: 2000                           | unit
             braekers.a.timeout: 1s                           | braekers
+            instances.a.timeout: 1s                          | put each breaker under libbreaker.breakers
+            circuitbreaker.configs.default.timeout: 1s       | docs/migrating.md
             breakers.orders.v2.timeout: 1s                   | put it in brackets: "[orders.v2]"
             breakers.a.timeout: [1s, 2s]                     | timeout cannot hold a table or a list
             defaults.timeout: ${missing}                     | missing

@@ -54,6 +54,21 @@ class StartupTest {
         public void call() {}
     }
 
+    static class ByArgument {
+        @CircuitBreaker(name = "#root.args[0]")
+        public void call(String item) {}
+    }
+
+    static class ByTemplate {
+        @CircuitBreaker(name = "shop-#{region}")
+        public void call() {}
+    }
+
+    static class ByBean {
+        @CircuitBreaker(name = "a", command = "@names.current()")
+        public void call() {}
+    }
+
     static class NoException {
         @CircuitBreaker(name = "a", fallbackMethod = "other")
         public void call(String item) {}
@@ -95,6 +110,9 @@ class StartupTest {
                 arguments(PlainFuture.class, "return a CompletableFuture"),
                 arguments(NoName.class, "name"),
                 arguments(Unresolved.class, "no property has a value for the name ${missing}"),
+                arguments(ByArgument.class, "call registry.get(name)"),
+                arguments(ByTemplate.class, "shop-#{region} is a SpEL expression"),
+                arguments(ByBean.class, "is a SpEL expression"),
                 arguments(NoException.class, "found no fallback method other(String, Exception) or other(Exception)"),
                 arguments(WrongParameter.class, "found no fallback method"),
                 arguments(WrongResult.class,
