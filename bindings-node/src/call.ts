@@ -249,7 +249,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
 
   describeTo(numbers: Float64Array): void {
     const { options } = this;
-    const fallback = options.hasFallback || this.handle.hooks.hasFallback;
+    const fallback = this.fallbackSource().hasFallback;
     const alone =
       this.form & Plan.Impatient || this.leavable || options.rules?.retry === false || options.rules?.retryIf;
     numbers[Slot.Plan] =
@@ -309,8 +309,8 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
   }
 
   protected fallBack(logError: boolean): unknown {
-    const { handle, options, error } = this;
-    const { fallback } = options.hasFallback ? options : handle.hooks;
+    const { error } = this;
+    const { fallback } = this.fallbackSource();
     const answer = isFunction(fallback) ? fallback(error, ...(this.args ?? [])) : fallback;
     if (!logError) return answer;
     const logged = (value: unknown): unknown => {
@@ -322,6 +322,13 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
 
   protected logError(): void {
     callMonitor(this.handle.hooks.monitor, MonitorMethod.LogError, 0, this.error);
+  }
+
+  /** An adapter's fallback yields to the breaker's own, and never answers another adapter's call. */
+  private fallbackSource(): { hasFallback: boolean; fallback: unknown } {
+    const { options } = this;
+    const { hooks } = this.handle;
+    return (options.rules ? hooks.hasOwnFallback : !options.hasFallback) ? hooks : options;
   }
 
   private localWait(): number {

@@ -45,7 +45,8 @@ const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
-  const { fetch: ownFetch, registry: ownRegistry, key, fallback, ...settings } = options;
+  const { fetch: ownFetch, registry: ownRegistry, key, ...settings } = options;
+  const { fallback } = settings;
   const send = ownFetch ?? fetch;
   const registry = ownRegistry ?? privateRegistry();
   // Breakers are made on first use, which is too late to hear of a bad option. A registry's defaults may complete them.
@@ -122,7 +123,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
         else nodeClients?.follow(response, origin);
       },
     };
-    // The fallback goes with the call, since the breaker may also serve other clients.
+    // The fallback goes with the call too, since another adapter may have made the breaker.
     const answer = await breaker.execute(target, {
       ...defined({ signal, fallback }),
       [RULES]: rules,

@@ -2,11 +2,14 @@
 
 import { ConfigError } from "./errors.js";
 import { type Encoded, split } from "./given.js";
+import { ADAPTER } from "./rules.js";
 import type { Anything, CircuitState, FailureStorage, Monitor } from "./types.js";
 
 export interface Hooks {
   hasFallback: boolean;
   fallback: unknown;
+  /** It has one that did not come from an adapter's options. */
+  hasOwnFallback: boolean;
   ignore: ((error: unknown) => unknown) | undefined;
   failIf: ((value: unknown) => unknown) | undefined;
   retryIf: ((error: unknown) => unknown) | undefined;
@@ -16,6 +19,7 @@ export interface Hooks {
 export const NO_HOOKS: Hooks = {
   hasFallback: false,
   fallback: undefined,
+  hasOwnFallback: false,
   ignore: undefined,
   failIf: undefined,
   retryIf: undefined,
@@ -52,7 +56,7 @@ export function readOptions(options: unknown, hooks: Hooks): [Hooks, Fixed, Enco
   const fixed: Record<string, unknown> = {};
   for (const [name, value] of Object.entries<Anything>(taken)) {
     if (name === "fallback") {
-      hooks = { ...hooks, hasFallback: true, fallback: value };
+      hooks = { ...hooks, hasFallback: true, fallback: value, hasOwnFallback: !(options as Anything)[ADAPTER] };
     } else if (value == null) {
       // Not given.
     } else if (name in hooks) {

@@ -259,7 +259,7 @@ for (const [name, client] of Object.entries(STREAMING)) {
 describe("adapters that share a breaker", () => {
   const [axios, undici] = [axiosClient("http"), UNDICI_CLIENTS["undici's request"]];
 
-  test("each fallback serves its own requests, and the breaker's own serves an adapter with none", async (t) => {
+  test("a fallback serves no other adapter, and the breaker's own comes first", async (t) => {
     const address = await serve(t, (_, response) => response.writeHead(503).end());
     const registry = new Registry();
     const fetching = (answer) => lib.wrapFetch({ registry, fallback: answer && (() => new Response(answer)) })(address);
@@ -267,12 +267,15 @@ describe("adapters that share a breaker", () => {
     assert.equal(await (await fetching("second")).text(), "second");
     assert.equal((await fetching()).status, 503);
     assert.equal((await axios.connect({ registry })(address)).status, 503);
+    assert.equal(await (await registry.get(address).execute(assert.fail)).text(), "first");
+    registry.get(address).configure({ fallback: () => new Response("configured") });
+    assert.equal(await (await fetching("first")).text(), "configured");
 
     registry.clear();
     registry.get(address, { fallback: () => new Response("the breaker's") });
     assert.equal(await (await fetching()).text(), "the breaker's");
     assert.equal((await undici.connect({ registry })(address)).text, "the breaker's");
-    assert.equal(await (await fetching("its own")).text(), "its own");
+    assert.equal(await (await fetching("its own")).text(), "the breaker's");
   });
 
   test("options that another adapter's have displaced get one warning", async (t) => {

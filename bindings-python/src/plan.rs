@@ -11,7 +11,7 @@ use crate::interpreter::{Object, call};
 #[pyclass(frozen)]
 pub struct Plan {
     pub circuit: Py<Circuit>,
-    /// `...` if the breaker's applies.
+    /// `...` if the breaker's applies, or for an adapter if there is none.
     pub fallback: Py<PyAny>,
     pub timeout: Option<Nanos>,
     pub command: Option<String>,

@@ -31,7 +31,7 @@ def answering(status):
     return response
 
 
-def test_a_fallback_serves_only_its_own_adapter(server, get):
+def test_a_fallback_serves_no_other_adapter(server, get):
     registry = Registry()
     transport = libbreaker.httpx2.BreakerTransport(registry=registry, fallback=lambda: httpx2.Response(201))
     with httpx2.Client(transport=transport) as client:
@@ -40,14 +40,17 @@ def test_a_fallback_serves_only_its_own_adapter(server, get):
     assert get(BreakerAdapter(registry=registry, fallback=answering(202))) == 202
     registry.get(server.url).trip()
     with pytest.raises(CircuitOpenError):
-        registry.get(server.url).execute(int)
+        get(BreakerAdapter(registry=registry))
+    assert registry.get(server.url).execute(int).status_code == 201
+    registry.get(server.url).configure(fallback=answering(203))
+    assert get(BreakerAdapter(registry=registry, fallback=answering(202))) == 203
 
 
 def test_the_users_own_breaker_keeps_its_fallback_and_its_options(server, get):
     registry = Registry()
     registry.get(server.url, fallback=answering(201))
     assert get(BreakerAdapter(registry=registry, timeout="1h")) == 201
-    assert get(BreakerAdapter(registry=registry, timeout="2h", fallback=answering(202))) == 202
+    assert get(BreakerAdapter(registry=registry, timeout="2h", fallback=answering(202))) == 201
 
 
 @pytest.mark.parametrize("other", [{"timeout": "2h"}, {"retries": 0}, {"ignore": KeyError}])

@@ -32,6 +32,7 @@ class Breaker(Circuit):
         "_custom",
         "_fail_if",
         "_fallback",
+        "_has_own_fallback",
         "_ignore",
         "_maker",
         "_monitor",
@@ -44,6 +45,9 @@ class Breaker(Circuit):
     _custom: object
     """Its `StateWithLock` or its storage, if it has one."""
     _fail_if: object
+    _fallback: Any
+    _has_own_fallback: bool
+    """It has one that did not come from an adapter's options."""
     _maker: tuple[bytes, dict[str, Any]] | None
     """The identity and the options of the adapter that made it, until the user configures it."""
     _monitor: dict[str, object] | None
@@ -291,6 +295,8 @@ class Breaker(Circuit):
     def _use(self, objects: dict[str, Any]) -> None:
         for key in objects.keys() - {"clock", "state", "storage"}:
             setattr(self, f"_{key}", objects[key])
+        if "fallback" in objects:
+            self._has_own_fallback = objects["fallback"] is not NO_FALLBACK
         self._update_hooks()
 
     def _update_hooks(self) -> None:

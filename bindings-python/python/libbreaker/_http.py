@@ -91,9 +91,9 @@ class Router(Generic[Request]):
         else:
             _native.check_options(split(options)[0])
         self.key, self.timeout_error = key, timeout_error
-        # The fallback goes with each call, since another client that shares the breaker needs another kind of answer.
+        # The fallback goes with each call too, since a client that shares the breaker needs another kind.
         self.fallback = split(options)[1].get("fallback", NO_FALLBACK)
-        self.options: dict[str, Any] = {name: value for name, value in options.items() if loosely(name) != "fallback"}
+        self.options: dict[str, Any] = dict(options)
         # Pickled copies have the same, though their options' objects are no longer equal.
         self.identity = os.urandom(16)
         self.compared: WeakSet[Breaker] = WeakSet()
@@ -129,7 +129,7 @@ class Router(Generic[Request]):
         is_new = name not in self.registry._alive
         breaker = self.registry.get(name, **self.options)
         if is_new and breaker._maker is None:
-            breaker._maker = self.identity, self.options
+            breaker._maker, breaker._has_own_fallback = (self.identity, self.options), False
         if (maker := breaker._maker) and maker[0] != self.identity and breaker not in self.compared:
             self.compared.add(breaker)
             if dropped := [key for key, value in self.options.items() if differs(key, value, maker[1].get(key))]:
@@ -138,12 +138,13 @@ class Router(Generic[Request]):
                     "will not apply; give both the same options, or give one a `key` or a registry of its own"
                 )
                 warn_at(__file__, 0, message)
-        return Plan(breaker, self.fallback, None, None, None, False, awaits, client)
+        fallback = breaker._fallback if breaker._has_own_fallback else self.fallback
+        return Plan(breaker, fallback, None, None, None, False, awaits, client)
 
 
 def differs(key: str, wanted: Any, used: Any) -> bool:
-    """Whether two values of an option mean different things, which "2s" and 2 do not."""
-    if wanted is None or wanted == used:
+    """Whether two values of an option mean different things, which "2s" and 2 do not. No fallback is dropped."""
+    if loosely(key) == "fallback" or wanted is None or wanted == used:
         return False
     if used is None or not split({key: wanted})[0]:
         return True

@@ -83,7 +83,7 @@ impl Driven {
     #[inline]
     fn new(py: Python<'_>, plan: &Plan, lane: Option<core::Permit>) -> Box<Self> {
         let mut fallback = Some(plan.fallback.bind(py).clone());
-        if plan.fallback.is(py.Ellipsis()) {
+        if plan.fallback.is(py.Ellipsis()) && plan.client.is_none() {
             // This fails only for a breaker that the garbage collector has begun to take apart.
             fallback = plan.circuit.bind(py).getattr(intern!(py, "_fallback")).ok();
         }
