@@ -1,5 +1,5 @@
 import { nodeClients } from "#node-clients";
-import { core, warn } from "#platform";
+import { completeEngine, core, warn } from "#platform";
 import { Attempt, unwatch, watch } from "./attempt.js";
 import type { Breaker } from "./breaker.js";
 import { Input } from "./bridge.js";
@@ -13,7 +13,7 @@ import { ADAPTER, REPEATS, RULES } from "./rules.js";
 import { systemTimeline } from "./timeline.js";
 
 // Apart from the rest, so that a page which never calls it does not load that part of the engine.
-export { completeEngine as __completeEngine } from "#platform";
+export const __completeEngine = (): void => completeEngine();
 
 /** What the modules in entries/ need beyond the public API. It may change in any release. */
 export const __internal = () => ({

@@ -101,7 +101,8 @@ abstract class AsyncCall<T> extends Call<T> {
             timer = breaker.time.later(lookAgain, mayBlock, nap);
         }
         // A wake-up before the first watch is lost, so the call then looks again at once.
-        if (interpreter().watch(() -> breaker.time.soon(lookAgain, mayBlock)) || Duration.ZERO.equals(nap)) {
+        if (interpreter().watch(() -> breaker.time.soon(lookAgain, mayBlock)) || Duration.ZERO.equals(nap)
+                || breaker.time.jumps() != jumpsBefore) {
             lookAgain.run();
         }
     }

@@ -19,6 +19,8 @@ abstract class Call<T> extends Task {
     TimeLimit limit;
     /** Thrown to the caller in every form: an {@link Error}, or a misuse. */
     Throwable escaping;
+    /** The clock's {@link Time#jumps} before the call last looked whether its wait was over. */
+    long jumpsBefore;
     private T value;
     /** The reported error only stands for a value that {@code failIf} matched. */
     private boolean badValue;
@@ -73,6 +75,7 @@ abstract class Call<T> extends Task {
     }
 
     final void resume() {
+        jumpsBefore = breaker.time.jumps();
         take(interpreter().drive(Header.INPUT_RESUME));
     }
 

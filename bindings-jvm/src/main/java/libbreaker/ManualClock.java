@@ -68,6 +68,11 @@ public final class ManualClock {
         }
 
         @Override
+        long jumps() {
+            return nanos();
+        }
+
+        @Override
         void watchPauses(long until) {}
 
         @Override
@@ -98,14 +103,16 @@ public final class ManualClock {
         }
 
         @Override
-        void block(Duration length, boolean delay) {
+        void block(Duration length, boolean delay, long jumpsBefore) {
             if (delay) {
                 advance(length);
                 return;
             }
             Thread thread = Thread.currentThread();
             Future<?> alarm = length == null ? null : schedule(() -> LockSupport.unpark(thread), length);
-            LockSupport.park(this);
+            if (jumps() == jumpsBefore) {
+                LockSupport.park(this);
+            }
             cancel(alarm);
         }
     }

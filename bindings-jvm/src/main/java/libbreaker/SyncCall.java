@@ -82,7 +82,7 @@ final class SyncCall<T> extends Call<T> {
             LockSupport.unpark(thread);
         });
         if (!first && !woken && !Duration.ZERO.equals(step.left)) {
-            breaker.time.block(step.left, step.isDelay());
+            breaker.time.block(step.left, step.isDelay(), jumpsBefore);
         }
         woken = false;
         cleanUpInterrupted();

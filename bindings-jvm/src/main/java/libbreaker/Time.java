@@ -25,6 +25,14 @@ class Time {
         return System.nanoTime();
     }
 
+    /**
+     * Changes whenever the clock jumps, as a manual one does. A wait that was worked out before a jump would end too
+     * late, or never.
+     */
+    long jumps() {
+        return 0;
+    }
+
     /** Looks out for pauses of the JVM until this reading of {@link #nanos}. */
     void watchPauses(long until) {
         Pauses.watchUntil(until);
@@ -60,7 +68,7 @@ class Time {
     }
 
     /** Parks for this long, or until it is unparked. A delay waits for nothing but time. */
-    void block(Duration length, boolean delay) {
+    void block(Duration length, boolean delay, long jumpsBefore) {
         LockSupport.parkNanos(this, nap(length).toNanos());
     }
 

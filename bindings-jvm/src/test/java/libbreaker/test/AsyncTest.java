@@ -21,6 +21,7 @@ import java.util.stream.IntStream;
 import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.CallTimeoutException;
+import libbreaker.Event;
 import libbreaker.ManualClock;
 import libbreaker.Mode;
 import libbreaker.Permit;
@@ -39,6 +40,16 @@ class AsyncTest {
 
     private static Throwable errorOf(CompletableFuture<?> future) {
         return assertThrows(ExecutionException.class, future::get).getCause();
+    }
+
+    /** The listener stands for another thread, which can advance the clock at the same point. */
+    @Test
+    void aWaitEndsThoughTheClockMovedBetweenWorkingItOutAndSettingItsTimer() {
+        Breaker breaker = builder.retries(2).retryDelay(Duration.ofSeconds(1)).build();
+        breaker.on(Event.Kind.FAILURE, event -> clock.advance(Duration.ofSeconds(5)));
+        CompletableFuture<String> answer = breaker.executeAsync(Busy::fail);
+        assertTrue(answer.isCompletedExceptionally());
+        assertEquals(2, breaker.snapshot().retries());
     }
 
     @Test
