@@ -8,7 +8,7 @@ SHELL := bash
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: help demo test prepare lint dist bench soak clean
+.PHONY: help demo test prepare build-ahead lint dist bench soak clean
 help:
 	@echo 'make demo    watch Node and Python clients ride out an outage'
 	@echo '             (see also demo-browser and demo-fleet)'
@@ -20,7 +20,7 @@ help:
 	@echo 'make soak    run the slow checks'
 	@echo 'make clean   remove what was built, and keep the installed tools'
 
-test: prepare lint
+test: prepare lint build-ahead
 
 clean:
 	rm -rf dist target
@@ -28,8 +28,12 @@ clean:
 include scripts/tools.mk
 include $(wildcard */rules.mk)
 
-# Linking a release build takes one core for most of a minute, so the downloads and the other builds run beside those.
-prepare:
-	printf '%s\n' 'build-c build-python build-addon build-cli' \
-	  '$(glue)/libbreaker.wasm $(CBINDGEN) $(CHROMIUM) $(PROMTOOL) $(REDIS_SERVER) $(ACTIONLINT) $(CURL_CONFIG) lint-cli lint-rust build-rust-tests' | \
+# These two only save time. Linking a release build takes one core for most of a minute, so other work runs beside it.
+prepare: | $(PYTHON)
+	printf '%s\n' 'build-c build-python build-addon' \
+	  '$(glue)/libbreaker.wasm $(CBINDGEN) $(CHROMIUM) $(PROMTOOL) $(REDIS_SERVER) lint-cli lint-rust clippy-node clippy-python' | \
 	  xargs -L 1 -P 2 $(MAKE) --no-print-directory
+
+# The first suites leave a core idle. The goals that need these builds wait on Cargo's lock, and report any error.
+build-ahead:
+	nice -n 19 $(MAKE) build-cli build-rust-tests >/dev/null 2>&1 &

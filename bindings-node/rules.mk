@@ -1,4 +1,4 @@
-.PHONY: build-addon build-node lint-node test-node dist-node bench-node soak-node soak-undici
+.PHONY: build-addon build-node clippy-node lint-node test-node dist-node bench-node soak-node soak-undici
 lint: lint-node
 test: test-node
 dist: dist-node
@@ -32,10 +32,12 @@ build-node: $(NODE_MODULES) $(glue)/libbreaker.wasm build-addon
 	npx tsc --project bindings-node
 	node bindings-node/build.js
 
-lint-node: build-node
-	npx biome ci --error-on-warnings
+clippy-node: | $(WASM_RUST)
 	cargo clippy --quiet --package=libbreaker-{bridge,node,bindgen} -- -D warnings
 	PATH=$(dir $(WASM_RUST)):$$PATH cargo-clippy clippy --quiet $(wasm_target) -- -D warnings
+
+lint-node: build-node clippy-node
+	npx biome ci --error-on-warnings
 	diff -u bindings-node/api.txt target/npm-api.txt || { echo 'If the change of API is meant: cp target/npm-api.txt bindings-node/api.txt'; exit 1; }
 	[ "$$(node -p 'require("./package.json").version')" = $(VERSION) ] || { echo 'Run: npm version --no-git-tag-version $(VERSION)'; exit 1; }
 

@@ -5,7 +5,7 @@ python_wheel := $(python_out)/wheel/*.whl
 python_tools := PROMTOOL=$(PROMTOOL) REDIS_SERVER=$(REDIS_SERVER)
 maturin_build := $(python_bin)/maturin build --release --quiet $(if $(filter Linux,$(shell uname)),--compatibility manylinux_2_28)
 
-.PHONY: build-python lint-python test-python dist-python bench-python soak-python
+.PHONY: build-python clippy-python lint-python test-python dist-python bench-python soak-python
 lint: lint-python
 test: test-python
 dist: dist-python
@@ -22,8 +22,10 @@ build-python: $(python_packages)
 	$(maturin_build) --interpreter $(PYTHON) --out $(python_out)/wheel
 	$(PYTHON) -m pip install --quiet --force-reinstall --no-index $(python_wheel)
 
-lint-python: build-python
+clippy-python: | $(PYTHON)
 	PYO3_PYTHON=$(PYTHON) cargo clippy --quiet --package libbreaker-python -- --deny warnings
+
+lint-python: build-python clippy-python
 	$(python_bin)/ruff check --quiet
 	$(python_bin)/ruff format --quiet --diff
 	$(python_bin)/mypy
