@@ -24,7 +24,7 @@ public final class CfmlZeroTimer {
         if (left.compareTo(SHORTEST_PERIOD) <= 0) {
             long end = breaker.time.nanos() + left.toNanos();
             for (long nanos = left.toNanos(); nanos > 0; nanos = end - breaker.time.nanos()) {
-                breaker.time.block(Duration.ofNanos(nanos), true);
+                breaker.time.block(Duration.ofNanos(nanos), true, breaker.time.jumps());
             }
         }
     }
