@@ -47,6 +47,7 @@ const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 export function wrapFetch(options: FetchOptions = {}): Fetch {
   const { fetch: ownFetch, registry: ownRegistry, key, ...settings } = options;
   const { fallback } = settings;
+  const marked = { ...settings, [ADAPTER]: true };
   const send = ownFetch ?? fetch;
   const registry = ownRegistry ?? privateRegistry();
   // Breakers are made on first use, which is too late to hear of a bad option. A registry's defaults may complete them.
@@ -71,7 +72,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
     }
 
     const name = key ? key(head) : core.httpBreakerName(head.url);
-    const breaker = registry.get(name, { ...settings, [ADAPTER]: true } as BreakerOptions);
+    const breaker = registry.get(name, marked);
     const upload = body ?? (carried && nodeClients?.givenBody(request));
     const retry = core.httpMayRetry(head.method, head.headers.has("idempotency-key"), !isStream(upload));
     // A copy keeps the whole body in memory, so none is made unless it may be needed.

@@ -8,6 +8,7 @@ import { madeBy } from "./errors.js";
 import { followWebBody, isStream, stalled, Waiter } from "./fetch-body.js";
 import { abortWithCaller } from "./fetch-signal.js";
 import { isTable, split } from "./given.js";
+import { ignore } from "./overflow.js";
 import { privateRegistry } from "./registry-handle.js";
 import { ADAPTER, REPEATS, RULES } from "./rules.js";
 import { systemTimeline } from "./timeline.js";
@@ -33,6 +34,7 @@ export const __internal = () => ({
   abortWithCaller,
   className,
   followWebBody,
+  ignore,
   isStream,
   isTable,
   madeBy,

@@ -2,7 +2,7 @@
 
 import cluster from "node:cluster";
 import promClient, { type Metric, type RegistryContentType, type Registry as TheirRegistry } from "prom-client";
-import { __completeEngine, __internal, defaultRegistry, Registry } from "../index.js";
+import { __internal, defaultRegistry, Registry } from "../index.js";
 import { COUNTS, primaryKeepsCounts, Sender } from "./metrics/cluster.js";
 import { type Family, isCount, readPage } from "./metrics/page.js";
 
@@ -45,7 +45,6 @@ export function registerMetrics(
 ): () => void {
   if (!(registry instanceof Registry)) throw new TypeError("registerMetrics takes a Registry of libbreaker first");
   if (!target?.getMetricsAsArray) throw new TypeError("registerMetrics takes a Registry of prom-client second");
-  __completeEngine();
   const usual = usualFamilies();
   const taken = usual.find(({ name }) => target.getSingleMetric(name));
   if (taken) throw new Error(`prom-client's registry already has ${taken.name}; it can serve only one of libbreaker's`);

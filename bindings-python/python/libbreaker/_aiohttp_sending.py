@@ -9,8 +9,7 @@ import aiohttp
 from aiohttp.client import IDEMPOTENT_METHODS
 
 from ._aiohttp_bodies import Upload
-from ._hedging import Forking
-from ._http import Blame, Fault, passed_through
+from ._http import Blame, Fault, ResponseHolder, passed_through
 from ._native import remaining
 
 
@@ -57,9 +56,7 @@ def blame(request: aiohttp.ClientRequest, error: BaseException) -> Blame:
     return None
 
 
-class Sending(Forking):
-    """The target that sends a request. It holds the latest response, which may yet be the caller's."""
-
+class Sending(ResponseHolder):
     def __init__(self, request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> None:
         self.request, self.handler, self.fault = request, handler, Fault()
         self.response: aiohttp.ClientResponse | None = None
@@ -111,10 +108,6 @@ class Sending(Forking):
         self.forks.append(fork := type(self)(self.request, self.handler))
         fork.is_first, self.is_first = self.is_first, False
         return fork
-
-    def adopt(self, fork: Self) -> None:
-        self.fault.blame, self.fault.waited = fork.fault.blame, fork.fault.waited
-        self.response, fork.response = fork.response, self.response
 
     async def release(self) -> None:
         response, self.response = self.response, None

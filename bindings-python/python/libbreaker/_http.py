@@ -4,7 +4,7 @@ import functools
 import os
 import traceback
 from collections.abc import Callable
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakSet
 
 from . import _native
@@ -12,6 +12,7 @@ from ._breaker import Breaker
 from ._errors import CallTimeoutError, ConfigError, FailedResultError
 from ._events import warn_at
 from ._fallback import NO_FALLBACK
+from ._hedging import Forking
 from ._native import Body, Plan, remaining
 from ._options import Options, loosely, split
 from ._recipe import Recipe
@@ -56,6 +57,18 @@ class Fault:
             self.waited += left_before - (left := remaining() or 0)
             if not left:
                 self.blame = "refused"
+
+
+class ResponseHolder(Forking):
+    """An async target that sends a request. It holds the latest response, which may yet be the caller's."""
+
+    fault: Fault
+    response: Any
+
+    def adopt(self, fork: Self) -> None:
+        self.fault.blame, self.fault.waited = fork.fault.blame, fork.fault.waited
+        # If the call is cancelled, this may still hold a response, which is then closed with the forks'.
+        self.response, fork.response = fork.response, self.response
 
 
 class Client(NamedTuple):

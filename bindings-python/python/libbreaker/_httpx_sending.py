@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from ._hedging import Forking
-from ._http import Fault, pass_on_retry_after, passed_through
+from ._http import Fault, ResponseHolder, pass_on_retry_after, passed_through
 from ._httpx_blame import blame, explain_text_timeout
 from ._httpx_library import Library, core_of
 from ._httpx_limits import limited_async
@@ -15,9 +14,7 @@ if TYPE_CHECKING:
     from httpx import AsyncBaseTransport, Request, Response
 
 
-class AsyncSending(Forking):
-    """The target that sends a request. It holds the latest response, which may yet be the caller's."""
-
+class AsyncSending(ResponseHolder):
     def __init__(
         self,
         httpx: Library,
@@ -62,11 +59,6 @@ class AsyncSending(Forking):
         vars(request).update(vars(self.request), headers=self.request.headers.copy(), extensions=dict(self.extensions))
         self.forks.append(type(self)(self.httpx, self.transport, request, self.extensions, self.reads_body))
         return self.forks[-1]
-
-    def adopt(self, fork: Self) -> None:
-        self.fault.blame, self.fault.waited = fork.fault.blame, fork.fault.waited
-        # If the call is cancelled, this may still hold a response, which is then closed with the forks'.
-        self.response, fork.response = fork.response, self.response
 
     async def release(self) -> None:
         response, self.response = self.response, None

@@ -14,6 +14,7 @@ const {
   Attempt: Attempts,
   abortWithCaller,
   followWebBody,
+  ignore,
   isStream,
   nodeClients,
   Report,
@@ -25,8 +26,6 @@ const MISTAKE_CODE = /^ERR_(BAD_OPTION|BAD_REQUEST|CANCELED|FR_MAX_BODY|HTTP_INV
 const MISTAKE_MESSAGE = /^(Unknown adapter|maxContentLength size)/;
 /** What `XMLHttpRequest` throws for a URL, method or header that it will not send. */
 const XHR_REFUSAL = /^(Syntax|Security)Error$/;
-
-const ignore = (): void => {};
 
 const attemptSignals = new WeakSet<object>();
 /** The attempts in which the caller's `beforeRedirect` has thrown, and their errors. */

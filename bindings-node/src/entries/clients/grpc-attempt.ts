@@ -11,7 +11,7 @@ import { outcome } from "./grpc-rules.js";
 import { isIgnored, StatusError } from "./grpc-status.js";
 import { Held } from "./held.js";
 
-const { Report } = __internal();
+const { ignore, Report } = __internal();
 
 export type InnerCall = ReturnType<NextCall>;
 
@@ -44,7 +44,7 @@ export class GrpcAttempt implements InterceptingListener {
       this.#reject = reject;
     });
     // Nobody waits for one that could not be started.
-    this.judged.catch(() => {});
+    this.judged.catch(ignore);
   }
 
   onReceiveMetadata(metadata: Metadata): void {

@@ -15,7 +15,7 @@ import { GrpcAttempt, type InnerCall, type Received } from "./grpc-attempt.js";
 import { breakerName } from "./grpc-rules.js";
 import { isIgnored, localStatus, mayRetryAfter, StatusError, statusOf } from "./grpc-status.js";
 
-const { madeBy, Report, repeats, RULES, systemTimeline } = __internal();
+const { ignore, madeBy, Report, repeats, RULES, systemTimeline } = __internal();
 
 type MessageContext = Parameters<InnerCall["sendMessageWithContext"]>[0];
 
@@ -24,8 +24,6 @@ const ROUNDING = 5;
 
 /** Ends an attempt for a reason on this side. The caller gets its cause. */
 class NotTheServer extends Error {}
-
-const ignore = (): void => {};
 
 /** The call that the caller has, over the attempts that the breaker makes of it. */
 export class GuardedCall implements InnerCall {

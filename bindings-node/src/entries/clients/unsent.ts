@@ -1,6 +1,7 @@
+import { __internal } from "../../index.js";
 import type { Anything } from "../../types.js";
 
-const ignore = (): void => {};
+const { ignore } = __internal();
 
 /** Closes a request's body that no client was given, since nobody else would. */
 export function discardUnsent(body: Anything): void {

@@ -15,7 +15,7 @@ import java.util.function.UnaryOperator;
 
 /**
  * Applies {@link HttpRules} to a blocking client, whose responses are of type {@code R}. A subclass says how to read
- * one. It has no state, so one instance serves every thread and breaker.
+ * one. It never changes, so one instance serves every thread and breaker.
  */
 public abstract class HttpAdapter<R extends Closeable> {
     /** Not the workers, which must never be used up by clients that hang. Each thread stands for a request. */
