@@ -46,6 +46,13 @@ def test_a_fallback_serves_no_other_adapter(server, get):
     assert get(BreakerAdapter(registry=registry, fallback=answering(202))) == 203
 
 
+def test_an_adapter_that_an_earlier_release_pickled_still_works(get):
+    adapter = BreakerAdapter(fallback=answering(202))
+    for added in "identity", "fallback", "compared":
+        vars(adapter._router).pop(added, None)
+    assert get(pickle.loads(pickle.dumps(adapter))) == 202
+
+
 def test_the_users_own_breaker_keeps_its_fallback_and_its_options(server, get):
     registry = Registry()
     registry.get(server.url, fallback=answering(201))

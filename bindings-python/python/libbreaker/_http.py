@@ -84,6 +84,9 @@ class Client(NamedTuple):
 class Router(Generic[Request]):
     """Finds the breaker for each request, and the rules for its call."""
 
+    identity = b""
+    """Pickled copies have the same, though their options' objects are no longer equal. An older pickle has none."""
+
     def __init__(
         self,
         registry: Registry | None,
@@ -104,12 +107,14 @@ class Router(Generic[Request]):
         else:
             _native.check_options(split(options)[0])
         self.key, self.timeout_error = key, timeout_error
-        # The fallback goes with each call too, since a client that shares the breaker needs another kind.
-        self.fallback = split(options)[1].get("fallback", NO_FALLBACK)
         self.options: dict[str, Any] = dict(options)
-        # Pickled copies have the same, though their options' objects are no longer equal.
         self.identity = os.urandom(16)
         self.compared: WeakSet[Breaker] = WeakSet()
+
+    @functools.cached_property
+    def fallback(self) -> Any:
+        """It goes with each call too, since a client that shares the breaker needs another kind."""
+        return split(self.options)[1].get("fallback", NO_FALLBACK)
 
     def __getstate__(self) -> dict[str, Any]:
         registry = self.registry
