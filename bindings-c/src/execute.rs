@@ -107,13 +107,13 @@ fn execute<'a>(
         let plan = Plan { fallback: fallback.is_some(), ..plan };
         let call = BlockingCall { engine, target, context, retries };
         let (now, plain) = (engine.time().now(), plan.command.is_none() && plan.timeout.is_none());
-        let Some(permit) = plain.then(|| engine.admit(Some(now))).flatten() else {
+        let Some(permit) = plain.then(|| engine.enter_without_limit(true)).flatten() else {
             let own = &mut OwnTask::new(Task::for_call(plan));
             join_probe(engine, &mut own.task);
             return call.finish(own, None, now, &mut result);
         };
         match call.run(1) {
-            (BREAKER_OUTCOME_SUCCESS, _) if engine.succeed(&permit) => {
+            (BREAKER_OUTCOME_SUCCESS, _) if engine.leave_unheard(&permit) => {
                 result.attempts = 1;
                 Ok(BREAKER_OK)
             }

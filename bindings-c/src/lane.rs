@@ -27,7 +27,7 @@ pub extern "C" fn breaker_lane_enter(
         let out = given("permit", permit)?;
         *out = breaker_permit_t::default();
         let engine = given("breaker", breaker)?;
-        let Some(permit) = engine.admit(Some(engine.time().now())) else {
+        let Some(permit) = engine.enter_without_limit(true) else {
             return Ok(BREAKER_REJECTED);
         };
         *out = breaker_permit_t::new(engine, permit);
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn breaker_lane_leave(
         let engine = given("breaker", breaker)?;
         // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
         let taken = unsafe { breaker_permit_t::take(engine, permit) }?;
-        if engine.succeed(&taken) {
+        if engine.leave_unheard(&taken) {
             return Ok(BREAKER_OK);
         }
         // SAFETY: `take` has found it not NULL.

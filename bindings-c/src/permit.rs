@@ -87,17 +87,18 @@ pub extern "C" fn breaker_permit_start(
         let out = given("permit", permit)?;
         *out = breaker_permit_t::default();
         let engine = unbound(breaker)?;
-        let ending = match engine.admit(None).map_or_else(|| start(engine), Ok) {
-            Ok(permit) => {
-                *out = breaker_permit_t::new(engine, permit);
-                let flags = flag_if(permit.ticket().is_some(), BREAKER_FLAG_JUDGED);
-                breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
-            }
-            Err(rejection) => {
-                rejection.inspect(|it| Message::leave_rejection(engine.name(), it));
-                breaker_result_t::new(BREAKER_REJECTED, 0, rejection)
-            }
-        };
+        let ending =
+            match engine.enter(false).map(|entry| entry.permit).map_or_else(|| start(engine), Ok) {
+                Ok(permit) => {
+                    *out = breaker_permit_t::new(engine, permit);
+                    let flags = flag_if(permit.ticket().is_some(), BREAKER_FLAG_JUDGED);
+                    breaker_result_t { flags, ..breaker_result_t::new(BREAKER_OK, 1, None) }
+                }
+                Err(rejection) => {
+                    rejection.inspect(|it| Message::leave_rejection(engine.name(), it));
+                    breaker_result_t::new(BREAKER_REJECTED, 0, rejection)
+                }
+            };
         if let Some(result) = result {
             *result = ending;
         }
@@ -123,7 +124,7 @@ unsafe fn settle(
     let engine = unbound(breaker)?;
     // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     let permit = unsafe { breaker_permit_t::take(engine, permit) }?;
-    if report != Report::Success || !engine.succeed(&permit) {
+    if report != Report::Success || !engine.leave_unheard(&permit) {
         OwnTask::new(Task::for_permit(permit)).run(engine, Input::Ended { attempt: 1, report });
     }
     Ok(())

@@ -141,12 +141,15 @@ impl Progress {
                 // SAFETY: as for `take_permit`.
                 *given("permit", unsafe { input.permit.as_mut() })? = breaker_permit_t::default();
                 self.wants_permit = true;
-                let on_lane = engine.admit(None).map(|permit| self.task = Task::for_permit(permit));
+                let on_lane = engine
+                    .enter(false)
+                    .map(|entry| entry.permit)
+                    .map(|permit| self.task = Task::for_permit(permit));
                 on_lane.is_none().then_some(Input::Start)
             }
             BREAKER_INPUT_SETTLE => {
                 let (report, permit) = (report_of(input.outcome, input.time_ms)?, take_permit()?);
-                (report != Report::Success || !engine.succeed(&permit)).then(|| {
+                (report != Report::Success || !engine.leave_unheard(&permit)).then(|| {
                     self.task = Task::for_permit(permit);
                     Input::Ended { attempt: 1, report }
                 })

@@ -36,8 +36,7 @@ impl Circuit {
     /// A permit from the fast lane, if that is open. Only then is the clock read.
     #[inline]
     pub fn admit(&self) -> Option<Permit> {
-        let [ticket, _, tag] = self.engine.admit(None)?.to_parts();
-        Some(Permit::from_parts([ticket, self.engine.time().now(), tag]))
+        self.engine.enter_without_limit(true)
     }
 
     /// What the user's predicate in `slot` says of `subject`, if there is one.

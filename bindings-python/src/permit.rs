@@ -43,7 +43,7 @@ impl Permit {
     fn settle(&self, py: Python<'_>, report: Report, error: Option<&Object<'_>>) -> PyResult<()> {
         let circuit = self.circuit.bind(py);
         if self.settled.swap(true, AcqRel)
-            || report == Report::Success && circuit.get().engine.succeed(&self.permit)
+            || report == Report::Success && circuit.get().engine.leave_unheard(&self.permit)
         {
             return Ok(());
         }

@@ -66,19 +66,10 @@ impl Audience {
             }
     }
 
-    /// Whether every call must be seen or timed.
+    /// Whether the two have a kind or a method in common.
     #[inline]
-    pub(crate) const fn needs_each_call(self) -> bool {
-        use EventKind::*;
-        const EACH_CALL: Audience = Audience::NOBODY
-            .with(Started)
-            .with(Success)
-            .with(Failure)
-            .with(Ignored)
-            .with(Completed)
-            .with_monitor(MonitorMethod::LogSuccess)
-            .with_monitor(MonitorMethod::LogFailure);
-        self.kinds & EACH_CALL.kinds != 0 || self.methods & EACH_CALL.methods != 0
+    pub(crate) const fn overlaps(self, other: Self) -> bool {
+        self.kinds & other.kinds != 0 || self.methods & other.methods != 0
     }
 }
 

@@ -2,7 +2,8 @@
 
 use alloc::{boxed::Box, vec::Vec};
 
-use crate::time::{MILLISECOND, Nanos};
+use crate::lane::{self, Durations, SUM};
+use crate::time::Nanos;
 
 /// Commands past this many count under no command, so that labels stay bounded.
 const MOST_COMMANDS: usize = 100;
@@ -22,13 +23,16 @@ pub struct Histogram {
 
 impl Histogram {
     /// The upper bounds, in milliseconds.
-    pub const BOUNDS_MS: [u16; 13] =
-        [1, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000];
+    pub const BOUNDS_MS: [u16; 13] = lane::BOUNDS_MS;
 
     pub(crate) fn observe(&mut self, duration: Nanos) {
-        let below = |bound: &&u16| u64::from(**bound) * MILLISECOND < duration;
-        self.counts[Self::BOUNDS_MS.iter().filter(below).count()] += 1;
+        self.counts[lane::bucket(duration)] += 1;
         self.sum_us = self.sum_us.saturating_add(duration / 1000);
+    }
+
+    pub(crate) fn add(&mut self, durations: &Durations) {
+        self.counts.iter_mut().zip(durations).for_each(|(count, more)| *count += more);
+        self.sum_us = self.sum_us.saturating_add(durations[SUM]);
     }
 }
 

@@ -38,6 +38,8 @@ pub mod grpc;
 mod hash;
 mod histogram;
 pub mod http;
+#[doc(hidden)]
+pub mod lane;
 pub mod log_guard;
 pub mod options;
 pub mod prometheus;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use libbreaker_core::time::{Clock, NEVER, Nanos};
 
 use crate::ManualClock;
+use crate::lane::LaneClock;
 
 /// A breaker's clock.
 #[derive(Clone, Default)]
@@ -40,10 +41,16 @@ impl Time {
             Self::Custom(clock) => clock.unix_ms(),
         }
     }
+}
 
-    /// Whether `time` is still to come, found out as cheaply as possible.
+impl LaneClock for Time {
     #[inline]
-    pub(crate) fn is_before(&self, time: Nanos) -> bool {
+    fn now(&self) -> Nanos {
+        self.now()
+    }
+
+    #[inline]
+    fn is_before(&self, time: Nanos) -> bool {
         time == NEVER
             || matches!(self, Self::System) && system::is_well_before(time)
             || self.now() < time

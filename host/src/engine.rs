@@ -2,24 +2,25 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::task::Waker;
 
+use libbreaker_core::lane::{HEARD, TIME_LIMIT, WORDS};
 use libbreaker_core::options::Layer;
 use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Breaker, ConfigError, EventKind, Permit, Turn};
+use libbreaker_core::{Breaker, ConfigError, EventKind, Permit, Rejection, Turn};
 
 use crate::hub::SharedBulkheads;
-use crate::lane::{FastLane, Opening};
+use crate::lane::{Entry, Exit, FastLane, Opening};
 use crate::store::{Link, Store};
 use crate::{Guarded, Rank, Time, forks, system_now};
 
 /// What a binding keeps beside each breaker.
 pub trait Host: Send + Sync + Sized + 'static {
-    /// Whether the host runs the fast lane in its own memory, by [`Breaker::lane`] and
-    /// [`Breaker::absorb`], rather than by [`Engine::admit`] and [`Engine::succeed`].
+    /// Whether the host runs the fast lane in its own memory, by [`Breaker::lane_terms`] and
+    /// [`Breaker::absorb`], rather than by [`Engine::enter`] and [`Engine::leave`].
     const OWN_LANE: bool = false;
 
     /// Who hears the breaker's events. It is asked under the breaker's lock, when the breaker is
@@ -82,7 +83,7 @@ pub struct Engine<H> {
 #[derive(Debug)]
 struct Inside {
     breaker: Breaker,
-    opening: Option<Opening>,
+    opening: Opening,
     link: Option<Box<Link>>,
 }
 
@@ -148,20 +149,52 @@ impl<H: Host> Engine<H> {
         &self.time
     }
 
-    /// Admits a call on the fast lane, if that is open. The call has no timeout, so one with a
-    /// timeout or command of its own must not come this way. Pass the time if it can be cancelled.
-    #[inline]
-    pub fn admit(&self, started: Option<Nanos>) -> Option<Permit> {
-        // A ticket taken just after a fork is forgotten with the parent's calls.
-        self.lane.admit(started).filter(|_| self.is_own())
+    /// Admits a call on the fast lane, if that is open. One with a timeout or command of its own must
+    /// not come this way. With `timed`, its start is read even if the lane does not need that, as it
+    /// must be for a call that can be cancelled.
+    #[inline(always)]
+    pub fn enter(&self, timed: bool) -> Option<Entry> {
+        self.enter_unless(0, timed)
     }
 
-    /// Settles a permit from [`Self::admit`] or [`Breaker::start`] as a success on the fast lane.
-    /// If this is false, nothing has happened.
-    #[inline]
-    pub fn succeed(&self, permit: &Permit) -> bool {
-        let count = |ticket| self.lane.succeed(ticket, |time| self.time.is_before(time));
-        self.is_own() && permit.ticket().is_some_and(count)
+    /// The same for a caller that cannot keep to a time limit.
+    #[inline(always)]
+    pub fn enter_without_limit(&self, timed: bool) -> Option<Permit> {
+        self.enter_unless(TIME_LIMIT, timed).map(|entry| entry.permit)
+    }
+
+    #[inline(always)]
+    fn enter_unless(&self, flags: u64, timed: bool) -> Option<Entry> {
+        // A ticket taken just after a fork is forgotten with the parent's calls.
+        self.lane.enter(flags, timed, &self.time).filter(|_| self.is_own())
+    }
+
+    /// Settles a permit, from the lane or from [`Breaker::start`], as a success on the fast lane.
+    /// `allowance` is that of a whole call's [`Entry`], and otherwise `NEVER`.
+    #[inline(always)]
+    pub fn leave(&self, permit: &Permit, allowance: Nanos) -> Exit {
+        if self.is_own() { self.lane.leave(0, permit, allowance, &self.time) } else { Exit::Shut }
+    }
+
+    /// The same for a caller that has no allowance and cannot tell listeners. If this is false, nothing
+    /// has happened.
+    #[inline(always)]
+    pub fn leave_unheard(&self, permit: &Permit) -> bool {
+        self.is_own() && self.lane.leave(HEARD, permit, NEVER, &self.time) == Exit::Counted
+    }
+
+    /// Refuses a call on the fast lane, if the circuit is open and nobody need hear of it. One with a
+    /// timeout or command of its own must not come this way. With `falls_back`, the caller is to run
+    /// a fallback, which is counted.
+    #[inline(always)]
+    pub fn refuse(&self, falls_back: bool) -> Option<Rejection> {
+        self.is_own().then(|| self.lane.refuse(falls_back, &self.time))?
+    }
+
+    /// The lane's words, for a host that reads and writes them itself as schema/lane.toml says. They
+    /// stay where they are for as long as the engine lives. They do not know of forks.
+    pub fn lane_words(&self) -> &[AtomicU64; WORDS] {
+        &self.lane.words
     }
 
     /// False in the child of a fork, until its first visit.
@@ -286,9 +319,7 @@ impl<H: Host> Engine<H> {
         action: impl FnOnce(&mut Breaker, &mut Turn) -> R,
     ) -> R {
         self.inside.with(|Inside { breaker, opening, link }| {
-            if let Some(opening) = opening.take() {
-                breaker.absorb(self.lane.close(opening));
-            }
+            self.lane.close(std::mem::take(opening), breaker);
             if !self.is_own() {
                 breaker.after_fork(seed());
                 link.iter_mut().for_each(|link| link.after_fork());
@@ -314,11 +345,8 @@ impl<H: Host> Engine<H> {
     }
 
     #[inline]
-    fn open_lane(lane: &FastLane, breaker: &Breaker) -> Option<Opening> {
-        if H::OWN_LANE {
-            return None;
-        }
-        breaker.lane().filter(|open| open.allowance == NEVER).map(|open| lane.open(&open))
+    fn open_lane(lane: &FastLane, breaker: &Breaker) -> Opening {
+        if H::OWN_LANE { Opening::None } else { lane.open(breaker) }
     }
 }
 

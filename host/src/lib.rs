@@ -26,6 +26,7 @@ pub use clock::{Time, system_now};
 pub use engine::{Engine, Host, Setup, first_audience};
 pub use file::{Format, Variables, load_config, parse_config};
 pub use hub::{Hub, Obtained};
+pub use lane::{Entry, Exit};
 pub use limit::{limited, nearest_limit};
 pub use listeners::Listeners;
 #[cfg(feature = "count-locks")]

@@ -146,7 +146,7 @@ impl Drop for Work<'_> {
 
 impl Breaker {
     #[inline(never)]
-    fn tell(&self, notice: &Notice<'_>, error: Option<&dyn Debug>) {
+    pub(crate) fn tell(&self, notice: &Notice<'_>, error: Option<&dyn Debug>) {
         let error = match notice.event {
             CoreEvent::StoreError { message } => Some(message as &dyn Debug),
             _ => error,

@@ -34,6 +34,7 @@ mod hedge;
 mod hooks;
 pub mod http_rules;
 mod interpreter;
+mod lane;
 mod listeners;
 mod log_guard;
 mod nested;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use libbreaker_core::Report;
 use libbreaker_core::protocol::{Input, Task};
-use libbreaker_core::time::Nanos;
+use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_host::probe::join_probe;
 
 use crate::interpreter::{Next, Work};
@@ -30,11 +30,13 @@ impl Breaker {
     #[inline]
     pub fn start(&self) -> Result<Permit, Rejected> {
         let mut token = None;
-        let permit = self.0.admit(None).map_or_else(|| self.ask(&mut token), Ok)?;
+        let permit =
+            self.0.enter(false).map_or_else(|| self.ask(&mut token), |it| Ok(it.permit))?;
         Ok(Permit { breaker: self.clone(), unsettled: Some(permit), token })
     }
 
     fn ask(&self, token: &mut Option<Token>) -> Result<libbreaker_core::Permit, Rejected> {
+        self.refuse_on_lane(false).map_or(Ok(()), Err)?;
         let mut work = Work::new(self, Task::default());
         join_probe(&self.0, &mut work.task);
         match (work.follow(Input::Start, None), work.made.take()) {
@@ -66,7 +68,7 @@ impl Permit {
     /// The dependency worked.
     #[inline]
     pub fn success(mut self) {
-        if self.unsettled.take_if(|permit| self.breaker.0.succeed(permit)).is_none() {
+        if self.unsettled.take_if(|permit| self.breaker.leave_lane(permit, NEVER)).is_none() {
             self.settle(Report::Success, None);
         }
     }

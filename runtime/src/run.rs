@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::future::poll_fn;
-use std::mem::{self, ManuallyDrop};
+use std::mem;
 use std::pin::pin;
 use std::task::Poll;
 
@@ -10,13 +10,14 @@ use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Injection, In
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Call as CoreCall, Permit, Report};
 use libbreaker_host::probe::{join_probe, probing};
-use libbreaker_host::{Blocker, limited};
+use libbreaker_host::{Blocker, Entry, limited};
 
 use crate::ending::{Ending, Given};
 use crate::hedge::race;
 use crate::interpreter::{Next, Order, Work};
+use crate::lane::LaneAttempt;
 use crate::wait::{sleep_until, within, wrapped};
-use crate::{Attempt, Call, Error, InjectedError, Status, TimedOut};
+use crate::{Attempt, Call, Error, InjectedError, TimedOut};
 
 /// What an HTTP adapter adds to an async call. `()` adds nothing.
 pub(crate) trait Adapter<E> {
@@ -40,8 +41,11 @@ impl<T, E: Debug> Call<'_, T, E> {
     #[inline]
     pub(crate) fn run(&self, mut target: impl FnMut(Attempt) -> Result<T, E>) -> Ending<T, E> {
         let first = match self.enter_lane(self.plan.returning) {
-            None => None,
-            Some(lane) => match self.judge(target(Attempt::default())) {
+            None => match self.refuse_on_lane() {
+                Some(ending) => return ending,
+                None => None,
+            },
+            Some(lane) => match self.judge(lane.start(&mut target)) {
                 Ok(value) if lane.succeed() => return lane.end(value),
                 given => Some((lane, given)),
             },
@@ -56,8 +60,8 @@ impl<T, E: Debug> Call<'_, T, E> {
         mut target: impl FnMut(Attempt) -> Result<T, E>,
     ) -> Ending<T, E> {
         let (time, mut blocker) = (self.breaker.0.time(), None);
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit()));
-        let mut next = run.begin(first);
+        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.entry()));
+        let mut next = run.begin(first, 0);
         loop {
             next = match next {
                 Next::Run(order) if order.injection != Injection::None => run.inject(order),
@@ -96,20 +100,29 @@ impl<T, E: Debug> Call<'_, T, E> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let first = match self.enter_lane(true).inspect(|it| adapter.note(Some(it.permit()), NEVER))
-        {
-            None => None,
-            Some(lane) => match self.judge(target(Attempt::default()).await) {
-                Ok(value) if lane.succeed() => return answer(lane.end(value)),
-                given => Some((lane, given)),
-            },
-        };
-        let time = self.breaker.0.time();
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.permit()));
+        let (time, mut first, mut pause) = (self.breaker.0.time(), None, 0);
+        if let Some(lane) = self.enter_lane(true) {
+            adapter.note(Some(lane.entry().permit), lane.until());
+            let result;
+            (result, pause) = {
+                let mut future = pin!(lane.start(&mut target));
+                within(time, lane.until(), |context| future.as_mut().poll(context)).await
+            };
+            first = match result.map(|result| self.judge(result)) {
+                Some(Ok(value)) if lane.succeed() => return answer(lane.end(value)),
+                given => {
+                    let given = given.unwrap_or_else(|| self.timed_out(lane.entry().allowance));
+                    Some((lane, given))
+                }
+            };
+        } else if let Some(ending) = self.refuse_on_lane() {
+            return answer(ending);
+        }
+        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.entry()));
         if first.is_none() && adapter.may_hedge() {
             run.work.task.allow_hedges();
         }
-        let mut next = run.begin(first);
+        let mut next = run.begin(first, pause);
         loop {
             next = match next {
                 Next::Run(order) if order.injection != Injection::None => run.inject(order),
@@ -149,22 +162,6 @@ impl<T, E: Debug> Call<'_, T, E> {
         }
     }
 
-    #[inline]
-    fn enter_lane(&self, timed: bool) -> Option<LaneAttempt<'_, T, E>> {
-        if self.plan.timeout.is_some() || self.plan.command.is_some() {
-            return None;
-        }
-        let started = timed.then(|| self.breaker.0.time().now());
-        Some(LaneAttempt { call: self, parts: self.breaker.0.admit(started)?.to_parts(), started })
-    }
-
-    /// Tells the core of an attempt on the fast lane that panicked or was dropped.
-    #[cold]
-    #[inline(never)]
-    fn abandon(&self, ticket: u64, started: u64, tag: u64) {
-        drop(Run::new(self, Some(Permit::from_parts([ticket, started, tag]))));
-    }
-
     /// Applies `fail_if`.
     #[inline]
     fn judge(&self, result: Result<T, E>) -> Given<T, E> {
@@ -172,6 +169,11 @@ impl<T, E: Debug> Call<'_, T, E> {
             (Ok(value), Some(fails)) if fails(&value) => Err(Error::FailedResult(value)),
             (result, _) => result.map_err(Error::Failed),
         }
+    }
+
+    #[cold]
+    fn timed_out(&self, allowed: Nanos) -> Given<T, E> {
+        Err(Error::TimedOut(TimedOut::new(self.breaker.0.name(), allowed)))
     }
 
     fn classify(&self, given: &Given<T, E>, may_retry: bool) -> Report {
@@ -190,52 +192,6 @@ impl<T, E: Debug> Call<'_, T, E> {
     }
 }
 
-/// A first attempt on the fast lane. The core hears of it only if it is no quick success.
-struct LaneAttempt<'a, T, E: Debug> {
-    call: &'a Call<'a, T, E>,
-    /// From [`Permit::to_parts`]. Dropping passes these on as plain numbers, so they can stay in
-    /// registers. A whole permit would be stored by every healthy call, in case its target panics.
-    parts: [u64; 3],
-    started: Option<Nanos>,
-}
-
-impl<T, E: Debug> LaneAttempt<'_, T, E> {
-    #[inline(always)]
-    fn permit(&self) -> Permit {
-        Permit::from_parts(self.parts)
-    }
-
-    #[inline(always)]
-    fn succeed(&self) -> bool {
-        self.call.breaker.0.succeed(&self.permit())
-    }
-
-    #[inline]
-    fn end(self, value: T) -> Ending<T, E> {
-        let Self { call, started, .. } = *ManuallyDrop::new(self);
-        let started = started.filter(|_| call.plan.returning);
-        let elapsed =
-            started.map_or(0, |started| call.breaker.0.time().now().saturating_sub(started));
-        Ending {
-            given: Ok(value),
-            status: Status::Ok,
-            fallback: false,
-            log_error: false,
-            attempts: 1,
-            elapsed,
-            allowed: None,
-        }
-    }
-}
-
-impl<T, E: Debug> Drop for LaneAttempt<'_, T, E> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        let [ticket, started, tag] = self.parts;
-        self.call.abandon(ticket, started, tag);
-    }
-}
-
 /// A call that the core drives.
 pub(crate) struct Run<'a, T, E: Debug> {
     call: &'a Call<'a, T, E>,
@@ -245,11 +201,11 @@ pub(crate) struct Run<'a, T, E: Debug> {
 }
 
 impl<'a, T, E: Debug> Run<'a, T, E> {
-    /// `lane` is the permit of a first attempt that began on the fast lane.
+    /// `lane` is a first attempt that began on the fast lane.
     #[inline]
-    fn new(call: &'a Call<'a, T, E>, lane: Option<Permit>) -> Self {
+    pub fn new(call: &'a Call<'a, T, E>, lane: Option<Entry>) -> Self {
         let mut task = match lane {
-            Some(permit) => Task::on_lane(call.plan, permit, NEVER),
+            Some(Entry { permit, allowance }) => Task::on_lane(call.plan, permit, allowance),
             None => Task::for_call(call.plan),
         };
         if let Some(retries) = call.retries {
@@ -258,8 +214,9 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
         Self { call, work: Work::new(call.breaker, task), last: None }
     }
 
+    /// `pause` is the longest during that first attempt.
     #[inline(always)]
-    fn begin(&mut self, first: Option<(LaneAttempt<'a, T, E>, Given<T, E>)>) -> Next {
+    fn begin(&mut self, first: Option<(LaneAttempt<'a, T, E>, Given<T, E>)>, pause: Nanos) -> Next {
         let Some((lane, given)) = first else {
             join_probe(&self.call.breaker.0, &mut self.work.task);
             return self.follow(Input::Begin);
@@ -270,6 +227,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
             // Whether to ask it depends on the core's count of retries.
             self.follow(Input::Resume);
         }
+        self.work.task.set_pause(pause);
         self.report(1, given)
     }
 
@@ -334,8 +292,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
 
     #[cold]
     pub fn time_out(&mut self, attempt: u32, allowed: Nanos) -> Next {
-        let error = TimedOut::new(self.call.breaker.0.name(), allowed);
-        self.report(attempt, Err(Error::TimedOut(error)))
+        self.report(attempt, self.call.timed_out(allowed))
     }
 
     #[inline(always)]
@@ -354,6 +311,7 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
 #[cfg(test)]
 mod tests {
     use std::task::{Context, Waker};
+    use std::time::Duration;
 
     use libbreaker_host::TAKEN;
 
@@ -362,9 +320,10 @@ mod tests {
 
     #[test]
     fn a_healthy_call_takes_no_lock() {
-        let options = Options::new().retries(2).clock(&ManualClock::new());
+        let options = Options::new().retries(2).max_concurrent(1).histogram(true);
+        let options = options.timeout(Duration::from_secs(1)).clock(&ManualClock::new());
         let breaker = Breaker::new("test", options).unwrap();
-        breaker.on(EventKind::Opened, |_| {});
+        breaker.on(EventKind::Failure, |_| {});
         let (before, up) = (TAKEN.get(), |_| Ok::<_, ()>(1));
         breaker.execute_or(up, |_| Err(())).unwrap();
         breaker.start().unwrap().success();
@@ -373,5 +332,17 @@ mod tests {
         assert_eq!(TAKEN.get(), before);
         assert_eq!(breaker.snapshot().successes, 3);
         assert!(TAKEN.get() > before);
+    }
+
+    #[test]
+    fn an_open_circuit_refuses_with_no_lock() {
+        let breaker = Breaker::new("test", Options::new().clock(&ManualClock::new())).unwrap();
+        breaker.trip();
+        let (before, up) = (TAKEN.get(), |_| Ok::<_, ()>(1));
+        assert_eq!(breaker.execute_or(up, |_| Ok(2)), Ok(2));
+        let rejected = breaker.start().unwrap_err();
+        assert_eq!(TAKEN.get(), before);
+        assert_eq!(rejected.summary(), breaker.summary());
+        assert_eq!((breaker.snapshot().rejected, breaker.snapshot().fallbacks), (2, 1));
     }
 }

@@ -51,7 +51,7 @@ impl Call {
     #[inline]
     fn succeed(&mut self, py: Python<'_>) -> PyResult<()> {
         match &self.stage {
-            Stage::Lane(permit) if self.plan.get().circuit.get().engine.succeed(permit) => {
+            Stage::Lane(permit) if self.plan.get().circuit.get().engine.leave_unheard(permit) => {
                 self.stage = Stage::Succeeded;
                 Ok(())
             }

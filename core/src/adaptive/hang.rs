@@ -79,6 +79,16 @@ impl Hang {
         self.slowest = took.max(self.slowest - self.slowest / 32);
     }
 
+    /// Notes successes whose time is not to be learned.
+    pub fn note_untimed_answers(&mut self) {
+        self.watched = 0..0;
+    }
+
+    /// Whether the call that has just started is the first since an answer.
+    pub fn has_just_answered(&self) -> bool {
+        self.calls == 1
+    }
+
     pub fn clear(&mut self) {
         (self.watched, self.probe) = (0..0, None);
     }

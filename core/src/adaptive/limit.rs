@@ -96,6 +96,11 @@ impl Limit {
         !matches!(self.phase, Phase::Usual) || now < self.helped_until
     }
 
+    /// Counts successes whose time is not to be learned.
+    pub fn add_untimed_successes(&mut self, count: u64) {
+        self.round.add_untimed_successes(count);
+    }
+
     /// Takes in a call that has just ended. `ceiling` is `max_concurrent`.
     pub fn observe(&mut self, failed: bool, started: Nanos, took: Nanos, ceiling: u64) {
         self.hung = self.hung.saturating_sub(u64::from(started < self.hung_at));

@@ -6,11 +6,13 @@ mod hang;
 mod limit;
 mod outage;
 mod round;
+mod sampler;
 mod score;
 
 use hang::Hang;
 pub(crate) use limit::Limit;
 pub(crate) use outage::Outage;
+use sampler::Sampler;
 use score::Score;
 
 use crate::circuit::Verdict;
@@ -22,6 +24,7 @@ pub(crate) struct Adaptive {
     pub score: Score,
     pub hang: Hang,
     pub outage: Outage,
+    pub sampler: Sampler,
     /// How many members of its fleet were last seen to make calls. They share the probes.
     pub members: u64,
     /// The calls so far, refused ones included, the usual time between them, and the time of the last.
@@ -32,17 +35,27 @@ pub(crate) struct Adaptive {
 
 impl Adaptive {
     pub fn note_call(&mut self, now: Nanos) {
+        let calls = 1 + core::mem::take(&mut self.sampler.skipped);
         if self.calls > 0 {
             // One idle hour says little about the calls that follow it.
             let longest =
                 self.gap.get().map_or(2 * SECOND, |gap| (4 * gap + MILLISECOND).min(HOUR));
-            self.gap.add((now - self.last_call).min(longest));
+            self.gap.add(((now - self.last_call) / calls).min(longest));
         }
-        (self.calls, self.last_call) = (self.calls + 1, now);
+        (self.calls, self.last_call) = (self.calls + calls, now);
+        self.sampler.note_calls(calls, self.gap.mean);
+    }
+
+    /// Whether nothing hints at trouble, just after a call has been admitted.
+    pub fn is_healthy(&self) -> bool {
+        self.score.is_clear() && self.outage.is_over() && self.hang.has_just_answered()
     }
 
     /// Counts a call of the closed circuit, and says whether the score now opens it.
     pub fn count(&mut self, ticket: u64, verdict: Verdict, overtaken: u64, now: Nanos) -> bool {
+        if verdict.failed {
+            self.sampler.next = None;
+        }
         // One request that is bound to fail must not open the circuit through its own retries.
         if verdict.failed && verdict.repeat {
             return false;

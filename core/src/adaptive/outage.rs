@@ -57,6 +57,11 @@ impl Outage {
         }
     }
 
+    /// Whether enough successes have followed it.
+    pub fn is_over(&self) -> bool {
+        self.owed == 0
+    }
+
     pub fn probes_needed(&self) -> u64 {
         (1 + self.relapses).min(MOST_PROBES_NEEDED)
     }

@@ -67,6 +67,10 @@ impl Round {
         self.time = self.time.saturating_add(took.unwrap_or(0));
     }
 
+    pub fn add_untimed_successes(&mut self, count: u64) {
+        self.successes += count;
+    }
+
     pub fn add_slow_failure(&mut self) {
         self.slow_failures += 1;
     }

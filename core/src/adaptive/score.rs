@@ -34,6 +34,21 @@ impl Score {
         self.usual.add(0);
     }
 
+    /// Counts successes while the score [is clear](Self::is_clear).
+    pub fn add_successes(&mut self, count: u64) {
+        for _ in 0..count {
+            let before = (self.usual.mean, self.usual.count);
+            self.add_success();
+            if before == (self.usual.mean, self.usual.count) {
+                break;
+            }
+        }
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.level == 0
+    }
+
     pub fn take_back_success(&mut self) {
         self.level += u64::from(core::mem::take(&mut self.lowered));
     }

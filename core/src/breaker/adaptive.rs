@@ -19,9 +19,42 @@ impl Breaker {
     /// Notes that an attempt asks to be let in, which may find that the dependency hangs.
     #[inline]
     pub(super) fn note_arrival(&mut self, turn: &mut Turn) {
-        if let Some(adaptive) = &mut self.circuit.adaptive {
+        let Some(adaptive) = &mut self.circuit.adaptive else { return };
+        if adaptive.sampler.skips(self.circuit.next_ticket, self.now) {
+            adaptive.sampler.skipped += 1;
+        } else {
             adaptive.note_call(self.now);
             self.look_for_hang(turn);
+        }
+    }
+
+    /// The ticket and the time of the next sample, while not every call is one.
+    #[inline]
+    pub(super) fn next_sample(&self) -> Option<(u64, Nanos)> {
+        self.circuit.adaptive.as_ref()?.sampler.next
+    }
+
+    /// Whether the call that has just taken this ticket is only counted. If it is a sample, this plans
+    /// the next.
+    #[inline]
+    pub(super) fn skips_learning(&mut self, ticket: u64, turn: &mut Turn) -> bool {
+        let Some(adaptive) = &self.circuit.adaptive else { return false };
+        if adaptive.sampler.skips(ticket, self.now) {
+            return true;
+        }
+        let healthy = adaptive.is_healthy()
+            && self.circuit.opened().is_none()
+            && self.shared.is_none()
+            && !self.gate(turn).is_strained();
+        self.circuit.adaptive.iter_mut().for_each(|it| it.sampler.plan(healthy, ticket, self.now));
+        false
+    }
+
+    /// Counts the successes of calls that were no samples.
+    pub(super) fn note_untimed_successes(&mut self, count: u64) {
+        if let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| count > 0) {
+            adaptive.hang.note_untimed_answers();
+            self.bulkhead.add_untimed_successes(count);
         }
     }
 
@@ -75,6 +108,9 @@ impl Breaker {
         // A probe that fails says nothing about the load that the dependency can take.
         if (!failed || !permit.probe) && (self.shared.is_some() || self.adapts_own_limit()) {
             self.gate(turn).observe(failed, permit.started, took);
+            if self.gate(turn).is_strained() {
+                self.circuit.adaptive.iter_mut().for_each(|it| it.sampler.next = None);
+            }
         }
     }
 

@@ -49,6 +49,7 @@ impl Breaker {
         self.tick(turn);
         let mode = self.settings.mode();
         self.budget.earn(&self.settings, 1);
+        self.series(None);
         let entry_mode = entry_mode(mode, in_probe);
         let mut admission = Admission::under(entry_mode);
         self.note_arrival(turn);
@@ -162,7 +163,7 @@ impl Breaker {
         let (reason, retry_after) = refusal;
         let rejection = Rejection { reason, retry_after, summary: self.summary(turn) };
         let dry_run = mode == Mode::DryRun;
-        self.totals.count_rejection(reason, dry_run);
+        self.totals.count_rejections(reason, dry_run, 1);
         self.emit(turn, Event::Rejected { rejection, dry_run });
         // A refusal by an open circuit changes nothing, and an outage makes many of them.
         if reason != Reason::Open || self.shared.is_some() || self.bulkhead.queued() > 0 {
@@ -191,12 +192,14 @@ impl Breaker {
             in_probe: false,
             injected: false,
             repeat,
+            unsampled: false,
         };
         if admission == Admission::Uncounted {
             return permit;
         }
         if admission == Admission::Judged {
             permit.ticket = self.circuit.admit(&self.settings, repeat, self.now);
+            permit.unsampled = self.skips_learning(permit.ticket, turn);
             if let Backing::Custom { opened: true, probe, .. } = &mut self.backing {
                 let end = self.now.saturating_add(self.settings[Key::ProbeLease]);
                 (*probe, permit.probe) = (Some(Box::new((permit.ticket, end))), true);
@@ -211,7 +214,10 @@ impl Breaker {
             }
         }
         if admission.holds_slot() {
-            self.gate(turn).take_slot();
+            match permit.unsampled {
+                true => self.bulkhead.used += 1,
+                false => self.gate(turn).take_slot(),
+            }
             if !has_token {
                 self.bucket.take(&self.settings);
             }

@@ -12,7 +12,6 @@ use super::permit::{Admission, Permit, Report};
 use super::{Breaker, Turn};
 use crate::bulkhead::{Place, Progress};
 use crate::event::Event;
-use crate::histogram;
 use crate::options::Key;
 use crate::protocol::Injection;
 use crate::summary::Rejection;
@@ -265,16 +264,13 @@ impl Breaker {
 
     #[inline]
     fn new_call(&mut self, plan: Plan<'_>, mode: Mode, began: Nanos) -> Call {
+        let series = self.series(plan.command);
         let command = plan.command.and_then(|name| self.config.as_ref()?.command(&self.name, name));
         let option = |key| command.and_then(|it| it.number(key)).unwrap_or(self.settings[key]);
         let timeout = plan.timeout.unwrap_or_else(|| option(Key::Timeout));
         let (timeout, deadline, retries) = match mode {
             Mode::Disabled => (NEVER, NEVER, 0),
             _ => (timeout, self.settings[Key::Deadline], option(Key::Retries) as u32),
-        };
-        let series = match self.settings[Key::Histogram] {
-            0 => 0,
-            _ => histogram::series(&mut self.histograms, plan.command),
         };
         Call {
             stage: Stage::Backoff { until: began },

@@ -1,11 +1,16 @@
 //! The fast lane. A quick success can never change a closed circuit, so while nothing else needs
-//! each call, a host may admit calls and count their successes by itself.
+//! each call, a host may admit calls and count their successes by itself. Nor can a refusal change an
+//! open one.
 
-use super::{Backing, Breaker};
+use super::{Backing, Breaker, Permit};
+use crate::audience::Audience;
+use crate::histogram;
+use crate::lane::*;
 use crate::options::{Key, OFF};
+use crate::protocol::MonitorMethod;
 use crate::time::{NEVER, Nanos};
 use crate::window::Counts;
-use crate::words::Mode;
+use crate::words::{EventKind, Mode, Reason};
 
 /// What a host needs to admit calls by itself. It holds until the host's next visit, before which the host
 /// must hand in its [`Tally`].
@@ -37,39 +42,116 @@ pub struct Tally {
     pub succeeded: u64,
 }
 
+/// Who must hear of each call from the core, which alone knows the order of its events.
+const EACH_CALL: Audience = Audience::NOBODY
+    .with(EventKind::Started)
+    .with(EventKind::Completed)
+    .with_monitor(MonitorMethod::LogSuccess);
+/// Who is told how long a call took.
+const DURATIONS: Audience = Audience::NOBODY
+    .with(EventKind::Success)
+    .with(EventKind::Failure)
+    .with(EventKind::Ignored)
+    .with_monitor(MonitorMethod::LogFailure);
+/// Who hears of a call that is refused.
+const REFUSALS: Audience = Audience::NOBODY
+    .with(EventKind::Rejected)
+    .with(EventKind::Fallback)
+    .with(EventKind::Completed)
+    .with_monitor(MonitorMethod::LogError);
+
 impl Breaker {
-    /// The lane as of the last visit, unless something needs to see each call.
+    /// The lane as of the last visit, unless something needs to see, time or limit each call.
     #[inline]
     pub fn lane(&self) -> Option<Lane> {
+        let Terms {
+            generation, first_ticket, next_ticket, successes, until, allowance, flags, ..
+        } = self.lane_terms()?;
+        let plain = flags & (TAG | LIMITED | HISTOGRAM) == 0 && !self.audience.overlaps(DURATIONS);
+        plain.then_some(Lane { generation, first_ticket, next_ticket, successes, until, allowance })
+    }
+
+    /// The lane for a host that can also keep to limits, time calls and tell of their success.
+    #[doc(hidden)]
+    #[inline]
+    pub fn lane_terms(&self) -> Option<Terms> {
         let (settings, circuit) = (&self.settings, &self.circuit);
         let latest = match &self.backing {
             Backing::Memory => NEVER,
             backing => backing.member()?.lane_until(self.now, settings)?,
         };
+        let (most, quick) = (settings[Key::MaxConcurrent], settings[Key::SlowCall]);
+        let heard = self.audience.hears(EventKind::Success);
         let clear = circuit.opened().is_none()
-            && !self.audience.needs_each_call()
-            && settings.mode() == Mode::Enforce
-            && settings[Key::MaxConcurrent] & settings[Key::RateLimit] & settings[Key::SlowCall]
-                == OFF
-            && settings[Key::HedgeAfter]
-                & settings[Key::InjectFailureRate]
-                & settings[Key::InjectDelay]
-                == OFF
-            && settings[Key::Histogram]
-                | settings[Key::AdaptiveCircuit]
-                | settings[Key::AdaptiveLimit]
-                == 0
+            && self.decides_alone()
+            && !self.audience.overlaps(EACH_CALL)
+            && settings[Key::RateLimit] & settings[Key::HedgeAfter] == OFF
+            && !self.injects()
+            && (most == OFF || settings[Key::OpenAtCapacity] == 0)
+            // Events that wait come before a success.
+            && !(heard && self.outbox.is_some())
+            && circuit.ramp(settings, self.now).is_none();
+        if !clear {
+            return None;
+        }
+        let unsampled = self.adapts();
+        let (last_ticket, next_sample) = if unsampled { self.next_sample()? } else { (OFF, NEVER) };
+        let allowance = settings[Key::Timeout].min(settings[Key::Deadline]);
+        let histogram = settings[Key::Histogram] == 1;
+        let timed = histogram || quick & allowance != NEVER || self.audience.overlaps(DURATIONS);
+        let permit = Permit { watched: quick != OFF, unsampled, ..Permit::on_lane(0, 0, None) };
+        let flag = |flag, on: bool| flag * u64::from(on);
+        let (next_ticket, successes) = (circuit.next_ticket, self.totals.enforced_successes());
+        let free = most.min(u32::MAX.into()) as i64 - self.bulkhead.used as i64;
+        Some(Terms {
+            generation: circuit.generation,
+            next_ticket,
+            successes,
+            first_ticket: circuit.first_ticket,
+            until: circuit.window.steady_until().min(latest).min(next_sample),
+            slots: next_ticket as i64 - i64::from(successes) + free,
+            last_ticket,
+            quick,
+            allowance,
+            flags: permit.to_parts()[2]
+                | OPEN
+                | flag(LIMITED, most != OFF || unsampled)
+                | flag(EXPIRES, unsampled)
+                | flag(TIMED, timed)
+                | flag(TIME_LIMIT, allowance != NEVER)
+                | flag(HISTOGRAM, histogram)
+                | flag(HEARD, heard),
+        })
+    }
+
+    /// What a host may answer calls with while the circuit is open, unless something needs to see each.
+    /// A call with a command or a timeout of its own must go to the core.
+    #[doc(hidden)]
+    #[inline]
+    pub fn lane_refusal(&self) -> Option<Refusal> {
+        let open = self.circuit.opened()?;
+        let clear = self.now < open.until
+            && matches!(self.backing, Backing::Memory | Backing::Fleet(_))
+            && self.decides_alone()
+            && !self.adapts()
+            && !self.audience.overlaps(REFUSALS)
+            && self.outbox.is_none();
+        let Counts { calls, failures, slow } = open.evidence.window;
+        let figures = [calls, failures, slow, open.evidence.run, self.in_flight];
+        clear.then(|| Refusal::new(open.until, open.rule, figures))
+    }
+
+    /// Whether the circuit and the breaker's own slots decide, and nobody waits for them.
+    #[inline]
+    fn decides_alone(&self) -> bool {
+        self.settings[Key::Mode] == Mode::Enforce as u64
             && self.shared.is_none()
             && self.bulkhead.queued() == 0
-            && circuit.ramp(settings, self.now).is_none();
-        clear.then(|| Lane {
-            generation: circuit.generation,
-            first_ticket: circuit.first_ticket,
-            next_ticket: circuit.next_ticket,
-            successes: self.totals.enforced_successes(),
-            until: circuit.window.steady_until().min(latest),
-            allowance: settings[Key::Timeout].min(settings[Key::Deadline]),
-        })
+    }
+
+    #[inline]
+    fn adapts(&self) -> bool {
+        self.settings[Key::AdaptiveCircuit] | self.settings[Key::AdaptiveLimit] != 0
     }
 
     /// Takes over a host's counts.
@@ -87,9 +169,33 @@ impl Breaker {
                 _ => member.note_calls(counts, self.now, &self.settings),
             }
         }
+        if let Some(adaptive) = &mut self.circuit.adaptive {
+            adaptive.sampler.skipped += admitted;
+            self.note_untimed_successes(succeeded);
+        }
+        self.series(None);
         self.budget.earn(&self.settings, admitted);
         self.totals.successes += succeeded;
         self.in_flight = (self.in_flight + admitted).saturating_sub(succeeded);
         self.bulkhead.used = (self.bulkhead.used + admitted).saturating_sub(succeeded);
+    }
+
+    /// Takes over the durations of successes that a host has counted.
+    #[doc(hidden)]
+    pub fn absorb_durations(&mut self, durations: &Durations) {
+        let series = histogram::series(&mut self.histograms, None);
+        self.histograms[usize::from(series)].add(durations);
+    }
+
+    /// Takes over how many calls a host has answered with a [`Refusal`], and how many of those had a
+    /// fallback.
+    #[doc(hidden)]
+    pub fn absorb_refusals(&mut self, refused: u64, fallbacks: u64) {
+        if refused > 0 {
+            self.series(None);
+            self.budget.earn(&self.settings, refused);
+            self.totals.count_rejections(Reason::Open, false, refused);
+            self.totals.fallbacks += fallbacks;
+        }
     }
 }

@@ -28,6 +28,8 @@ pub struct Permit {
     pub(super) injected: bool,
     /// Whether it is a retry or a hedge.
     pub(super) repeat: bool,
+    /// Whether the adaptive options only count it, and do not learn from its time.
+    pub(super) unsampled: bool,
 }
 
 /// How a call is treated, as the mode at its start decided.
@@ -76,6 +78,7 @@ impl Permit {
             in_probe: false,
             injected: false,
             repeat: false,
+            unsampled: false,
         }
     }
 
@@ -96,7 +99,8 @@ impl Permit {
     /// The permit as numbers: its ticket, its start, and a tag of 48 bits.
     #[inline]
     pub fn to_parts(self) -> [u64; 3] {
-        let flags = u64::from(self.repeat) << 6
+        let flags = u64::from(self.unsampled) << 7
+            | u64::from(self.repeat) << 6
             | u64::from(self.injected) << 5
             | u64::from(self.in_probe) << 4
             | u64::from(self.probe) << 3
@@ -123,6 +127,7 @@ impl Permit {
             in_probe: tag & 16 != 0,
             injected: tag & 32 != 0,
             repeat: tag & 64 != 0,
+            unsampled: tag & 128 != 0,
         }
     }
 }
@@ -252,7 +257,11 @@ impl Breaker {
             return;
         }
         self.in_flight = self.in_flight.saturating_sub(1);
-        if permit.admission.holds_slot() && !keeps_slot {
+        let unsampled = permit.unsampled && counted == Counted::Success;
+        let as_on_lane = unsampled && self.next_sample().is_some();
+        if as_on_lane {
+            self.bulkhead.used = self.bulkhead.used.saturating_sub(1);
+        } else if permit.admission.holds_slot() && !keeps_slot {
             self.gate(turn).free_slot();
         }
 
@@ -282,7 +291,9 @@ impl Breaker {
             self.observe_duration(permit.series, took);
         }
         let telling = took.or(duration.filter(|_| counted == Counted::GivenUp));
-        if let Some(took) = telling.filter(|_| permit.admission.holds_slot()) {
+        if as_on_lane || unsampled && took.is_none() {
+            self.note_untimed_successes(1);
+        } else if let Some(took) = telling.filter(|_| permit.admission.holds_slot()) {
             self.learn(permit, outcome != Outcome::Success, took, turn);
         }
         if permit.admission == Admission::Judged {
@@ -313,8 +324,17 @@ impl Breaker {
         }
     }
 
+    /// The position of a command's histogram, which is added if need be.
+    #[inline]
+    pub(super) fn series(&mut self, command: Option<&str>) -> u8 {
+        match self.settings[Key::Histogram] {
+            0 => 0,
+            _ => crate::histogram::series(&mut self.histograms, command),
+        }
+    }
+
     fn observe_duration(&mut self, series: u8, took: Nanos) {
-        crate::histogram::series(&mut self.histograms, None);
+        self.series(None);
         if let Some(histogram) = self.histograms.get_mut(usize::from(series)) {
             histogram.observe(took);
         }

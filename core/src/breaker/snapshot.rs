@@ -32,8 +32,8 @@ impl Totals {
         (self.successes as u32).wrapping_sub(self.dry_run_successes)
     }
 
-    pub fn count_rejection(&mut self, reason: Reason, dry_run: bool) {
-        self.rejections.get_or_insert_default()[reason as usize][usize::from(dry_run)] += 1;
+    pub fn count_rejections(&mut self, reason: Reason, dry_run: bool, count: u64) {
+        self.rejections.get_or_insert_default()[reason as usize][usize::from(dry_run)] += count;
     }
 
     fn rejected(&self) -> u64 {

@@ -53,6 +53,11 @@ impl Bulkhead {
         }
     }
 
+    /// Tells `adaptive_limit` of successes whose time is not to be learned.
+    pub fn add_untimed_successes(&mut self, count: u64) {
+        self.adaptive.iter_mut().for_each(|limit| limit.add_untimed_successes(count));
+    }
+
     #[inline]
     pub fn queued(&self) -> u64 {
         self.queue.as_ref().map_or(0, |queue| queue.waiters.len() as u64)

@@ -109,6 +109,7 @@ impl Circuit {
             let first_ticket = self.next_ticket;
             self.adaptive.iter_mut().for_each(|it| it.outage = Outage::starting(now, first_ticket));
         }
+        self.adaptive.iter_mut().for_each(|it| it.sampler.next = None);
         // A longer ramp must not revive one that is over.
         if let (None, Phase::Closed { ramp_since, .. }) = (self.ramp(old, now), &mut self.phase) {
             *ramp_since = NEVER;
@@ -190,7 +191,7 @@ impl Circuit {
         let ticket = self.next_ticket;
         self.next_ticket += 1;
         self.unsettled += 1;
-        if let Some(adaptive) = &mut self.adaptive {
+        if let Some(adaptive) = self.adaptive.as_mut().filter(|it| !it.sampler.skips(ticket, now)) {
             adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), repeat, now);
         }
         if let Phase::Open(open) = &mut self.phase {
@@ -213,6 +214,7 @@ impl Circuit {
         if succeeded > 0 {
             self.run.add_successes(succeeded);
             self.window.add_successes(succeeded);
+            self.adaptive.iter_mut().for_each(|it| it.score.add_successes(succeeded));
         }
     }
 
@@ -389,7 +391,10 @@ impl Circuit {
         self.generation += 1;
         self.first_ticket = self.next_ticket;
         self.unsettled = 0;
-        self.adaptive.iter_mut().for_each(|it| it.hang.clear());
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.hang.clear();
+            adaptive.sampler.next = None;
+        }
         if let Phase::Open(open) = &mut self.phase {
             open.leases.clear();
         }

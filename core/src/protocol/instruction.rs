@@ -159,6 +159,16 @@ pub struct Notice<'a> {
     pub bulkhead: Option<&'a str>,
 }
 
+impl<'a> Notice<'a> {
+    /// That of an event which a host makes itself, for a call on the lane.
+    #[doc(hidden)]
+    #[inline]
+    pub fn on_lane(event: &'a Event) -> Self {
+        let (error, command_source) = (ErrorSource::None, CommandSource::None);
+        Self { event, attempt: 1, error, command: None, command_source, bulkhead: None }
+    }
+}
+
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

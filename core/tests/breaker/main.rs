@@ -3,6 +3,7 @@
 
 mod harness;
 mod model;
+mod own_lane;
 mod stalled;
 mod traffic;
 
@@ -15,6 +16,7 @@ mod events;
 mod extending;
 mod extremes;
 mod hedging;
+mod lane;
 mod options;
 mod properties;
 mod protocol;

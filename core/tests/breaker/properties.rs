@@ -1,96 +1,25 @@
 //! What must hold over any traffic.
 
 use libbreaker_core::options::Key;
-use libbreaker_core::{Breaker, Event, EventKind, Heard, Permit, Plan, State, Tally};
+use libbreaker_core::{Breaker, Event, EventKind, Permit, Plan, State};
 
 use crate::harness::*;
 use crate::traffic::{Host, Job};
 
-const CIRCUIT: &str = "failing_for=100ms|off failure_rate=30%|80% min_calls=3|10 window=100ms|777ms
+pub const CIRCUIT: &str =
+    "failing_for=100ms|off failure_rate=30%|80% min_calls=3|10 window=100ms|777ms
     window_calls=10|off consecutive_failures=4|off|off failure_count=6|off|off open_for=40ms|300ms
     open_for_max=1s open_jitter=50% probes=1|3 probe_lease=30ms close_after=2 reopen_after=2
     ramp_up=200ms|off abandoned_after=10ms|50ms retry_delay=0ms|10ms retry_budget=0%|10%|off";
-const CALLS: &str = "timeout=20ms|100ms deadline=50ms|300ms retries=1|3";
-const LIMITS: &str = "max_concurrent=1|2|5|off|off rate_limit=20/s|200/s|off|off|off burst=1|3";
-const QUEUE: &str = "max_queue=0|3|50|50 max_wait=50ms|off|off shed_above=1|off|off";
-
-#[test]
-fn results_are_the_same_with_and_without_the_lane() {
-    let closers = "slow_call=20ms|off histogram=true|false open_at_capacity=true|false
-        mode=enforce|enforce|enforce|dry_run|force_open|force_closed|disabled";
-    // A lane call takes the options of `CALLS` when it fails, not when it starts, so they stay put.
-    let changes = format!("{CIRCUIT} {LIMITS} {QUEUE} {closers}");
-    let heard = EventKind::ALL.iter().filter(|kind| !EACH_CALL.contains(kind));
-    let heard = heard.fold(Heard::default(), |heard, kind| heard.with(*kind));
-    let mut sped = 0;
-    for seed in seeds(100) {
-        let [slow, fast] = [false, true].map(|fast| {
-            let random = &mut Random(seed);
-            let mut host = Host::new(Rig::new(&random.options(&format!("{CIRCUIT} {CALLS}"))));
-            host.rig.breaker().listen(heard);
-            host.fast = fast;
-            let mut readings = Vec::new();
-            host.run(&Job::random(random, 150, 1), |host| match random.below(100) {
-                0..8 => drop(host.visit(|rig| rig.configure(&random.option(&changes)))),
-                8..12 => readings.push(host.visit(Rig::snapshot)),
-                12 => host.visit(|rig| rig.visit(Breaker::reset)),
-                13 => host.visit(|rig| _ = rig.trip(Some(30))),
-                _ => {}
-            });
-            readings.push(host.visit(Rig::snapshot));
-            sped += host.sped;
-            (host, readings)
-        });
-        assert_same(&slow.0.endings, &fast.0.endings, seed);
-        assert_same(&slow.0.starts, &fast.0.starts, seed);
-        assert_same(&slow.0.rig.events, &fast.0.rig.events, seed);
-        assert_same(&slow.1, &fast.1, seed);
-    }
-    assert!(sped > 1_000, "only {sped} calls took the lane");
-}
-
-const EACH_CALL: [EventKind; 5] = {
-    use EventKind::*;
-    [Started, Success, Failure, Ignored, Completed]
-};
+pub const CALLS: &str = "timeout=20ms|100ms deadline=50ms|300ms retries=1|3";
+pub const LIMITS: &str = "max_concurrent=1|2|5|off|off rate_limit=20/s|200/s|off|off|off burst=1|3";
+pub const QUEUE: &str = "max_queue=0|3|50|50 max_wait=50ms|off|off shed_above=1|off|off";
 
 #[track_caller]
-fn assert_same<T: PartialEq + std::fmt::Debug>(one: &[T], other: &[T], seed: u64) {
+pub fn assert_same<T: PartialEq + std::fmt::Debug>(one: &[T], other: &[T], seed: u64) {
     for index in 0..one.len().max(other.len()) {
         assert_eq!(one.get(index), other.get(index), "seed {seed}, item {index}");
     }
-}
-
-#[test]
-fn the_lane_closes_only_for_what_needs_each_call() {
-    let has_lane = |options, heard| {
-        let rig = &mut Rig::new(options);
-        rig.breaker().listen(heard);
-        rig.breaker().lane().is_some()
-    };
-    for options in ["", "timeout=1s retries=2", "window_calls=50", "ramp_up=1s max_queue=5"] {
-        assert!(has_lane(options, Heard::default()), "{options}");
-    }
-    for options in
-        "max_concurrent=9 rate_limit=9/s slow_call=1s histogram=on mode=dry_run preset=adaptive inject_delay=1s".split(' ')
-    {
-        assert!(!has_lane(options, Heard::default()), "{options}");
-    }
-    for kind in EventKind::ALL {
-        assert_eq!(has_lane("", Heard::default().with(*kind)), !EACH_CALL.contains(kind), "{kind}");
-    }
-}
-
-#[test]
-fn a_tally_of_an_earlier_generation_counts_only_in_the_totals() {
-    let rig = &mut Rig::new("consecutive_failures=1");
-    rig.breaker().listen(Heard::default());
-    let lane = rig.calls(2, OK).breaker().lane().unwrap();
-    rig.visit(Breaker::reset);
-    rig.breaker().absorb(Tally { generation: lane.generation, admitted: 3, succeeded: 2 });
-    rig.shows("successes=4 in_flight=1 window_calls=0");
-    rig.settle(Permit::on_lane(lane.next_ticket + 2, 0, None), FAIL).shows("state=closed");
-    rig.calls(1, FAIL).shows("state=open");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! A simulated host: it runs many overlapping whole calls, wakes and times them as a real one would,
 //! and may keep a fast lane.
 
+use libbreaker_core::options::Key;
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Breaker, Lane, Permit, Plan, Report, Step, Tally};
+use libbreaker_core::{Answer, Breaker, Done, Permit, Plan, Report, Status, Step};
 
 use crate::harness::*;
+use crate::own_lane::Lane;
 
 /// One call that a user makes.
 #[derive(Clone, Debug, Default)]
@@ -105,9 +107,10 @@ pub struct Host {
     pub overruns: Vec<(Nanos, usize)>,
     /// Whether to keep a lane. For one breaker only.
     pub fast: bool,
-    lane: Option<(Lane, Tally)>,
-    /// How many successes the lane has counted.
+    lane: Lane,
+    /// How many successes the lane has counted, and how many calls it has refused.
     pub sped: usize,
+    pub refused: usize,
     /// Each attempt's job and start.
     pub starts: Vec<(usize, Nanos)>,
     /// All that each caller saw, and when.
@@ -122,13 +125,11 @@ impl Host {
 
     /// Hands in the tally, and reads the lane again afterwards.
     pub fn visit<R>(&mut self, action: impl FnOnce(&mut Rig) -> R) -> R {
-        if let Some((_, tally)) = self.lane.take() {
-            self.rig.breaker().absorb(tally);
-        }
+        std::mem::take(&mut self.lane).hand_in(self.rig.breaker());
         let result = action(&mut self.rig);
-        let lane = self.rig.breaker().lane().filter(|_| self.fast);
-        let tally = |generation| Tally { generation, admitted: 0, succeeded: 0 };
-        self.lane = lane.map(|lane| (lane, tally(lane.generation)));
+        if self.fast {
+            self.lane = Lane::read(self.rig.breaker());
+        }
         result
     }
 
@@ -163,17 +164,21 @@ impl Host {
 
     fn arrive(&mut self, job: Job) {
         let (number, started) = (self.arrived, self.rig.now);
-        let progress = match self.lane.as_mut().filter(|_| job.plan.timeout.is_none()) {
-            Some((lane, tally)) => {
-                let successes = lane.successes + tally.succeeded as u32;
-                let permit =
-                    Permit::on_lane(lane.next_ticket + tally.admitted, successes, Some(started));
-                tally.admitted += 1;
-                Progress::OnLane { permit, allowance: lane.allowance }
-            }
+        self.arrived += 1;
+        let (plain, Plan { fallback, .. }) = (job.plan.timeout.is_none(), job.plan);
+        if let Some(rejection) = plain.then(|| self.lane.refuse(started, fallback)).flatten() {
+            self.refused += 1;
+            let done = Done { status: Status::Rejected, answer: Answer::Rejection, fallback };
+            let allowed = self.rig.breaker().settings();
+            let allowed =
+                [Key::Timeout, Key::Deadline].iter().filter_map(|it| allowed.get(*it)).min();
+            let details = (done, 0, allowed, Some(rejection));
+            return self.endings.push(format!("{number} at {started}: open after 0 {details:?}"));
+        }
+        let progress = match plain.then(|| self.lane.enter(started)).flatten() {
+            Some((permit, allowance)) => Progress::OnLane { permit, allowance },
             None => Progress::Driven(self.visit(|rig| rig.on(job.breaker).begin(job.plan)).into()),
         };
-        self.arrived += 1;
         self.active.push(Active { number, job, progress, started, inherited: false });
         self.follow(self.active.len() - 1);
     }
@@ -182,11 +187,7 @@ impl Host {
     pub fn advance(&mut self, index: usize, report: Option<Report>) {
         let (mut active, now) = (self.active.remove(index), self.rig.now);
         if let Progress::OnLane { permit, allowance } = active.progress {
-            let quick = report == Some(OK) && now - active.started < allowance;
-            let counts =
-                |lane: &Lane| now < lane.until && permit.ticket() >= Some(lane.first_ticket);
-            if let Some((_, tally)) = self.lane.as_mut().filter(|(lane, _)| quick && counts(lane)) {
-                tally.succeeded += 1;
+            if report == Some(OK) && self.lane.leave(permit, allowance, now, &mut self.rig.events) {
                 self.sped += 1;
                 return self.endings.push(format!("{} at {now}: ok after 1", active.number));
             }

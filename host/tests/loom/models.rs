@@ -14,15 +14,28 @@ use std::task::{Wake, Waker};
 
 use checker::sync::{Mutex, Notify};
 use checker::thread::{self, JoinHandle};
-use lane::{FastLane, Opening};
+use lane::{Exit, FastLane, LaneClock, Opening};
 use libbreaker_core::options::{Layer, Unit, Value};
+use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, Call, Permit, Plan, Report, Snapshot, State, Status, Step, Turn};
 
 const FAILURE: Report = Report::Failure { retry_after: None, retry: false };
 
+struct Stopped;
+
+impl LaneClock for Stopped {
+    fn now(&self) -> Nanos {
+        0
+    }
+
+    fn is_before(&self, time: Nanos) -> bool {
+        time > 0
+    }
+}
+
 struct Host {
     lane: FastLane,
-    inside: Mutex<(Breaker, Option<Opening>)>,
+    inside: Mutex<(Breaker, Opening)>,
 }
 
 impl Host {
@@ -32,7 +45,7 @@ impl Host {
             layer.set(key, Value::Text(text), Unit::Refused).unwrap();
         }
         let breaker = Breaker::new("model", layer, 0, &mut Turn::new(0, None)).unwrap();
-        let host = Self { lane: FastLane::new(), inside: Mutex::new((breaker, None)) };
+        let host = Self { lane: FastLane::new(), inside: Mutex::new((breaker, Opening::None)) };
         host.visit(|_, _| ());
         Arc::new(host)
     }
@@ -40,22 +53,24 @@ impl Host {
     fn visit<R>(&self, action: impl FnOnce(&mut Breaker, &mut Turn) -> R) -> R {
         let (mut inside, mut turn) = (self.inside.lock().unwrap(), Turn::new(0, None));
         let (breaker, opening) = &mut *inside;
-        if let Some(opening) = opening.take() {
-            breaker.absorb(self.lane.close(opening));
-        }
+        self.lane.close(std::mem::take(opening), breaker);
         let result = action(breaker, &mut turn);
-        *opening = breaker.lane().map(|lane| self.lane.open(&lane));
+        *opening = self.lane.open(breaker);
         drop(inside);
         turn.effects.wakers.into_iter().for_each(Waker::wake);
         result
     }
 
     fn start(&self) -> Option<Permit> {
-        self.lane.admit(None).or_else(|| self.visit(Breaker::start).ok())
+        match self.lane.enter(0, false, &Stopped) {
+            Some(entry) => Some(entry.permit),
+            None if self.lane.refuse(false, &Stopped).is_some() => None,
+            None => self.visit(Breaker::start).ok(),
+        }
     }
 
     fn settle(&self, permit: Permit, report: Report) {
-        if report != Report::Success || !self.lane.succeed(permit.ticket().unwrap(), |_| true) {
+        if report != Report::Success || self.lane.leave(0, &permit, NEVER, &Stopped) == Exit::Shut {
             self.visit(|breaker, turn| breaker.settle(permit, report, turn));
         }
     }
@@ -158,6 +173,44 @@ fn a_call_that_races_an_opening_is_counted_once() {
         let end = host.snapshot();
         assert_eq!((end.successes, end.rejected), (admitted, 2 - admitted));
         assert_eq!((end.state, end.in_flight), (State::Open, 0));
+    });
+}
+
+#[test]
+fn racing_calls_never_share_the_last_slot() {
+    bounded(|| {
+        let host = Host::new(&[("max_concurrent", "2")]);
+        let (_kept, leaving) = (host.start().unwrap(), host.start().unwrap());
+        let callers = [(); 2].map(|()| host.spawn(|host| host.start().is_some()));
+        host.settle(leaving, Report::Success);
+        let admitted = callers.map(|caller| u64::from(caller.join().unwrap())).iter().sum::<u64>();
+        let end = host.snapshot();
+        assert!(admitted <= 1);
+        assert_eq!((end.in_flight, end.rejected), (1 + admitted, 2 - admitted));
+    });
+}
+
+#[test]
+fn a_duration_that_races_a_reader_is_counted_once() {
+    checker::model(|| {
+        let host = Host::new(&[("histogram", "true")]);
+        let caller = host.spawn(|host| host.call(Report::Success));
+        host.snapshot();
+        caller.join().unwrap();
+        assert_eq!(host.snapshot().histograms[0].counts[0], 1);
+    });
+}
+
+#[test]
+fn a_refusal_that_races_a_reset_is_counted_once() {
+    checker::model(|| {
+        let host = Host::new(&[("consecutive_failures", "1")]);
+        host.call(FAILURE);
+        let racer = host.spawn(|host| host.call(Report::Success));
+        host.visit(Breaker::reset);
+        let admitted = u64::from(racer.join().unwrap());
+        let end = host.snapshot();
+        assert_eq!((end.successes, end.rejected), (admitted, 1 - admitted));
     });
 }
 
