@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::task::Waker;
 
-use libbreaker_core::lane::{HEARD, TIME_LIMIT, WORDS};
+use libbreaker_core::lane::{HEARD, LaneWord, TIME_LIMIT, WORDS};
 use libbreaker_core::options::Layer;
 use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
@@ -189,6 +189,12 @@ impl<H: Host> Engine<H> {
     #[inline(always)]
     pub fn refuse(&self, falls_back: bool) -> Option<Rejection> {
         self.is_own().then(|| self.lane.refuse(falls_back, &self.time))?
+    }
+
+    /// The time that a call which the lane has just refused would have been allowed, or `NEVER`.
+    #[inline]
+    pub fn refused_allowance(&self) -> Nanos {
+        self.lane.words[LaneWord::Allowance as usize].load(Ordering::Acquire)
     }
 
     /// The lane's words, for a host that reads and writes them itself as schema/lane.toml says. They

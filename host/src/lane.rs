@@ -233,6 +233,7 @@ impl FastLane {
     pub fn open(&self, breaker: &Breaker) -> Opening {
         let Some(terms) = breaker.lane_terms() else {
             self.set(Word::Flags, 0);
+            self.set(Word::Allowance, breaker.lane_allowance());
             return breaker.lane_refusal().map_or(Opening::None, |it| self.open_to_refuse(it));
         };
         let Terms { generation, next_ticket, successes, flags, .. } = terms;

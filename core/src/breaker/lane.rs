@@ -96,7 +96,7 @@ impl Breaker {
         }
         let unsampled = self.adapts();
         let (last_ticket, next_sample) = if unsampled { self.next_sample()? } else { (OFF, NEVER) };
-        let allowance = settings[Key::Timeout].min(settings[Key::Deadline]);
+        let allowance = self.lane_allowance();
         let histogram = settings[Key::Histogram] == 1;
         let timed = histogram || quick & allowance != NEVER || self.audience.overlaps(DURATIONS);
         let permit = Permit { watched: quick != OFF, unsampled, ..Permit::on_lane(0, 0, None) };
@@ -124,6 +124,13 @@ impl Breaker {
         })
     }
 
+    /// The time that the first attempt of a call with no timeout or command of its own is allowed.
+    #[doc(hidden)]
+    #[inline]
+    pub fn lane_allowance(&self) -> Nanos {
+        self.settings[Key::Timeout].min(self.settings[Key::Deadline])
+    }
+
     /// What a host may answer calls with while the circuit is open, unless something needs to see each.
     /// A call with a command or a timeout of its own must go to the core.
     #[doc(hidden)]
@@ -135,6 +142,8 @@ impl Breaker {
             && self.decides_alone()
             && !self.adapts()
             && !self.audience.overlaps(REFUSALS)
+            // The host has yet to be told to drop an earlier opening's cause.
+            && !(self.cause_kept && self.cause_changed)
             && self.outbox.is_none();
         let Counts { calls, failures, slow } = open.evidence.window;
         let figures = [calls, failures, slow, open.evidence.run, self.in_flight];

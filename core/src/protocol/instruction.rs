@@ -189,3 +189,20 @@ pub struct Ending {
     /// get the error.
     pub log_error: bool,
 }
+
+impl Ending {
+    /// That of a refused permit, and of a call with no fallback that the lane has refused.
+    #[doc(hidden)]
+    #[inline]
+    pub fn refused(allowance: Nanos) -> Self {
+        Self {
+            status: Status::Rejected,
+            error: ErrorSource::Made,
+            attempts: 0,
+            elapsed: 0,
+            allowed: Some(allowance).filter(|allowed| *allowed != crate::time::NEVER),
+            fallback: false,
+            log_error: false,
+        }
+    }
+}

@@ -265,17 +265,8 @@ impl<'a> Task<'a> {
     /// that a host can add the details to the error before its listeners see it.
     #[inline]
     pub fn ending(&self) -> Option<Ending> {
-        let refused = Ending {
-            status: Status::Rejected,
-            error: ErrorSource::Made,
-            attempts: 0,
-            elapsed: 0,
-            allowed: None,
-            fallback: false,
-            log_error: false,
-        };
         let (call, done) = match &self.subject {
-            Subject::Refused(_) => return Some(refused),
+            Subject::Refused(_) => return Some(Ending::refused(crate::time::NEVER)),
             Subject::Call(call, Step::Done(done)) => (call, done),
             _ => return None,
         };
