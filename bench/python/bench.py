@@ -15,6 +15,7 @@ import circuitbreaker
 from libbreaker import Breaker
 
 CALLS, ROUNDS = 20_000, 21
+PEER = f"circuitbreaker {version('circuitbreaker')}"
 NEVER_OPENS = {"failure_rate": "off", "failing_for": "off"}
 
 
@@ -57,14 +58,14 @@ def peer(**options):
     return circuitbreaker.CircuitBreaker(**options)
 
 
-def compare(case, ours, theirs=None, target=None):
-    times = [(ours(), theirs and theirs()) for _ in range(ROUNDS)]
+def compare(case, ours, theirs, target=None, peer_name=PEER):
+    times = [(ours(), theirs()) for _ in range(ROUNDS)]
     return {
         "host": "Python",
         "case": case,
-        "peer": theirs and f"circuitbreaker {version('circuitbreaker')}",
+        "peer": peer_name,
         "ours_ns": statistics.median(ours for ours, _ in times),
-        "peer_ns": theirs and statistics.median(theirs for _, theirs in times),
+        "peer_ns": statistics.median(theirs for _, theirs in times),
         "target": target,
     }
 
@@ -83,11 +84,20 @@ def calls():
             function(0)
     yield compare("rejected call", timer(ours, Exception), timer(theirs, Exception), 1)
 
-    heard = Breaker("b")
-    heard.on("success", work)
-    yield compare("healthy call, listener", timer(heard(work)))
-    yield compare("healthy call, timeout", timer(Breaker("b", timeout=60)(work)))
-    yield compare("healthy call, adaptive preset", timer(Breaker("b", preset="adaptive")(work)))
+    # The peer has none of these settings, so it stays bare.
+    bare, bare_async = timer(peer()(work)), async_timer(peer()(async_work))
+    yield compare("healthy call, timeout", timer(Breaker("b", timeout=60)(work)), bare)
+    yield compare("healthy async call, timeout", async_timer(Breaker("b", timeout=60)(async_work)), bare_async)
+    yield compare("healthy call, timeout and histogram", timer(Breaker("b", timeout=60, histogram=True)(work)), bare)
+    ours = Breaker("b", timeout=60, retries=2, max_concurrent=100, histogram=True)(work)
+    yield compare("healthy call, timeout, retries, bulkhead and histogram", timer(ours), bare, 2)
+    for kind, target in ("success", 1), ("failure", 4):
+        heard = Breaker("b")
+        heard.on(kind, work)
+        yield compare(f"healthy call, {kind} listener", timer(heard(work)), bare, target)
+
+    ours, plain = Breaker("b", preset="adaptive")(work), Breaker("b")(work)
+    yield compare("healthy call, adaptive preset", timer(ours), timer(plain), 0.6, "our defaults")
 
 
 def in_new_process(code):

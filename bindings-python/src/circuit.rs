@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use libbreaker_core::{Permit, Report};
+use libbreaker_core::Report;
 use libbreaker_host::Engine;
 use pyo3::types::PyString;
 use pyo3::{intern, prelude::*};
@@ -33,12 +33,6 @@ pub struct PythonHost {
 }
 
 impl Circuit {
-    /// A permit from the fast lane, if that is open. Only then is the clock read.
-    #[inline]
-    pub fn admit(&self) -> Option<Permit> {
-        self.engine.enter_without_limit(true)
-    }
-
     /// What the user's predicate in `slot` says of `subject`, if there is one.
     pub fn ask<'py>(
         this: &Bound<'py, Self>,

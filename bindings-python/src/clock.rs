@@ -67,12 +67,12 @@ impl Signal {
         time: &Time,
         until: Nanos,
         callback: Py<PyAny>,
-        alarm: &mut Option<Alarm>,
+        alarm: &mut Option<Box<Alarm>>,
     ) -> Option<f64> {
         match time {
             _ if !self.watch(callback) => return Some(0.0),
             _ if until == NEVER => {}
-            Time::Manual(clock) => *alarm = Some(clock.alarm(until, self.into())),
+            Time::Manual(clock) => *alarm = Some(clock.alarm(until, self.into()).into()),
             time => return Some(seconds(until.saturating_sub(time.now()))),
         }
         None

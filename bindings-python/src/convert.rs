@@ -126,3 +126,17 @@ pub fn instance<'py>(class: &Object<'py>, fields: &Bound<'py, PyDict>) -> PyResu
     };
     if status == 0 { Ok(instance) } else { Err(PyErr::fetch(py)) }
 }
+
+/// Sets a field of a frozen dataclass, as its `__init__` does.
+#[inline]
+pub fn set_field<'py>(
+    instance: &Object<'py>,
+    name: &Bound<'py, PyString>,
+    value: impl IntoPyObject<'py>,
+) -> PyResult<()> {
+    let value = value.into_bound_py_any(instance.py())?;
+    // SAFETY: all three are live objects.
+    let status =
+        unsafe { ffi::PyObject_GenericSetAttr(instance.as_ptr(), name.as_ptr(), value.as_ptr()) };
+    if status == 0 { Ok(()) } else { Err(PyErr::fetch(instance.py())) }
+}

@@ -1,17 +1,16 @@
 //! Calls listeners and the monitor.
 
+use libbreaker_core::EventKind;
 use libbreaker_core::protocol::{MonitorMethod, Notice};
 use libbreaker_core::time::Nanos;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyString, PyTuple};
 use pyo3::{intern, prelude::*};
 
 use crate::circuit::Circuit;
 use crate::convert::{self, seconds};
 use crate::errors::or_warn;
-use crate::interpreter::{call, imported};
+use crate::interpreter::{Object, call, imported};
 
-/// Hands an event to the breaker's listeners and then to its registry's. If one is interrupted, the
-/// others still hear.
 pub fn emit(
     circuit: &Bound<'_, Circuit>,
     notice: &Notice<'_>,
@@ -30,17 +29,42 @@ pub fn emit(
         fields.set_item(intern!(py, "error"), error)?;
     }
     let kind = fields.as_any().get_item(intern!(py, "kind"))?;
-    let event = convert::instance(imported!(py, "libbreaker._generated", "Event")?, &fields)?;
+    tell_listeners(circuit, &kind, &convert::instance(event_class(py)?, &fields)?)
+}
 
+/// What [`emit`] does for a success on the lane, with no list of fields and no dict.
+#[inline(never)]
+pub fn emit_success(circuit: &Bound<'_, Circuit>, duration: Nanos) -> PyResult<()> {
+    let py = circuit.py();
+    let kind = intern!(py, EventKind::Success.name());
+    let event = convert::blank(event_class(py)?, &PyTuple::empty(py))?;
+    convert::set_field(&event, intern!(py, "kind"), kind)?;
+    convert::set_field(&event, intern!(py, "duration"), seconds(duration))?;
+    convert::set_field(&event, intern!(py, "breaker"), &**circuit.get().engine.name())?;
+    tell_listeners(circuit, kind, &event)
+}
+
+fn event_class(py: Python<'_>) -> PyResult<&Object<'_>> {
+    imported!(py, "libbreaker._generated", "Event")
+}
+
+/// Hands an event to the breaker's listeners and then to its registry's. If one is interrupted, the
+/// others still hear.
+fn tell_listeners<'py>(
+    circuit: &Bound<'py, Circuit>,
+    kind: &Object<'py>,
+    event: &Object<'py>,
+) -> PyResult<()> {
+    let (py, name) = (circuit.py(), circuit.get().engine.name());
     let mut first_error = Ok(());
     for slot in [intern!(py, "_own_listeners"), intern!(py, "_registry_listeners")] {
         let Ok(by_kind) = circuit.getattr(slot)?.cast_into::<PyDict>() else { continue };
-        let Some(listeners) = by_kind.get_item(&kind)? else { continue };
+        let Some(listeners) = by_kind.get_item(kind)? else { continue };
         // `values` makes a list, so a listener may add and remove others.
         for listener in listeners.cast::<PyDict>()?.values() {
             let culprit = || format!("a listener for '{kind}' on breaker '{name}'");
             first_error =
-                first_error.and(or_warn(py, call(&listener, (&event,)), culprit).map(drop));
+                first_error.and(or_warn(py, call(&listener, (event,)), culprit).map(drop));
         }
     }
     first_error

@@ -5,11 +5,10 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
 
-use crate::call::{Call, DONE, RUN, RUN_LIMITED};
+use crate::call::{Call, DONE, RUN, RUN_LIMITED, refuse};
 use crate::circuit::Circuit;
 use crate::convert;
 use crate::interpreter::{Object, call, call_method, call_with, imported};
-use crate::limit::Limit;
 use crate::plan::{Client, Gives, Plan};
 use crate::target::{is_generator, is_plain};
 
@@ -47,13 +46,17 @@ impl Plan {
         Call::admit(this)
     }
 
+    fn admit_without_limit(this: &Bound<'_, Self>) -> Option<Call> {
+        Call::admit_without_limit(this)
+    }
+
     fn begin(this: &Bound<'_, Self>) -> PyResult<Call> {
         Call::begin(this, false)
     }
 
-    /// As `begin`, for a form that can run several attempts at once.
+    /// For a form that can run several attempts at once. It tries the lane, which may raise a rejection.
     fn begin_hedged(this: &Bound<'_, Self>) -> PyResult<Call> {
-        Call::begin(this, true)
+        Call::admit(this).map_or_else(|| refuse(this).and_then(|()| Call::begin(this, true)), Ok)
     }
 
     /// Its target, which wraps a generator function, has given something else.
@@ -122,11 +125,14 @@ pub fn run<'py>(
     let py = plan.py();
     let mut running = match Call::admit(plan) {
         Some(running) => running,
-        None => Call::begin(plan, false)?,
+        None => {
+            refuse(plan)?;
+            Call::begin(plan, false)?
+        }
     };
     if let step @ (RUN | RUN_LIMITED) = running.step() {
         if step == RUN_LIMITED {
-            Limit::enter(&running.limit(py)?)?;
+            running.enter_limit(py)?;
         }
         let given = call_with(target, args, kwargs);
         if let (Some(hidden), Ok(value)) = (hidden, &given)

@@ -6,6 +6,7 @@ mod call;
 mod call_info;
 mod circuit;
 mod clock;
+mod context;
 mod controls;
 mod convert;
 mod custom;

@@ -3,14 +3,16 @@
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 
 use libbreaker_core::protocol::{Input, Task};
+use libbreaker_core::time::NEVER;
 use libbreaker_core::{self as core, Report};
+use libbreaker_host::Exit;
 use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 use crate::circuit::Circuit;
 use crate::driver::{Objects, drive};
 use crate::interpreter::{Object, while_dropping};
 use crate::probe::{self, Probe};
-use crate::{errors, rejection};
+use crate::{errors, events, rejection};
 
 /// An admitted call, to be settled once. Settling it again does nothing, and dropping it ignores it.
 #[pyclass(frozen, module = "libbreaker")]
@@ -25,7 +27,8 @@ pub struct Permit {
 
 impl Permit {
     pub fn start(circuit: &Bound<'_, Circuit>) -> PyResult<Self> {
-        let (mut permit, mut objects) = (circuit.get().admit(), Objects::default());
+        let mut permit = circuit.get().engine.enter(true).map(|entry| entry.permit);
+        let mut objects = Objects::default();
         if permit.is_none() {
             let task = &mut Task::default();
             probe::join(circuit, task)?;
@@ -42,10 +45,15 @@ impl Permit {
 
     fn settle(&self, py: Python<'_>, report: Report, error: Option<&Object<'_>>) -> PyResult<()> {
         let circuit = self.circuit.bind(py);
-        if self.settled.swap(true, AcqRel)
-            || report == Report::Success && circuit.get().engine.leave_unheard(&self.permit)
-        {
+        if self.settled.swap(true, AcqRel) {
             return Ok(());
+        }
+        if report == Report::Success {
+            match circuit.get().engine.leave(&self.permit, NEVER) {
+                Exit::Counted => return Ok(()),
+                Exit::Heard(took) => return events::emit_success(circuit, took),
+                Exit::Shut => {}
+            }
         }
         let objects = &mut Objects {
             reported: error.map(|error| error.clone().unbind()),

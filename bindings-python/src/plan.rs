@@ -92,6 +92,17 @@ impl Plan {
         self.command.as_deref()
     }
 
+    /// Its own, or else the breaker's as it is now.
+    #[inline]
+    pub fn find_fallback<'py>(&self, py: Python<'py>) -> Option<Object<'py>> {
+        let mut fallback = Some(self.fallback.bind(py).clone());
+        if self.fallback.is(py.Ellipsis()) && self.client.is_none() {
+            // This fails only for a breaker that the garbage collector has begun to take apart.
+            fallback = self.circuit.bind(py).getattr(pyo3::intern!(py, "_fallback")).ok();
+        }
+        fallback.filter(|it| !it.is(py.Ellipsis()))
+    }
+
     /// An HTTP adapter hedges only what it may retry.
     #[inline]
     pub fn may_repeat(&self) -> bool {

@@ -40,7 +40,9 @@ def typescript() -> str:
     items = [
         documented(BOUNDS_DOC, f"export const BOUNDS_MS = {BOUNDS};"),
         documented(WORD.doc, block(f"export const enum {WORD.name}", words)),
-        documented(FLAG.doc, block(f"export const enum {FLAG.name}", [documented(TAG_DOC, f"Tag = {TAG:#x},"), *flags])),
+        documented(
+            FLAG.doc, block(f"export const enum {FLAG.name}", [documented(TAG_DOC, f"Tag = {TAG:#x},"), *flags])
+        ),
     ]
     return f"\n{lines(items, gap=True)}\n"
 

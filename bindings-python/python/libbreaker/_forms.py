@@ -77,7 +77,7 @@ async def run_later(
     plan: Plan, target: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any] | None
 ) -> Any:
     """A call of a function that is known to give coroutines. As with an `async def`, it begins when it is awaited."""
-    call = plan.admit() or plan.begin_hedged()
+    call = plan.begin_hedged()
     call.make_async()
     return await take_over(call, target, args, kwargs)
 
@@ -118,7 +118,7 @@ async def drive_async(
 
 def coroutine(plan: Plan, target: Callable[..., Awaitable[Any]]) -> Callable[..., Coroutine[Any, Any, Any]]:
     async def protected(*args: Any, **kwargs: Any) -> Any:
-        if (call := plan.admit()) is None:
+        if (call := plan.admit_without_limit()) is None:
             return await drive_async(plan.begin_hedged(), target, args, kwargs)
         # The fast lane, where a second coroutine would add a third to the cost, and unpacking an empty dict a tenth.
         try:

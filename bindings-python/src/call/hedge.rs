@@ -17,7 +17,7 @@ pub struct Attempt {
     time: Time,
     running: Running,
     watch: Option<Watch>,
-    alarm: Option<Alarm>,
+    alarm: Option<Box<Alarm>>,
 }
 
 impl Attempt {
@@ -76,7 +76,7 @@ impl Call {
     pub(super) fn select_attempt(&mut self, attempt: &mut Attempt) {
         attempt.alarm = None;
         if let Stage::Driven(driven) = &mut self.stage {
-            (driven.selected, driven.watch) = (Some(attempt.running.into()), attempt.watch.take());
+            (driven.selected, self.watch) = (Some(attempt.running.into()), attempt.watch.take());
         }
     }
 
@@ -86,6 +86,6 @@ impl Call {
             return None;
         };
         let time = self.plan.get().circuit.get().engine.time();
-        Signal::new().watch_until(time, resume_at, callback, &mut driven.alarm)
+        Signal::new().watch_until(time, resume_at, callback, &mut self.alarm)
     }
 }

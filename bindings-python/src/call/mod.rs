@@ -2,6 +2,7 @@
 
 mod ending;
 mod hedge;
+mod lane;
 mod outcome;
 mod pauses;
 
@@ -10,11 +11,12 @@ use std::sync::Arc;
 use libbreaker_core::protocol::{Injection, Input, Instruction, Task};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{self as core, Report};
-use libbreaker_host::{Alarm, Time};
+use libbreaker_host::{Alarm, Entry, Time};
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern, prelude::*};
+use pyo3::{PyTraverseError, PyVisit, prelude::*};
 
 pub use self::hedge::Attempt;
+pub use self::lane::refuse;
 use crate::clock::Signal;
 use crate::driver::{self, Objects};
 use crate::interpreter::{Object, while_dropping};
@@ -41,10 +43,15 @@ pub struct Call {
     value: Option<Py<PyAny>>,
     /// As its plan says, until a sync target gives a coroutine.
     awaits: bool,
+    // These two are the running attempt's, if it has a time limit.
+    limit: Option<Py<Limit>>,
+    watch: Option<Watch>,
+    /// Ends the attempt or the wait, on a manual clock.
+    alarm: Option<Box<Alarm>>,
 }
 
 enum Stage {
-    Lane(core::Permit),
+    Lane(Entry),
     /// It has ended in a success on the lane.
     Succeeded,
     /// Boxed, since moving it about would slow the calls on the lane.
@@ -60,10 +67,9 @@ struct Driven {
     fallback: Option<Py<PyAny>>,
     /// The error that the fallback has answered, if the monitor is to hear of it.
     hidden_error: Option<Py<PyAny>>,
-    limit: Option<Py<Limit>>,
-    watch: Option<Watch>,
+    /// What the lane allowed the first attempt.
+    allowance: Nanos,
     signal: Option<Arc<Signal>>,
-    alarm: Option<Alarm>,
     /// The attempt of a hedged call that the next report is about.
     selected: Option<Box<Running>>,
 }
@@ -79,15 +85,10 @@ struct Running {
 }
 
 impl Driven {
-    /// `lane` is the permit of a call that began on the lane.
+    /// `lane` is the entry of a call that began on the lane.
     #[inline]
-    fn new(py: Python<'_>, plan: &Plan, lane: Option<core::Permit>) -> Box<Self> {
-        let mut fallback = Some(plan.fallback.bind(py).clone());
-        if plan.fallback.is(py.Ellipsis()) && plan.client.is_none() {
-            // This fails only for a breaker that the garbage collector has begun to take apart.
-            fallback = plan.circuit.bind(py).getattr(intern!(py, "_fallback")).ok();
-        }
-        let fallback = fallback.filter(|it| !it.is(py.Ellipsis())).map(Bound::unbind);
+    fn new(py: Python<'_>, plan: &Plan, lane: Option<Entry>) -> Box<Self> {
+        let fallback = plan.find_fallback(py).map(Bound::unbind);
         let core_plan = core::Plan {
             timeout: plan.timeout,
             fallback: fallback.is_some(),
@@ -96,17 +97,15 @@ impl Driven {
         };
         let mut driven = Box::new(Self {
             task: match lane {
-                Some(permit) => Task::on_lane(core_plan, permit, NEVER),
+                Some(Entry { permit, allowance }) => Task::on_lane(core_plan, permit, allowance),
                 None => Task::for_call(core_plan),
             },
             objects: Objects::default(),
             must_raise: false,
             fallback,
             hidden_error: None,
-            limit: None,
-            watch: None,
+            allowance: lane.map_or(NEVER, |entry| entry.allowance),
             signal: None,
-            alarm: None,
             selected: None,
         });
         if let Some(command) = &plan.command {
@@ -118,7 +117,7 @@ impl Driven {
         driven
     }
 
-    /// The attempt that the next report is about. A call from the lane has none before its first input.
+    /// The attempt that the next report is about.
     #[inline(always)]
     fn running(&mut self) -> Option<Running> {
         if let Some(selected) = &self.selected {
@@ -127,14 +126,15 @@ impl Driven {
         let Instruction::Run { attempt, until, allowed, injection, .. } =
             self.task.next_instruction()
         else {
-            return None;
+            // A call from the lane has no instruction before its first input.
+            let permit = self.task.permit().filter(|_| self.task.call().is_none())?;
+            return Some(Running::on_lane(Entry { permit, allowance: self.allowance }));
         };
         Some(Running { number: attempt, until, allowed, permit: self.task.permit(), injection })
     }
 
     #[inline]
     fn drive(&mut self, py: Python<'_>, plan: &Plan, input: Input) -> PyResult<()> {
-        self.alarm = None;
         driver::drive(plan.circuit.bind(py), Some(plan), &mut self.task, &mut self.objects, input)
     }
 
@@ -147,8 +147,7 @@ impl Driven {
             Instruction::Run { .. } => RUN_LIMITED,
             Instruction::Wait { .. } => WAIT,
             Instruction::Done(_) => DONE,
-            // A call from the lane has no instruction before its first input.
-            _ => self.task.permit().map_or(DONE, |_| RUN),
+            _ => self.task.permit().map_or(DONE, |_| lane::step(self.allowance)),
         }
     }
 
@@ -163,15 +162,8 @@ impl Driven {
 impl Call {
     #[inline]
     fn new(plan: &Bound<'_, Plan>, stage: Stage) -> Self {
-        Self { plan: plan.clone().unbind(), stage, value: None, awaits: plan.get().awaits }
-    }
-
-    /// A call on the fast lane, if that is open to it.
-    #[inline]
-    pub fn admit(plan: &Bound<'_, Plan>) -> Option<Self> {
-        let Plan { circuit, timeout: None, command: None, .. } = plan.get() else { return None };
-        let permit = circuit.get().admit()?;
-        Some(Self::new(plan, Stage::Lane(permit)))
+        let (awaits, plan) = (plan.get().awaits, plan.clone().unbind());
+        Self { plan, stage, value: None, awaits, limit: None, watch: None, alarm: None }
     }
 
     /// A call that the core sees from its start. With `hedged`, its form knows the step [`HEDGED`].
@@ -195,8 +187,8 @@ impl Call {
     /// Brings the call off the lane, if it is there. `None` if it has already succeeded there.
     #[inline]
     fn driven(&mut self, py: Python<'_>) -> Option<(&mut Driven, &Plan)> {
-        if let Stage::Lane(permit) = self.stage {
-            self.stage = Stage::Driven(Driven::new(py, self.plan.get(), Some(permit)));
+        if let Stage::Lane(entry) = self.stage {
+            self.stage = Stage::Driven(Driven::new(py, self.plan.get(), Some(entry)));
         }
         let Stage::Driven(driven) = &mut self.stage else { return None };
         Some((driven, self.plan.get()))
@@ -209,9 +201,10 @@ impl Call {
         report: Report,
         error: Option<Object<'_>>,
     ) -> PyResult<()> {
-        let Some((driven, plan)) = self.driven(py) else { return Ok(()) };
-        let exited = driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)));
-        driven.end_watch(matches!(report, Report::Cancelled { .. }));
+        let exited = self.exit_limit(py);
+        let pause = self.end_watch(matches!(report, Report::Cancelled { .. }));
+        let Some((driven, plan)) = self.driven(py) else { return exited };
+        driven.task.set_pause(pause);
         let (attempt, injection) = match (driven.selected.take(), driven.task.next_instruction()) {
             (Some(selected), _) => (selected.number, selected.injection),
             (_, Instruction::Run { attempt, injection, .. }) => (attempt, injection),
@@ -229,11 +222,25 @@ impl Call {
         driven.drive(py, plan, input).and(exited)
     }
 
+    /// What a `with` block on [`Self::limit`] does, for a sync attempt that has a limit.
+    #[inline]
+    pub fn enter_limit(&mut self, py: Python<'_>) -> PyResult<()> {
+        let until = self.until();
+        self.limit = Some(Limit::entered(py, self.time(), until)?.unbind());
+        self.watch_thread();
+        Ok(())
+    }
+
     /// Lets another form go on with the running attempt, and enter its limit anew.
     pub fn leave_limit(&mut self, py: Python<'_>) -> PyResult<()> {
-        let Stage::Driven(driven) = &mut self.stage else { return Ok(()) };
-        driven.watch = None;
-        driven.limit.take().map_or(Ok(()), |limit| Limit::exit(limit.bind(py)))
+        self.watch = None;
+        self.exit_limit(py)
+    }
+
+    #[inline]
+    fn exit_limit(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.alarm = None;
+        self.limit.take().map_or(Ok(()), |limit| Limit::exit(&limit.into_bound(py)))
     }
 
     /// The instruction that the task has stopped at, if there is a task.
@@ -245,8 +252,11 @@ impl Call {
 
     #[inline(always)]
     fn running(&mut self) -> Option<Running> {
-        let Stage::Driven(driven) = &mut self.stage else { return None };
-        driven.running()
+        match &mut self.stage {
+            Stage::Lane(entry) => Some(Running::on_lane(*entry)),
+            Stage::Succeeded => None,
+            Stage::Driven(driven) => driven.running(),
+        }
     }
 
     fn time(&self) -> &Time {
@@ -265,7 +275,7 @@ impl Call {
     /// The permit of the running attempt.
     fn permit(&self) -> Option<core::Permit> {
         match &self.stage {
-            Stage::Lane(permit) => Some(*permit),
+            Stage::Lane(entry) => Some(entry.permit),
             Stage::Succeeded => None,
             Stage::Driven(driven) => match &driven.selected {
                 Some(selected) => selected.permit,
@@ -281,18 +291,16 @@ impl Call {
     #[inline]
     pub fn step(&mut self) -> u8 {
         match &mut self.stage {
-            Stage::Lane(_) => RUN,
+            Stage::Lane(entry) => lane::step(entry.allowance),
             Stage::Succeeded => DONE,
             Stage::Driven(driven) => driven.step(),
         }
     }
 
     /// The running attempt's time limit. It ends with the attempt, even if it is never exited.
-    pub fn limit<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, Limit>> {
+    fn limit<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, Limit>> {
         let limit = Bound::new(py, Limit::new(self.time().clone(), self.until()))?;
-        if let Stage::Driven(driven) = &mut self.stage {
-            driven.limit = Some(limit.clone().unbind());
-        }
+        self.limit = Some(limit.clone().unbind());
         if !self.awaits {
             self.watch_thread();
         }
@@ -336,13 +344,15 @@ impl Call {
     /// If it is over sooner, `callback` is called, once and from any thread.
     #[pyo3(signature = (callback, blocking=false))]
     fn watch(&mut self, callback: Py<PyAny>, blocking: bool) -> Option<f64> {
-        let Stage::Driven(driven) = &mut self.stage else { return Some(0.0) };
-        let (until, delay, signal) = match driven.task.next_instruction() {
+        let (until, delay, signal) = match (self.running(), &mut self.stage) {
             // A signal of its own, since the queue may yet wake the old one.
-            Instruction::Run { until, .. } => (until, false, Signal::new()),
-            Instruction::Wait { until, delay } => {
-                (until, delay, driven.signal.get_or_insert_with(Signal::new).clone())
-            }
+            (Some(Running { until, .. }), _) => (until, false, Signal::new()),
+            (_, Stage::Driven(driven)) => match driven.task.next_instruction() {
+                Instruction::Wait { until, delay } => {
+                    (until, delay, driven.signal.get_or_insert_with(Signal::new).clone())
+                }
+                _ => return Some(0.0),
+            },
             _ => return Some(0.0),
         };
         match self.plan.get().circuit.get().engine.time() {
@@ -352,7 +362,7 @@ impl Call {
                 }
                 Some(0.0)
             }
-            time => signal.watch_until(time, until, callback, &mut driven.alarm),
+            time => signal.watch_until(time, until, callback, &mut self.alarm),
         }
     }
 
@@ -373,6 +383,7 @@ impl Call {
 
     /// Carries on after a wait.
     fn resume(&mut self, py: Python<'_>) -> PyResult<()> {
+        self.alarm = None;
         self.driven(py).map_or(Ok(()), |(driven, plan)| driven.resume(py, plan))?;
         self.inject(py)
     }
@@ -401,9 +412,10 @@ impl Call {
         if let Stage::Lane(_) = self.stage {
             self.resume(py)?;
         }
-        let now = self.time().now();
+        let (now, pause) = (self.time().now(), self.end_watch(false));
+        self.alarm = None;
         if let Stage::Driven(driven) = &mut self.stage {
-            driven.end_watch(false);
+            driven.task.set_pause(pause);
             driven.task.first_item(now);
             // The core must hear of it now, or a long stream would look like a hang.
             driven.drive(py, self.plan.get(), Input::Resume)?;
@@ -433,10 +445,10 @@ impl Call {
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.plan)?;
         visit.call(&self.value)?;
+        self.watch.as_ref().map_or(Ok(()), |watch| watch.traverse(&visit))?;
         let Stage::Driven(driven) = &self.stage else { return Ok(()) };
         visit.call(&driven.fallback)?;
         visit.call(&driven.hidden_error)?;
-        driven.watch.as_ref().map_or(Ok(()), |watch| watch.traverse(&visit))?;
         driven.objects.traverse(&visit)
     }
 }

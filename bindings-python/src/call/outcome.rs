@@ -17,7 +17,7 @@ const CANCELLED: Report = Report::Cancelled { timed_out: false };
 const TIMED_OUT: Report = Report::TimedOut { retry: true, runs_on: false };
 
 impl Call {
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_value(&mut self, value: &Object<'_>) -> PyResult<bool> {
         let plan = self.plan.get();
         let misused = !self.awaits && is_awaitable(value);
@@ -46,17 +46,6 @@ impl Call {
             self.value = Some(value.clone().unbind());
         }
         Ok(!returning)
-    }
-
-    #[inline]
-    fn succeed(&mut self, py: Python<'_>) -> PyResult<()> {
-        match &self.stage {
-            Stage::Lane(permit) if self.plan.get().circuit.get().engine.leave_unheard(permit) => {
-                self.stage = Stage::Succeeded;
-                Ok(())
-            }
-            _ => self.report(py, Report::Success, None),
-        }
     }
 
     /// Lets an HTTP adapter watch the response's body, unless the response came too late to count
