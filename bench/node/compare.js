@@ -20,6 +20,14 @@ const sampling = (minimumRps) =>
     halfOpenAfter: 3_600_000,
     breaker: new cockatiel.SamplingBreaker({ threshold: 0.5, duration: 10_000, minimumRps }),
   });
+const timeout = () => cockatiel.timeout(10_000, cockatiel.TimeoutStrategy.Aggressive);
+
+function listening(kind, method) {
+  const [breaker, peer] = [ours(), sampling()];
+  breaker.on(kind, () => {});
+  peer[method](() => {});
+  return [through(breaker, healthy), through(peer, healthy)];
+}
 
 async function opened(breaker) {
   for (let i = 0; i < 100; i++) await breaker.execute(failing).catch(() => {});
@@ -28,7 +36,7 @@ async function opened(breaker) {
 
 // Each gives our call and the peer's.
 export const CASES = {
-  "healthy call": ["cockatiel", 1.25, () => [through(ours(), healthy), through(sampling(), healthy)]],
+  "healthy call": ["cockatiel", 1.1, () => [through(ours(), healthy), through(sampling(), healthy)]],
   "healthy call, timeout": [
     "opossum",
     3,
@@ -37,27 +45,31 @@ export const CASES = {
       return [through(ours({ timeout: 10_000 }), healthy), () => peer.fire()];
     },
   ],
-  "healthy call, timeout, retries and bulkhead": [
-    "cockatiel",
-    8,
-    () => {
-      const { wrap, retry, handleAll, ExponentialBackoff, bulkhead, timeout, TimeoutStrategy } = cockatiel;
-      const retries = retry(handleAll, { maxAttempts: 2, backoff: new ExponentialBackoff() });
-      const peer = wrap(retries, sampling(), bulkhead(10), timeout(10_000, TimeoutStrategy.Aggressive));
-      return [ours({ timeout: 10_000, retries: 2, maxConcurrent: 10 }), peer].map((breaker) =>
-        through(breaker, healthy),
-      );
-    },
-  ],
-  "healthy call, success listener": [
+  "healthy call, timeout and histogram": [
     "cockatiel",
     null,
+    () => [
+      through(ours({ timeout: 10_000, histogram: true }), healthy),
+      through(cockatiel.wrap(sampling(), timeout()), healthy),
+    ],
+  ],
+  "healthy call, timeout, retries, bulkhead and histogram": [
+    "cockatiel",
+    15,
     () => {
-      const [breaker, peer] = [ours(), sampling()];
-      breaker.on("success", () => {});
-      peer.onSuccess(() => {});
+      const { wrap, retry, handleAll, ExponentialBackoff, bulkhead } = cockatiel;
+      const retries = retry(handleAll, { maxAttempts: 2, backoff: new ExponentialBackoff() });
+      const peer = wrap(retries, sampling(), bulkhead(10), timeout());
+      const breaker = ours({ timeout: 10_000, retries: 2, maxConcurrent: 10, histogram: true });
       return [through(breaker, healthy), through(peer, healthy)];
     },
+  ],
+  "healthy call, success listener": ["cockatiel", 1, () => listening("success", "onSuccess")],
+  "healthy call, failure listener": ["cockatiel", 1, () => listening("failure", "onFailure")],
+  "healthy call, adaptive preset": [
+    "our defaults",
+    0.6,
+    () => [through(ours({ preset: "adaptive" }), healthy), through(ours(), healthy)],
   ],
   "failing call": [
     "cockatiel",
@@ -99,5 +111,6 @@ export async function compare(name) {
     if (!name.startsWith(ending)) throw new Error(`${name} was ${ending}`);
   }
   const [ours_ns, peer_ns] = sides.map(({ times }) => median(times.slice(-ROUNDS)) * 1e6);
-  return { case: name, peer: `${peer} ${manifest.devDependencies[peer]}`, ours_ns, peer_ns, target };
+  const version = manifest.devDependencies[peer];
+  return { case: name, peer: version ? `${peer} ${version}` : peer, ours_ns, peer_ns, target };
 }

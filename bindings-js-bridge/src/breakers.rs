@@ -32,7 +32,7 @@ impl<S: Shell> Bridge<S> {
             let setup = Setup { id, options, custom_state, storage, manual_clock, now, seed };
             let registry = self.registries.get(registry as usize);
             let Created { breaker, released } = self.shell.create(&name, setup, registry)?;
-            S::visit(&breaker, now, false, &mut |breaker, _| self.buffer.set_lane(breaker.lane()));
+            S::visit(&breaker, now, false, &mut |breaker, _| self.buffer.set_lane(breaker));
             self.breakers.insert(Some(breaker));
             self.buffer.set(Slot::Value, id.into());
             self.list_released(released);
@@ -118,9 +118,9 @@ impl<S: Shell> Bridge<S> {
             return;
         };
         S::visit(breaker, nanos(buffer.get(Slot::Now)), false, &mut |breaker, turn| {
-            breaker.absorb(buffer.tally());
+            buffer.hand_in(breaker);
             action(breaker, turn);
-            buffer.set_lane(breaker.lane());
+            buffer.set_lane(breaker);
         });
         buffer.set(Slot::Woken, u8::from(shell.has_woken()).into());
     }

@@ -2,8 +2,9 @@
 
 use core::cell::Cell;
 
+use libbreaker_core::lane::{Durations, LaneWord};
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Lane, Permit, Tally};
+use libbreaker_core::{Breaker, Permit, Tally};
 
 use crate::{Column, RECORD_VALUES, RECORDS_SHOWN, Slot};
 
@@ -41,34 +42,44 @@ impl Buffer {
         self.0[slot as usize].set(value);
     }
 
+    /// Gives the breaker what JavaScript has counted on its lane.
     #[inline]
-    pub(crate) fn tally(self) -> Tally {
-        Tally {
+    pub(crate) fn hand_in(self, breaker: &mut Breaker) {
+        breaker.absorb(Tally {
             generation: self.count(Slot::Generation),
             admitted: self.count(Slot::Admitted),
             succeeded: self.count(Slot::Succeeded),
+        });
+        if self.get(Slot::Durations) >= 0.0 {
+            let mut durations = Durations::default();
+            for (count, cell) in durations.iter_mut().zip(&self.0[Slot::Durations as usize..]) {
+                *count = cell.get() as i64 as u64;
+            }
+            breaker.absorb_durations(&durations);
         }
     }
 
-    /// The permit of a call on the lane, or of one whose body has broken.
+    /// A permit from the lane, or that of a call whose body has broken.
     pub(crate) fn permit(self) -> Permit {
-        let (ticket, began) = (self.count(Slot::Ticket), nanos(self.get(Slot::Began)));
-        if self.get(Slot::Tag) < 0.0 {
-            Permit::on_lane(ticket, self.count(Slot::EarlierSuccesses) as u32, Some(began))
-        } else {
-            Permit::from_parts([ticket, began, self.count(Slot::Tag)])
-        }
+        let tag =
+            u64::from(self.count(Slot::EarlierSuccesses) as u32) << 16 | self.count(Slot::Tag);
+        Permit::from_parts([self.count(Slot::Ticket), nanos(self.get(Slot::Began)), tag])
     }
 
     #[inline]
-    pub(crate) fn set_lane(self, lane: Option<Lane>) {
-        self.set(Slot::LaneUntil, lane.map_or(NONE, |lane| millis(lane.until)));
-        let Some(lane) = lane else { return };
-        self.set(Slot::Generation, float(lane.generation));
-        self.set(Slot::FirstTicket, float(lane.first_ticket));
-        self.set(Slot::NextTicket, float(lane.next_ticket));
-        self.set(Slot::Successes, lane.successes.into());
-        self.set(Slot::Allowance, millis(lane.allowance));
+    pub(crate) fn set_lane(self, breaker: &Breaker) {
+        let set = |word: LaneWord, value| self.0[Slot::Lane as usize + word as usize].set(value);
+        let Some(terms) = breaker.lane_terms() else { return set(LaneWord::Flags, 0.0) };
+        self.set(Slot::Generation, float(terms.generation));
+        set(LaneWord::Tickets, float(terms.next_ticket));
+        set(LaneWord::Successes, terms.successes.into());
+        set(LaneWord::FirstTicket, float(terms.first_ticket));
+        set(LaneWord::Until, millis(terms.until));
+        set(LaneWord::Slots, terms.slots as f64);
+        set(LaneWord::LastTicket, terms.last_ticket as f64);
+        set(LaneWord::Quick, millis(terms.quick));
+        set(LaneWord::Allowance, millis(terms.allowance));
+        set(LaneWord::Flags, float(terms.flags));
     }
 
     /// Writes a record at this place among those shown, if the buffer reaches so far.

@@ -128,6 +128,7 @@ impl<S: Shell> Bridge<S> {
             Subject::LaneCall => {
                 Task::on_lane(plan, buffer.permit(), nanos(buffer.get(Slot::Timeout)))
             }
+            Subject::LanePermit => Task::for_permit(buffer.permit()),
         };
         if buffer.get(Slot::Retries) >= 0.0 {
             self.tasks[index].task.set_retries(buffer.small(Slot::Retries));

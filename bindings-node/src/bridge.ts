@@ -17,7 +17,7 @@ export const DEEPEST_PATH = 5;
 
 /** The positions in the buffer that both sides share. */
 export const enum Slot {
-  /** JavaScript sets this and the next four before each visit: the breaker's number. */
+  /** JavaScript sets this and the next five before each visit: the breaker's number. */
   Breaker,
   /** The time. */
   Now,
@@ -27,8 +27,10 @@ export const enum Slot {
   Admitted,
   /** Successes counted on it. */
   Succeeded,
+  /** Their durations, in a place for each bucket and one for the sum. The first is absent if there are none. */
+  Durations,
   /** This and those up to `tag` are the arguments of `drive`, which napi would be slow to convert. */
-  Task,
+  Task = 20,
   /** A Subject. */
   Subject,
   /** An Input. */
@@ -55,18 +57,14 @@ export const enum Slot {
   Began,
   /** For a call on the lane: its ticket. */
   Ticket,
-  /** For a call on the lane: the successes before it. */
+  /** For a call on the lane: the successes before it, which complete its tag. */
   EarlierSuccesses,
-  /** For a broken body: with `ticket` and `began`, the parts of its permit. Absent if that is the lane's. */
+  /** For a call on the lane or a broken body: with `ticket` and `began`, the parts of its permit. */
   Tag,
-  /** Each visit sets this and the next four to the lane's fields. This one is absent if it is shut. */
-  LaneUntil,
-  FirstTicket,
-  NextTicket,
-  Successes,
-  Allowance,
+  /** Each visit sets a place for each LaneWord, with times in milliseconds. `flags` is 0 if the lane is shut. */
+  Lane,
   /** Whether `list_woken` has tasks to give. */
-  Woken,
+  Woken = 47,
   /** What a function that can refuse its input has made. */
   Value,
   /** How many breakers `create` or `touch` has listed, which their registry has let go of. */
@@ -115,6 +113,8 @@ export const enum Subject {
   Call,
   /** A call that was admitted on the lane. */
   LaneCall,
+  /** A permit that was given on the lane. */
+  LanePermit,
 }
 
 /** What a caller asks of a call, as bits. */

@@ -8,6 +8,8 @@ import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
 import { atOnce, isFunction, isThenable, matches } from "./hooks.js";
+import { type Admission, permitOf } from "./lane.js";
+import { type InContext, noteContext } from "./listeners.js";
 import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
 import { longestPause } from "./pauses.js";
@@ -39,7 +41,7 @@ const enum Holding {
  * One call: it tells its task what the target did, and holds what the caller will get.
  * `run.ts` runs the target and waits, as `next` and `until` say.
  */
-export class Call implements Caller, Cancellable, Interruptible, Nestable {
+export class Call implements Admission, Caller, Cancellable, Interruptible, Nestable {
   /** It is `Idle` while a stream is giving its items. */
   next: InstructionKind.Run | InstructionKind.Wait | InstructionKind.Done | InstructionKind.Idle = InstructionKind.Run;
   until = Infinity;
@@ -58,16 +60,17 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
 
   context: Attempt | undefined = undefined;
   outer = enclosing();
+  inContext: InContext | undefined = undefined;
+  // Its admission on the lane, or else the parts of the latest attempt's permit.
+  began = 0;
+  ticket = 0;
+  successes = 0;
+  tag = 0;
 
   private attempts = 0;
   private holding = Holding.Nothing;
   private value: unknown = undefined;
   protected error: unknown = undefined;
-  // As of its admission on the lane. With a `tag`, the first two and it are the parts of the latest attempt's permit.
-  private began = 0;
-  private ticket = 0;
-  private successes = 0;
-  private tag = NONE;
 
   constructor(
     readonly handle: Handle,
@@ -97,16 +100,13 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     }
     const now = handle.timeline.now();
     if (options.signal) watch(options.signal, this);
-    if (handle.until < 0 || options.timeout >= 0 || options.command !== undefined) {
+    this.inContext = noteContext?.();
+    if (options.timeout < 0 && options.command === undefined && handle.admit(this, now)) {
+      this.attempts = 1;
+    } else {
       this.task = new Task(handle, Subject.Call, this);
       this.drive(Input.Begin, false, NONE, now);
-      return;
     }
-    this.began = now;
-    this.until = now + handle.allowance;
-    this.ticket = handle.nextTicket + handle.admitted++;
-    this.successes = handle.successes + handle.succeeded;
-    this.attempts = 1;
   }
 
   /** Runs the target, which may throw. */
@@ -149,15 +149,15 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     const now = handle.timeline.now();
     const late = now >= this.until;
     if (!late) this.awaitedSince = 0;
-    if (this.task || now >= handle.until || late || this.ticket < handle.firstTicket) {
+    const duration = this.task ? NONE : handle.count(this, now);
+    if (duration < 0) {
       this.drive(Input.Succeeded, false, NONE, now);
     } else {
       this.next = InstructionKind.Done;
-      // The core must not take a breaker for busier than it is, or a registry would never let go of it.
-      if (++handle.succeeded > handle.admitted) handle.update();
       this.finish();
+      handle.counted(duration, this.inContext);
     }
-    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, this.permit()), attempts);
+    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, permitOf(this)), attempts);
   }
 
   threw(error: unknown): void {
@@ -259,12 +259,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
       (alone ? 0 : Plan.Hedged);
     numbers[Slot.Retries] = options.retries;
     numbers[Slot.Timeout] = this.attempts ? this.until - this.began : options.timeout;
-    if (this.attempts) numbers.set(this.permit(), Slot.Began);
-  }
-
-  /** The slots from `Began` to `Tag`. */
-  private permit(): number[] {
-    return [this.began, this.ticket, this.successes, this.tag];
+    if (this.attempts) numbers.set(permitOf(this), Slot.Began);
   }
 
   admitted(numbers: Float64Array, at: number): void {
@@ -272,6 +267,7 @@ export class Call implements Caller, Cancellable, Interruptible, Nestable {
     if (!this.options.rules) return;
     this.ticket = numbers[at] as number;
     this.began = numbers[at + 1] as number;
+    this.successes = 0;
     this.tag = numbers[at + 2] as number;
   }
 

@@ -3,9 +3,12 @@ import { Slot } from "./bridge.js";
 import { timelineOf } from "./clock.js";
 import { NONE } from "./core.js";
 import { about, ConfigError } from "./errors.js";
+import type { BreakerEvent } from "./events.js";
 import { check, give } from "./given.js";
 import { checkMethods, type Hooks, NO_HOOKS, readOptions } from "./hooks.js";
-import type { Listeners } from "./listeners.js";
+import { Lane } from "./lane.js";
+import { LaneFlag } from "./lane-layout.js";
+import type { InContext, Listeners } from "./listeners.js";
 import { finalizer, type Weak } from "./memory.js";
 import { read } from "./numbers.js";
 import { Room, reserveStack } from "./overflow.js";
@@ -54,7 +57,7 @@ const dropped = finalizer<number>((id) => {
  * A visit is `enter`, one call into the core, and `leave`. The lane's counts must be zeroed straight after that call,
  * with no other between, or a stack overflow could have them handed in twice.
  */
-export class Handle {
+export class Handle extends Lane {
   readonly id: number;
   readonly timeline: Timeline;
   readonly backing: Backing | undefined;
@@ -67,22 +70,13 @@ export class Handle {
   /** Its registry has forgotten it, but it is still in that registry's fleet. */
   declare clearedInFleet?: boolean;
 
-  // The lane, as of the last visit, and what has been counted on it since. It is shut while `until` is negative.
-  until = NONE;
-  allowance = Infinity;
-  generation = 0;
-  firstTicket = 0;
-  nextTicket = 0;
-  successes = 0;
-  admitted = 0;
-  succeeded = 0;
-
   /** Leaves the breakers that `parent` has released to be read. */
   constructor(
     readonly name: string,
     options: unknown,
     public parent?: Parent,
   ) {
+    super();
     if (typeof name !== "string") throw new ConfigError("a name must be a string");
     try {
       const [hooks, fixed, settings] = readOptions(options, NO_HOOKS);
@@ -102,29 +96,35 @@ export class Handle {
     this.leave();
   }
 
-  /** Shuts the lane, so that a visit which is interrupted cannot leave one that is out of date. */
   enter(now: number): Float64Array {
     const numbers = buffer();
-    this.until = NONE;
+    this.writeTally(numbers);
     numbers[Slot.Breaker] = this.id;
     numbers[Slot.Now] = now;
-    numbers[Slot.Generation] = this.generation;
-    numbers[Slot.Admitted] = this.admitted;
-    numbers[Slot.Succeeded] = this.succeeded;
     return numbers;
   }
 
   leave(): void {
     const numbers = buffer();
     checkWoken(numbers);
-    const until = numbers[Slot.LaneUntil] as number;
-    if (until < 0) return;
-    this.generation = read(Slot.Generation, numbers);
-    this.firstTicket = read(Slot.FirstTicket, numbers);
-    this.nextTicket = read(Slot.NextTicket, numbers);
-    this.successes = read(Slot.Successes, numbers);
-    this.allowance = read(Slot.Allowance, numbers);
-    this.until = until;
+    this.readTerms(numbers);
+  }
+
+  /** Follows a success that the lane has counted. */
+  counted(duration: number, inContext?: InContext): void {
+    const heard = this.flags & LaneFlag.Heard;
+    // The core must not take a breaker for busier than it is, or a registry would never let go of it.
+    if (this.succeeded > this.admitted) this.update();
+    if (heard) this.tell({ kind: "success", duration, breaker: this.name }, inContext);
+  }
+
+  tell(event: BreakerEvent, inContext?: InContext): void {
+    if (inContext) {
+      inContext(this.tell.bind(this, event, undefined));
+    } else {
+      this.listeners?.tell(event);
+      this.parent?.listeners.tell(event);
+    }
   }
 
   /** A visit that brings the lane up to date, and tells the core who listens. It runs no user code. */
@@ -132,6 +132,7 @@ export class Handle {
     this.enter(this.timeline.now());
     core.update((this.listeners?.heard ?? 0) | (this.parent?.listeners.heard ?? 0), !!this.hooks.monitor);
     this.admitted = this.succeeded = 0;
+    this.durations = undefined;
     this.leave();
   }
 

@@ -1,6 +1,8 @@
-import { Input } from "./bridge.js";
+import { Input, Slot, Subject } from "./bridge.js";
+import { NONE } from "./core.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
+import { type Admission, permitOf } from "./lane.js";
 import { finalizer } from "./memory.js";
 import { guard } from "./overflow.js";
 import type { Duration } from "./settings.js";
@@ -19,21 +21,34 @@ const dropped = finalizer<Task>((task) => task.drive(Input.Ignored));
 
 /** @internal */
 export function start(handle: Handle): Permit {
-  const task = new Task(handle);
-  const granted = guard(task, () => ask(handle, task));
+  const admission = { began: 0, until: 0, ticket: 0, successes: 0, tag: 0 };
+  const describeTo = (numbers: Float64Array): void => numbers.set(permitOf(admission), Slot.Began);
+  const task = new Task(handle, Subject.Nothing, { describeTo });
+  const granted = guard(task, () => ask(handle, task, admission));
   if (!granted) throw task.made;
   return granted;
 }
 
 /** A permit's methods are closures, so that they can be passed to `then`. It lives as long as any of them does. */
-function ask(handle: Handle, task: Task): Permit | undefined {
-  if (task.drive(Input.Start).finished) return undefined;
+function ask(handle: Handle, task: Task, admission: Admission): Permit | undefined {
+  const { timeline } = handle;
+  if (handle.admit(admission, timeline.now())) task.subject = Subject.LanePermit;
+  else if (task.drive(Input.Start).finished) return undefined;
+  // A permit has no time limit.
+  admission.until = Infinity;
   const life = {};
   dropped?.register(life, task, life);
   const settle = (input: Input, error?: unknown, asked?: number): void => {
     if (task.busy || task.finished) return;
-    task.reported = error;
-    task.drive(input, false, asked);
+    const onLane = input === Input.Succeeded && task.subject === Subject.LanePermit;
+    const duration = onLane ? handle.count(admission, timeline.now()) : NONE;
+    if (duration < 0) {
+      task.reported = error;
+      task.drive(input, false, asked);
+    } else {
+      task.finished = true;
+      handle.counted(duration);
+    }
     dropped?.unregister(life);
   };
   return {

@@ -8,7 +8,7 @@ import type { BreakerEvent } from "./events.js";
 import { callMonitor, callState } from "./extensions.js";
 import type { Backing, Handle } from "./handle.js";
 import { matches } from "./hooks.js";
-import { type InContext, noteContext } from "./listeners.js";
+import type { InContext } from "./listeners.js";
 import { read, small } from "./numbers.js";
 import { guard, type Interruptible, Room, recover, reserveStack } from "./overflow.js";
 import { endProbe, endStaleProbes, type Probe, probeAround, startProbe } from "./probes.js";
@@ -37,7 +37,9 @@ import { REASONS, type Reason, STATUSES, type Status } from "./words.js";
 /** What only a whole call can do for its task. */
 export interface Caller {
   readonly command: string | undefined;
-  /** Fills the slots of a new call, or of its broken body. */
+  /** That in which it began, if calls are traced. */
+  readonly inContext: InContext | undefined;
+  /** Fills the slots of a new call, of its broken body or of a permit from the lane. */
   describeTo(numbers: Float64Array): void;
   /** Takes the parts of an attempt's permit, which begin at this place. */
   admitted(numbers: Float64Array, at: number): void;
@@ -90,16 +92,12 @@ export class Task implements Interruptible {
   private holdsState = false;
   /** That of the next record in its list. */
   private position = 0;
-  /** That in which its call began, if calls are traced. */
-  private readonly inContext: InContext | undefined;
 
   constructor(
     private readonly handle: Handle,
-    private subject = Subject.Nothing,
+    public subject = Subject.Nothing,
     private readonly caller?: Partial<Caller>,
-  ) {
-    this.inContext = subject === Subject.Call ? noteContext?.() : undefined;
-  }
+  ) {}
 
   /** Gives the task an input, and does its instructions until it needs one from outside or has finished. */
   drive(input: Input, flag?: boolean, amount?: number, now?: number): this {
@@ -150,6 +148,7 @@ export class Task implements Interruptible {
     core.drive();
     // No call may come between that one and these, so that a stack overflow cannot part them.
     handle.admitted = handle.succeeded = this.position = shownFrom = 0;
+    handle.durations = undefined;
     shownTask = this.number;
     this.subject = Subject.Same;
     handle.leave();
@@ -206,7 +205,7 @@ export class Task implements Interruptible {
       if (kind === InstructionKind.Event) {
         const event = this.makeEvent(detail, at, error);
         this.position++;
-        this.tell(event);
+        handle.tell(event, caller?.inContext);
         continue;
       }
       if (kind === InstructionKind.MakeRejection) {
@@ -234,16 +233,6 @@ export class Task implements Interruptible {
         caller?.holdSlot?.(read(values + HoldSlotValue.Until, numbers));
       }
     }
-  }
-
-  private tell(event: BreakerEvent): void {
-    const { handle, inContext } = this;
-    const tellAll = (): void => {
-      handle.listeners?.tell(event);
-      handle.parent?.listeners.tell(event);
-    };
-    if (inContext) inContext(tellAll);
-    else tellAll();
   }
 
   /** Where the next record is in the buffer. If user code has driven another task, it is first fetched again. */

@@ -60,6 +60,7 @@ const asynchronous = (storage) => new Proxy(storage, { get: (_, name) => async (
 /** Each gives a breaker's options. */
 export const SETUPS = {
   "the lane": () => ({}),
+  "the lane with limits and a histogram": () => ({ ...LIMITS, timeout: "1min", histogram: true }),
   "a bulkhead, a timeout and retries": () => ({ ...LIMITS, timeout: "1min", retries: 1, retryDelay: 0 }),
   "a hedge that is never due": () => ({ ...LIMITS, timeout: "1min", hedgeAfter: "1s" }),
   "a monitor and a fallback": () => ({ ...LIMITS, monitor: { logFailure() {}, logError() {} }, fallback: 0 }),
@@ -83,7 +84,7 @@ export const USES = {
       if (error.reason) return;
       throw error;
     }
-    permits[permits.length - 1].failure();
+    permits[permits.length - 1][permits.length % 2 ? "failure" : "success"]();
   },
   "a trip and a reading": ({ breaker }) => [breaker.trip(), breaker.snapshot(), breaker.summary(), breaker.reset()],
   "new breakers and options": ({ lib, breaker }) => [
@@ -103,7 +104,8 @@ export async function survive(lib, setup, use) {
   const breaker = new lib.Breaker("deep", { clock: new lib.ManualClock(), consecutiveFailures: 1, ...options });
   const [changes, permits, promises] = [[], [], []];
   for (const kind of ["opened", "closed"]) breaker.on(kind, () => changes.push(kind));
-  if (setup !== "the lane") for (const kind of ["started", "failure", "rejected"]) breaker.on(kind, () => {});
+  const heardKinds = setup.startsWith("the lane") ? [] : ["started", "failure", "rejected"];
+  for (const kind of options.histogram ? ["success"] : heardKinds) breaker.on(kind, () => {});
 
   let overflows = 0;
   const keep = (call) => {

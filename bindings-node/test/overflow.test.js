@@ -25,6 +25,16 @@ test("calls nested until the stack ends give back every slot", () => {
   }
 });
 
+test("an overflow has no duration handed in twice", () => {
+  const registry = new lib.Registry({ defaults: { histogram: true } }, { clock: new lib.ManualClock() });
+  const breaker = registry.get("deep");
+  for (let height = 200; height > 0; height--) {
+    breaker.executeSync(() => 1);
+    nearTheEnd(() => breaker.state, height % 8, { [height]: true });
+  }
+  assert.match(registry.prometheus(), /duration_seconds_count\S* 200$/m);
+});
+
 test("a waiter gets the slot of a settling that overflowed, though no other call comes", async () => {
   let interrupted = 0;
   for (const height of HEIGHTS) {

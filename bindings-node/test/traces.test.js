@@ -54,6 +54,14 @@ test("each event has its name and attributes, and no error's message", async () 
   ]);
 });
 
+test("a call on the fast lane keeps its span when a signal ends it from another", async () => {
+  const { breaker } = traced();
+  const caller = new AbortController();
+  const span = inSpan(() => breaker.execute(hang, { signal: caller.signal }));
+  assert.deepEqual(await inSpan(() => caller.abort(new DOMException("too slow", "TimeoutError"))), []);
+  assert.deepEqual(names(await span), ["timeout"]);
+});
+
 for (const mode of ["enforce", "dry_run"]) {
   test(`a rejection in ${mode} says whether it was real`, async () => {
     const { breaker } = traced({ mode });

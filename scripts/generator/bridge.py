@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .lane import BOUNDS, WORD
 from .schema import Enum, load, read_enums
 from .text import File, bracketed, camel, lines, pascal, rust_doc
 from .typescript import block, documented
@@ -11,6 +12,8 @@ from .typescript import block, documented
 SCHEMA = load("javascript")
 ENUMS = read_enums(SCHEMA)
 TYPES = {"u32": "number", "i32": "number", "f64": "number", "bool": "boolean", "String": "string", "": "void"}
+# The members that take several positions.
+LENGTHS = {("Slot", "lane"): len(WORD.members), ("Slot", "durations"): len(BOUNDS) + 2}
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,12 @@ def files() -> Iterator[File]:
 def variants(enum: Enum) -> Iterator[tuple[str, str]]:
     """Each member's doc, and its declaration, which is the same in both languages."""
     bits = SCHEMA["words"][enum.name].get("bits")
-    for index, (member, doc) in enumerate(enum.members.items()):
-        yield doc, f"{pascal(member)} = {1 << index}," if bits else f"{pascal(member)},"
+    position, length = 0, 1
+    for member, doc in enum.members.items():
+        number = f" = {1 << position}" if bits else f" = {position}" if length > 1 else ""
+        yield doc, f"{pascal(member)}{number},"
+        length = LENGTHS.get((enum.name, member), 1)
+        position += length
 
 
 def rust_enum(enum: Enum) -> str:
