@@ -53,7 +53,7 @@ fn median(mut times: Vec<f64>) -> f64 {
 
 /// Each closure makes one call, and says whether it ended as the case means it to.
 fn versus(
-    (case, threads, peer, target): (&str, usize, &str, f64),
+    (case, threads, peer, target): (&str, usize, &str, Option<f64>),
     ours: impl Fn() -> bool + Sync,
     theirs: impl Fn() -> bool + Sync,
 ) -> Value {
@@ -67,12 +67,29 @@ fn alone(case: &str, call: impl Fn() -> bool + Sync) -> Value {
     json!({"host": "Rust", "case": case, "peer": null, "ours_ns": ours, "peer_ns": null, "target": null})
 }
 
-fn healthy() -> [Value; 3] {
+fn healthy() -> [Value; 5] {
     let (ours, theirs) = (breaker(Options::new()), failsafe::Config::new().build());
     let default = versus(
-        ("healthy call", 1, FAILSAFE, 3.0),
+        ("healthy call", 1, FAILSAFE, Some(3.0)),
         || ours.execute(|_| up()).is_ok(),
         || theirs.call(up).is_ok(),
+    );
+    let timed = breaker(Options::new().timeout(HOUR).histogram(true));
+    let timed = versus(
+        (
+            "healthy call, timeout and histogram, against the peer's breaker alone",
+            1,
+            FAILSAFE,
+            None,
+        ),
+        || timed.execute(|_| up()).is_ok(),
+        || theirs.call(up).is_ok(),
+    );
+    let adaptive = breaker(Options::new().preset("adaptive"));
+    let adaptive = versus(
+        ("healthy call, adaptive preset", 1, "our defaults", Some(0.6)),
+        || adaptive.execute(|_| up()).is_ok(),
+        || ours.execute(|_| up()).is_ok(),
     );
     let (ours, theirs) =
         (breaker(Options::new().window_calls(100)), Recloser::custom().closed_len(100).build());
@@ -80,8 +97,10 @@ fn healthy() -> [Value; 3] {
         |case| versus(case, || ours.execute(|_| up()).is_ok(), || theirs.call(up).is_ok());
     [
         default,
-        counted(("healthy call, window of calls", 1, RECLOSER, 0.8)),
-        counted(("healthy call, window of calls, two threads", 2, RECLOSER, 2.5)),
+        timed,
+        adaptive,
+        counted(("healthy call, window of calls", 1, RECLOSER, Some(0.8))),
+        counted(("healthy call, window of calls, two threads", 2, RECLOSER, Some(2.5))),
     ]
 }
 
@@ -99,7 +118,7 @@ fn failing() -> Value {
         .failure_policy(failure_policy::FailurePolicy::or_else(rate, run))
         .build();
     versus(
-        ("failing call", 1, FAILSAFE, 1.0),
+        ("failing call", 1, FAILSAFE, Some(0.8)),
         || matches!(ours.execute(|_| down()), Err(libbreaker::Error::Failed(_))),
         || matches!(theirs.call(down), Err(failsafe::Error::Inner(_))),
     )
@@ -112,17 +131,16 @@ fn rejected() -> Value {
         .build();
     assert!(ours.execute(|_| down()).is_err() && theirs.call(down).is_err());
     versus(
-        ("rejected call", 1, FAILSAFE, 1.0),
+        ("rejected call", 1, FAILSAFE, Some(1.0)),
         || ours.execute(|_| up()).is_err(),
         || theirs.call(up).is_err(),
     )
 }
 
-fn features() -> [Value; 4] {
+fn features() -> [Value; 3] {
     let (plain, heard) = (breaker(Options::new()), breaker(Options::new()));
     heard.on(EventKind::Success, |event| _ = black_box(event));
     let limited = breaker(Options::new().timeout(HOUR).retries(2).max_concurrent(10));
-    let adaptive = breaker(Options::new().preset("adaptive"));
     [
         alone("async call", || {
             let call = pin!(plain.execute_async(async |_| up()));
@@ -130,7 +148,6 @@ fn features() -> [Value; 4] {
         }),
         alone("call with a success listener", || heard.execute(|_| up()).is_ok()),
         alone("call with timeout, retries and bulkhead", || limited.execute(|_| up()).is_ok()),
-        alone("call with the adaptive preset", || adaptive.execute(|_| up()).is_ok()),
     ]
 }
 

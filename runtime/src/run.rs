@@ -104,7 +104,9 @@ impl<T, E: Debug> Call<'_, T, E> {
         if let Some(lane) = self.enter_lane(true) {
             adapter.note(Some(lane.entry().permit), lane.until());
             let result;
-            (result, pause) = {
+            (result, pause) = if lane.until() == NEVER {
+                (Some(target(Attempt::default()).await), 0)
+            } else {
                 let mut future = pin!(lane.start(&mut target));
                 within(time, lane.until(), |context| future.as_mut().poll(context)).await
             };
