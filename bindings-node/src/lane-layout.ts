@@ -47,4 +47,6 @@ export const enum LaneFlag {
   Histogram = 0x200000,
   /** The host gives listeners a `success` event with the duration. */
   Heard = 0x400000,
+  /** A failure has no retry and nobody hears of it, so the core can take it with no task. */
+  PlainFailures = 0x800000,
 }

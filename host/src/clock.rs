@@ -3,10 +3,15 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use libbreaker_core::time::{Clock, NEVER, Nanos};
+use libbreaker_core::time::{Clock, MILLISECOND, NEVER, Nanos, SECOND};
 
 use crate::ManualClock;
 use crate::lane::LaneClock;
+
+/// The coarse clock costs a third as much to read, and lags by a kernel tick: 10 ms at most.
+const COARSE_LAG: Nanos = 20 * MILLISECOND;
+/// That lag makes a wait of this length longer by a hundredth at most.
+const LONG_WAIT: Nanos = SECOND;
 
 /// A breaker's clock.
 #[derive(Clone, Default)]
@@ -31,6 +36,12 @@ impl Time {
         }
     }
 
+    /// The time on the system's coarse clock, if there is one.
+    #[inline]
+    fn coarse(&self) -> Option<Nanos> {
+        matches!(self, Self::System).then(system::coarse)?
+    }
+
     /// Milliseconds since the Unix epoch.
     pub fn unix_ms(&self) -> u64 {
         match self {
@@ -52,8 +63,13 @@ impl LaneClock for Time {
     #[inline]
     fn is_before(&self, time: Nanos) -> bool {
         time == NEVER
-            || matches!(self, Self::System) && system::is_well_before(time)
+            || self.coarse().is_some_and(|coarse| coarse + COARSE_LAG < time)
             || self.now() < time
+    }
+
+    #[inline]
+    fn now_for_wait(&self, end: Nanos) -> Nanos {
+        self.coarse().filter(|coarse| coarse + LONG_WAIT < end).unwrap_or_else(|| self.now())
     }
 }
 
@@ -75,10 +91,7 @@ pub fn system_now() -> Nanos {
 
 #[cfg(target_os = "linux")]
 mod system {
-    use libbreaker_core::time::{MILLISECOND, Nanos, SECOND};
-
-    /// The coarse clock costs a third as much to read, and lags by a kernel tick: 10 ms at most.
-    const COARSE_LAG: Nanos = 20 * MILLISECOND;
+    use libbreaker_core::time::{Nanos, SECOND};
 
     #[inline]
     fn read(clock: libc::clockid_t) -> Nanos {
@@ -97,8 +110,8 @@ mod system {
     }
 
     #[inline]
-    pub fn is_well_before(time: Nanos) -> bool {
-        read(libc::CLOCK_MONOTONIC_COARSE) + COARSE_LAG < time
+    pub fn coarse() -> Option<Nanos> {
+        Some(read(libc::CLOCK_MONOTONIC_COARSE))
     }
 }
 
@@ -114,7 +127,7 @@ mod system {
         START.elapsed().as_nanos() as Nanos
     }
 
-    pub fn is_well_before(_: Nanos) -> bool {
-        false
+    pub fn coarse() -> Option<Nanos> {
+        None
     }
 }

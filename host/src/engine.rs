@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::task::Waker;
 
-use libbreaker_core::lane::{HEARD, LaneWord, TIME_LIMIT, WORDS};
+use libbreaker_core::lane::{HEARD, LaneWord, PLAIN_FAILURES, TIME_LIMIT, WORDS};
 use libbreaker_core::options::Layer;
 use libbreaker_core::protocol::{Audience, Input, Task};
 use libbreaker_core::registry::Config;
@@ -181,6 +181,12 @@ impl<H: Host> Engine<H> {
     #[inline(always)]
     pub fn leave_unheard(&self, permit: &Permit) -> bool {
         self.is_own() && self.lane.leave(HEARD, permit, NEVER, &self.time) == Exit::Counted
+    }
+
+    /// Whether [`Breaker::fail_on_lane`] is worth a visit.
+    #[inline(always)]
+    pub fn has_plain_failures(&self) -> bool {
+        self.lane.flags() & PLAIN_FAILURES != 0
     }
 
     /// Refuses a call on the fast lane, if the circuit is open and nobody need hear of it. One with a

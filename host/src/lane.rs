@@ -27,6 +27,11 @@ pub(crate) trait LaneClock {
 
     /// Whether `time` is still to come, found out as cheaply as possible.
     fn is_before(&self, time: Nanos) -> bool;
+
+    /// The time, for a wait until `end`. While that wait is long, it may be a little behind.
+    fn now_for_wait(&self, _end: Nanos) -> Nanos {
+        self.now()
+    }
 }
 
 /// A call that the lane has admitted.
@@ -108,10 +113,15 @@ impl FastLane {
         self.word(word).store(value, Release);
     }
 
+    #[inline(always)]
+    pub fn flags(&self) -> u64 {
+        self.get(Word::Flags)
+    }
+
     /// Admits a call, unless the lane has one of the flags in `unless`.
     #[inline(always)]
     pub fn enter(&self, unless: u64, timed: bool, clock: &impl LaneClock) -> Option<Entry> {
-        let flags = self.get(Word::Flags);
+        let flags = self.flags();
         if flags & (OPEN | unless) != OPEN {
             return None;
         }
@@ -154,7 +164,7 @@ impl FastLane {
         clock: &impl LaneClock,
     ) -> Exit {
         let [ticket, started, tag] = permit.to_parts();
-        let (word, flags) = (self.get(Word::Successes), self.get(Word::Flags));
+        let (word, flags) = (self.get(Word::Successes), self.flags());
         if word & CLOSED != 0
             || flags & (unless | TAG) != tag & TAG
             || ticket < self.get(Word::FirstTicket)
@@ -213,23 +223,21 @@ impl FastLane {
     #[inline(always)]
     pub fn refuse(&self, falls_back: bool, clock: &impl LaneClock) -> Option<Rejection> {
         let Refusals { counts, refusal } = &**self.refusals.get()?;
-        if counts.load(Relaxed) & CLOSED != 0 {
-            return None;
-        }
-        let now = clock.now();
-        let mut word = counts.load(Acquire);
-        while word & CLOSED == 0 && word & MOST_REFUSALS != MOST_REFUSALS {
-            let rejection = Refusal(refusal.each_ref().map(|it| it.load(Acquire))).at(now)?;
+        loop {
+            let word = counts.load(Acquire);
+            if word & CLOSED != 0 || word & MOST_REFUSALS == MOST_REFUSALS {
+                return None;
+            }
+            let refusal = Refusal(refusal.each_ref().map(|it| it.load(Acquire)));
+            let wait = refusal.wait(clock.now_for_wait(refusal.until()))?;
             let counted = word + 1 + (u64::from(falls_back) << COUNT_BITS);
-            match counts.compare_exchange_weak(word, counted, AcqRel, Acquire) {
-                Ok(_) => return Some(rejection),
-                Err(changed) => word = changed,
+            if counts.compare_exchange_weak(word, counted, AcqRel, Relaxed).is_ok() {
+                return Some(refusal.rejection(wait));
             }
         }
-        None
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, breaker: &Breaker) -> Opening {
         let Some(terms) = breaker.lane_terms() else {
             self.set(Word::Flags, 0);

@@ -61,7 +61,13 @@ pub(crate) struct Ending<T, E> {
 }
 
 impl<T, E> Ending<T, E> {
-    #[inline]
+    /// That of a call whose form gives no details, and whose monitor hears of no error.
+    #[inline(always)]
+    pub fn without_details(given: Given<T, E>, status: Status, fallback: bool) -> Self {
+        Self { given, status, fallback, log_error: false, attempts: 0, elapsed: 0, allowed: None }
+    }
+
+    #[inline(always)]
     pub fn into_result(self) -> Result<T, Error<E>> {
         match self.given {
             Ok(value) | Err(Error::FailedResult(value)) => Ok(value),

@@ -9,6 +9,7 @@ use libbreaker_core::time::Nanos;
 use libbreaker_core::{Rejection, injected_message, timeout_message};
 
 use crate::Reason;
+use crate::name::Name;
 use crate::nested::{self, Counted};
 
 const FAILED_RESULT: &str = "the target returned a value that counts as a failure";
@@ -132,16 +133,16 @@ pub struct Rejected {
 /// everyone who returns an error of 128 bytes.
 #[derive(Clone, PartialEq, Eq)]
 enum Refuser {
-    Circuit(Arc<str>),
+    Circuit(Name),
     CustomState(Box<(Arc<str>, String)>),
 }
 
 impl Rejected {
     /// `summary` is a custom state's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(breaker: &Arc<str>, rejection: Rejection, summary: Option<String>) -> Self {
         let refuser = match summary {
-            None => Refuser::Circuit(breaker.clone()),
+            None => Refuser::Circuit(Name::of(breaker)),
             Some(summary) => Refuser::CustomState(Box::new((breaker.clone(), summary))),
         };
         Self { refuser, rejection, counted: Counted::new() }

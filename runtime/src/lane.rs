@@ -1,14 +1,14 @@
 //! A call's use of the fast lane.
 
 use std::fmt::Debug;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 
-use libbreaker_core::protocol::Notice;
+use libbreaker_core::protocol::{Input, Notice};
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Event, Permit};
+use libbreaker_core::{Event, Permit, Report};
 use libbreaker_host::{Entry, Exit, limited};
 
-use crate::ending::Ending;
+use crate::ending::{Ending, Given};
 use crate::run::Run;
 use crate::{Attempt, Breaker, Call, Error, Rejected, Status};
 
@@ -47,15 +47,7 @@ impl<T, E: Debug> Call<'_, T, E> {
     pub(crate) fn refuse_on_lane(&self) -> Option<Ending<T, E>> {
         let (fits, fallback) = (self.fits_lane() && !self.plan.returning, self.plan.fallback);
         let rejected = fits.then(|| self.breaker.refuse_on_lane(fallback))??;
-        Some(Ending {
-            given: Err(Error::Rejected(rejected)),
-            status: Status::Rejected,
-            fallback,
-            log_error: false,
-            attempts: 0,
-            elapsed: 0,
-            allowed: None,
-        })
+        Some(Ending::without_details(Err(Error::Rejected(rejected)), Status::Rejected, fallback))
     }
 
     /// Tells the core of an attempt that panicked or was dropped.
@@ -101,6 +93,33 @@ impl<T, E: Debug> LaneAttempt<'_, T, E> {
     #[inline(always)]
     pub fn succeed(&self) -> bool {
         self.call.breaker.leave_lane(&Permit::from_parts(self.parts), self.allowance)
+    }
+
+    /// Ends the call with this failure, unless that takes a task. Then it gives both back.
+    #[inline(always)]
+    pub fn fail(
+        self,
+        given: Given<T, E>,
+        report: Report,
+    ) -> Result<Ending<T, E>, (Self, Given<T, E>)> {
+        let Call { breaker, plan, retries, .. } = self.call;
+        let plain = !plan.returning && retries.is_none() && breaker.0.has_plain_failures();
+        let (Report::Failure { retry_after, .. }, true) = (report, plain) else {
+            return Err((self, given));
+        };
+        let (Entry { permit, allowance }, fallback) = (self.entry(), plan.fallback);
+        let (ended, has_events) = breaker.0.read(|core, turn| {
+            let ended = core.fail_on_lane(permit, allowance, retry_after, fallback, turn);
+            (ended, !turn.effects.events.is_empty() || core.has_events())
+        });
+        if !ended {
+            return Err((self, given));
+        }
+        mem::forget(self);
+        if has_events {
+            breaker.perform(Input::Deliver);
+        }
+        Ok(Ending::without_details(given, Status::Failed, fallback))
     }
 
     #[inline]

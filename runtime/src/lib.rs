@@ -37,6 +37,7 @@ mod interpreter;
 mod lane;
 mod listeners;
 mod log_guard;
+mod name;
 mod nested;
 mod options;
 mod permit;

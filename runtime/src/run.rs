@@ -47,7 +47,10 @@ impl<T, E: Debug> Call<'_, T, E> {
             },
             Some(lane) => match self.judge(lane.start(&mut target)) {
                 Ok(value) if lane.succeed() => return lane.end(value),
-                given => Some((lane, given)),
+                given => match self.fail_first(lane, given) {
+                    Ok(ending) => return ending,
+                    Err(first) => Some(first),
+                },
             },
         };
         self.block(first, target)
@@ -56,11 +59,11 @@ impl<T, E: Debug> Call<'_, T, E> {
     #[inline(never)]
     fn block(
         &self,
-        first: Option<(LaneAttempt<'_, T, E>, Given<T, E>)>,
+        first: Option<First<'_, T, E>>,
         mut target: impl FnMut(Attempt) -> Result<T, E>,
     ) -> Ending<T, E> {
         let (time, mut blocker) = (self.breaker.0.time(), None);
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.entry()));
+        let mut run = Run::new(self, first.as_ref().map(|first| first.lane.entry()));
         let mut next = run.begin(first, 0);
         loop {
             next = match next {
@@ -114,13 +117,16 @@ impl<T, E: Debug> Call<'_, T, E> {
                 Some(Ok(value)) if lane.succeed() => return answer(lane.end(value)),
                 given => {
                     let given = given.unwrap_or_else(|| self.timed_out(lane.entry().allowance));
-                    Some((lane, given))
+                    match self.fail_first(lane, given) {
+                        Ok(ending) => return answer(ending),
+                        Err(first) => Some(first),
+                    }
                 }
             };
         } else if let Some(ending) = self.refuse_on_lane() {
             return answer(ending);
         }
-        let mut run = Run::new(self, first.as_ref().map(|(lane, _)| lane.entry()));
+        let mut run = Run::new(self, first.as_ref().map(|first| first.lane.entry()));
         if first.is_none() && adapter.may_hedge() {
             run.work.task.allow_hedges();
         }
@@ -164,6 +170,24 @@ impl<T, E: Debug> Call<'_, T, E> {
         }
     }
 
+    /// Ends a call whose attempt on the lane was no quick success, unless that takes a task.
+    #[inline(always)]
+    fn fail_first<'a>(
+        &self,
+        lane: LaneAttempt<'a, T, E>,
+        given: Given<T, E>,
+    ) -> Result<Ending<T, E>, First<'a, T, E>> {
+        if self.retry_if.is_some() {
+            return Err(First { lane, given, report: None });
+        }
+        let report = self.classify(&given, true);
+        lane.fail(given, report).map_err(|(lane, given)| First {
+            lane,
+            given,
+            report: Some(report),
+        })
+    }
+
     /// Applies `fail_if`.
     #[inline]
     fn judge(&self, result: Result<T, E>) -> Given<T, E> {
@@ -178,6 +202,7 @@ impl<T, E: Debug> Call<'_, T, E> {
         Err(Error::TimedOut(TimedOut::new(self.breaker.0.name(), allowed)))
     }
 
+    #[inline]
     fn classify(&self, given: &Given<T, E>, may_retry: bool) -> Report {
         let retry = |error| may_retry && self.retry_if.as_ref().is_none_or(|test| test(error));
         match (given, &self.ignore) {
@@ -188,10 +213,22 @@ impl<T, E: Debug> Call<'_, T, E> {
             }
             (Err(error), _) => {
                 let retry_after = self.retry_after.as_ref().and_then(|read| read(error));
-                self.breaker.report_for(error.shown(), retry_after, retry(error))
+                let report = self.breaker.report_for(error.shown(), retry_after, retry(error));
+                if let Report::Failure { .. } = report {
+                    self.breaker.0.note_error_type(|| error.type_name());
+                }
+                report
             }
         }
     }
+}
+
+/// A first attempt that began on the lane, and that the core is yet to hear of.
+struct First<'a, T, E: Debug> {
+    lane: LaneAttempt<'a, T, E>,
+    given: Given<T, E>,
+    /// There is none yet if `retry_if` may have to be asked, which depends on the core's count of retries.
+    report: Option<Report>,
 }
 
 /// A call that the core drives.
@@ -218,19 +255,21 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
 
     /// `pause` is the longest during that first attempt.
     #[inline(always)]
-    fn begin(&mut self, first: Option<(LaneAttempt<'a, T, E>, Given<T, E>)>, pause: Nanos) -> Next {
-        let Some((lane, given)) = first else {
+    fn begin(&mut self, first: Option<First<'a, T, E>>, pause: Nanos) -> Next {
+        let Some(First { lane, given, report }) = first else {
             join_probe(&self.call.breaker.0, &mut self.work.task);
             return self.follow(Input::Begin);
         };
         // The task has taken over its permit.
         mem::forget(lane);
-        if self.call.retry_if.is_some() {
-            // Whether to ask it depends on the core's count of retries.
+        if report.is_none() {
             self.follow(Input::Resume);
         }
         self.work.task.set_pause(pause);
-        self.report(1, given)
+        match report {
+            Some(report) => self.tell_ending(1, given, report),
+            None => self.report(1, given),
+        }
     }
 
     /// Calls the target, inside the attempt's limit and probe.
@@ -274,9 +313,11 @@ impl<'a, T, E: Debug> Run<'a, T, E> {
     fn report(&mut self, attempt: u32, given: Given<T, E>) -> Next {
         let may_retry = self.work.task.call().is_none_or(CoreCall::may_retry);
         let report = self.call.classify(&given, may_retry);
-        if let (Report::Failure { .. }, Err(error)) = (report, &given) {
-            self.call.breaker.0.note_error_type(|| error.type_name());
-        }
+        self.tell_ending(attempt, given, report)
+    }
+
+    #[inline(always)]
+    fn tell_ending(&mut self, attempt: u32, given: Given<T, E>, report: Report) -> Next {
         self.last = Some(given);
         self.follow(Input::Ended { attempt, report })
     }

@@ -2,7 +2,7 @@
 //! each call, a host may admit calls and count their successes by itself. Nor can a refusal change an
 //! open one.
 
-use super::{Backing, Breaker, Permit};
+use super::{Backing, Breaker, Permit, Report, Turn};
 use crate::audience::Audience;
 use crate::histogram;
 use crate::lane::*;
@@ -53,12 +53,13 @@ const DURATIONS: Audience = Audience::NOBODY
     .with(EventKind::Failure)
     .with(EventKind::Ignored)
     .with_monitor(MonitorMethod::LogFailure);
-/// Who hears of a call that is refused.
-const REFUSALS: Audience = Audience::NOBODY
-    .with(EventKind::Rejected)
+/// Who hears of a call that ends in an error.
+const ERRORS: Audience = Audience::NOBODY
     .with(EventKind::Fallback)
     .with(EventKind::Completed)
     .with_monitor(MonitorMethod::LogError);
+const REFUSALS: Audience = ERRORS.with(EventKind::Rejected);
+const FAILURES: Audience = ERRORS.with(EventKind::Failure).with_monitor(MonitorMethod::LogFailure);
 
 impl Breaker {
     /// The lane as of the last visit, unless something needs to see, time or limit each call.
@@ -120,7 +121,8 @@ impl Breaker {
                 | flag(TIMED, timed)
                 | flag(TIME_LIMIT, allowance != NEVER)
                 | flag(HISTOGRAM, histogram)
-                | flag(HEARD, heard),
+                | flag(HEARD, heard)
+                | flag(PLAIN_FAILURES, self.has_plain_failures()),
         })
     }
 
@@ -147,7 +149,34 @@ impl Breaker {
             && self.outbox.is_none();
         let Counts { calls, failures, slow } = open.evidence.window;
         let figures = [calls, failures, slow, open.evidence.run, self.in_flight];
-        clear.then(|| Refusal::new(open.until, open.rule, figures))
+        clear.then(|| Refusal::new(self.now, open.until, open.rule, figures))
+    }
+
+    /// Ends a call from the lane whose first attempt has failed, with no task, if it has no retries and
+    /// nobody hears of it. Otherwise this is false, and nothing has happened. A change of state leaves
+    /// its event in the turn. It is for a host that keeps no failure as the cause of an opening.
+    #[doc(hidden)]
+    #[inline]
+    pub fn fail_on_lane(
+        &mut self,
+        permit: Permit,
+        allowance: Nanos,
+        retry_after: Option<Nanos>,
+        falls_back: bool,
+        turn: &mut Turn,
+    ) -> bool {
+        let in_time = self.tick(turn).saturating_sub(permit.started) < allowance;
+        let plain = in_time && self.has_plain_failures();
+        if plain {
+            self.settle(permit, Report::Failure { retry_after, retry: false }, turn);
+            self.totals.fallbacks += u64::from(falls_back);
+        }
+        plain
+    }
+
+    #[inline]
+    fn has_plain_failures(&self) -> bool {
+        self.settings[Key::Retries] == 0 && !self.audience.overlaps(FAILURES)
     }
 
     /// Whether the circuit and the breaker's own slots decide, and nobody waits for them.

@@ -62,3 +62,6 @@ pub const HISTOGRAM: u64 = 0x200000;
 
 /// The host gives listeners a `success` event with the duration.
 pub const HEARD: u64 = 0x400000;
+
+/// A failure has no retry and nobody hears of it, so the core can take it with no task.
+pub const PLAIN_FAILURES: u64 = 0x800000;

@@ -55,18 +55,31 @@ pub struct Refusal(pub [u64; Refusal::WORDS]);
 
 impl Refusal {
     /// How many numbers it has.
-    pub const WORDS: usize = 7;
+    pub const WORDS: usize = 8;
 
-    pub(crate) fn new(until: Nanos, rule: Rule, figures: [u64; 5]) -> Self {
+    pub(crate) fn new(since: Nanos, until: Nanos, rule: Rule, figures: [u64; 5]) -> Self {
         let [calls, failures, slow, run, in_flight] = figures;
-        Self([until, rule as u64, calls, failures, slow, run, in_flight])
+        Self([since, until, rule as u64, calls, failures, slow, run, in_flight])
     }
 
-    /// The rejection of a call at `now`, unless the open period is over.
+    /// When the open period ends.
     #[inline]
-    pub fn at(self, now: Nanos) -> Option<Rejection> {
-        let [until, rule, window_calls, window_failures, window_slow, run, in_flight] = self.0;
-        let retry_after = Some(until.checked_sub(now).filter(|wait| *wait > 0)?);
+    pub fn until(self) -> Nanos {
+        self.0[1]
+    }
+
+    /// How long a call at `now` must wait, unless the open period is over.
+    #[inline]
+    pub fn wait(self, now: Nanos) -> Option<Nanos> {
+        let [since, until, ..] = self.0;
+        until.checked_sub(now.max(since)).filter(|wait| *wait > 0)
+    }
+
+    /// The rejection of a call that must wait so long.
+    #[inline(always)]
+    pub fn rejection(self, wait: Nanos) -> Rejection {
+        let [_, _, rule, window_calls, window_failures, window_slow, run, in_flight] = self.0;
+        let retry_after = Some(wait);
         let summary = Summary {
             state: State::Open,
             rule: Rule::ALL.get(rule as usize).copied(),
@@ -78,6 +91,6 @@ impl Refusal {
             retry_after,
             learned: Learned::default(),
         };
-        Some(Rejection { reason: Reason::Open, retry_after, summary })
+        Rejection { reason: Reason::Open, retry_after, summary }
     }
 }

@@ -72,7 +72,7 @@ impl Lane {
     }
 
     pub fn refuse(&mut self, now: Nanos, falls_back: bool) -> Option<Rejection> {
-        let rejection = self.refusal?.at(now)?;
+        let rejection = self.refusal?.rejection(self.refusal?.wait(now)?);
         self.refused += 1;
         self.fallbacks += u64::from(falls_back);
         Some(rejection)

@@ -111,7 +111,7 @@ fn a_late_blocking_error_is_a_timeout_with_retries_and_the_fallback() {
 }
 
 #[test]
-fn the_returning_form_has_the_details_on_and_off_the_fast_lane() {
+fn the_returning_form_has_the_details_with_and_without_a_timeout() {
     for timeout in [None, Some(ms(50))] {
         let (breaker, clock) = manual(timeout.into_iter().fold(Options::new(), Options::timeout));
         for reply in [Ok(1), Err("down")] {
@@ -130,7 +130,9 @@ fn the_returning_form_has_the_details_on_and_off_the_fast_lane() {
 
 #[test]
 fn a_panic_in_user_code_leaks_nothing() {
-    for options in [Options::new(), Options::new().max_concurrent(1)] {
+    for options in
+        [Options::new(), Options::new().max_concurrent(1), Options::new().rate_limit("1000/s")]
+    {
         let (breaker, _) = manual(options.retries(1));
         assert!(panics(|| breaker.execute(|_| -> Reply { panic!("target") })));
         assert!(panics(|| breaker.call().fail_if(|_| panic!("fail_if")).execute(up)));

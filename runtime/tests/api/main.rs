@@ -14,6 +14,7 @@ mod http;
 #[cfg(feature = "tower")]
 mod http_hedging;
 mod injection;
+mod lane;
 mod memory;
 mod registry;
 mod scenarios;

@@ -48,6 +48,8 @@ final class LaneLayout {
     static final long HISTOGRAM = 0x200000;
     // The host gives listeners a `success` event with the duration.
     static final long HEARD = 0x400000;
+    // A failure has no retry and nobody hears of it, so the core can take it with no task.
+    static final long PLAIN_FAILURES = 0x800000;
 
     private LaneLayout() {}
 }
