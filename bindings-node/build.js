@@ -4,19 +4,20 @@ import { createRequire } from "node:module";
 import { posix, relative, resolve } from "node:path";
 import { build } from "esbuild";
 import { pack } from "../bindings-wasm/pack.js";
-import { split } from "./split.js";
+import { split } from "../bindings-wasm/split.js";
 
 const LIB = "bindings-node/lib";
 const GLUE = "target/wasm/glue";
+const LINKED = "target/wasm/wasm32-unknown-unknown/wasm/libbreaker_wasm.wasm";
 const ADDON =
   { darwin: "liblibbreaker_node.dylib", win32: "libbreaker_node.dll" }[process.platform] ?? "liblibbreaker_node.so";
 
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 const wasm = readFileSync(`${GLUE}/libbreaker.wasm`);
-const { essential, rest, holes } = split(wasm, readFileSync(`${GLUE}/symbols.txt`, "utf8"));
+const { essential, rest, holes, variables } = split(readFileSync(LINKED), wasm);
 const packed = `export const length = ${wasm.length}, essential = "${pack(essential)}",
-  restLength = ${rest.length}, rest = "${pack(rest)}", holes = ${JSON.stringify(holes)};`;
+  restLength = ${rest.length}, rest = "${pack(rest)}", holes = ${JSON.stringify(holes)}, variables = ${variables};`;
 
 const PASS_OTHER_TEXT = `if (offset !== len) {
   const bytes = cachedTextEncoder.encode(arg);

@@ -22,7 +22,7 @@ smallest := -Oz --flatten --rereloop -Oz --gufa -Oz --one-caller-inline-max-func
   --zero-filled-memory --low-memory-unused --strip-debug --strip-target-features
 $(glue)/libbreaker.wasm: $(compiled_wasm) bindings-node/rules.mk | $(NODE_MODULES)
 	cargo run --quiet --package libbreaker-bindgen -- $< $(glue)
-	npx wasm-opt $(smallest) --symbolmap=$(glue)/symbols.txt $(glue)/libbreaker_wasm_bg.wasm -o $@
+	npx wasm-opt $(smallest) $(glue)/libbreaker_wasm_bg.wasm -o $@
 
 build-addon:
 	cargo build --quiet --release --package libbreaker-node

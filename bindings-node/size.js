@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
-const GOAL = 40_000;
-const CEILING = 70_000;
+const GOAL = 45_000;
+const CEILING = 66_800;
 
 const stdin = { contents: 'export { Breaker, wrapFetch } from "libbreaker"', resolveDir: "." };
 const [bundle] = buildSync({ stdin, bundle: true, minify: true, format: "esm", write: false }).outputFiles;

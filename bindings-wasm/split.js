@@ -1,13 +1,11 @@
 // Splits the wasm module, so that a page which imports neither Registry nor LogGuard does not load their code and data.
 import binaryen from "binaryen";
-import { bodies, segments } from "./binary.js";
+import { bodies, functionNames, segments } from "./binary.js";
 import { reach } from "./reach.js";
 
 /** The exports that only those two classes, and adapters that complete the engine first, call. */
 const OPTIONAL =
   /guard|^grpc_|^(across_workers|create_registry|configure_registry|clear|list_breakers|bulkheads|prometheus)$/;
-
-const exportsOf = (wasm) => WebAssembly.Module.exports(new WebAssembly.Module(wasm)).map(({ name }) => name);
 
 /** The bodies of the functions that neither the essential exports nor these slots of the function table lead to. */
 function optionalCode(wasm, slots) {
@@ -16,7 +14,7 @@ function optionalCode(wasm, slots) {
   const nameAt = (_, index) => binaryen.Function.getName(module.getFunctionByIndex(index));
   const names = () => Array.from({ length: module.getNumFunctions() }, nameAt);
   const all = names();
-  for (const name of exportsOf(wasm)) if (OPTIONAL.test(name)) module.removeExport(name);
+  for (const name of functionNames(wasm, "exports")) if (OPTIONAL.test(name)) module.removeExport(name);
   const table = binaryen.getElementSegmentInfo(module.getElementSegmentByIndex(0));
   module.removeElementSegment(table.name);
   // Slot 0 is the null pointer.
@@ -48,7 +46,8 @@ function optionalData(wasm, addresses, variables) {
  * The module's memory changes only from the address `variables` on.
  */
 export function split(linked, wasm) {
-  const roots = exportsOf(wasm).filter((name) => !OPTIONAL.test(name));
+  // Until wasm-bindgen has run, a name ends in a hash.
+  const roots = functionNames(linked, "exports").filter((name) => !OPTIONAL.test(name.replace(/_[0-9a-f]{16}$/, "")));
   const { slots, addresses } = reach(linked, roots);
   const [constants] = segments(linked);
   const variables = constants.address + constants.end - constants.start;

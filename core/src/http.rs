@@ -2,7 +2,7 @@
 //!
 //! A request that gets no response at all is a failure, like any other error of a target.
 
-use alloc::string::String;
+use alloc::{format, string::String};
 
 use crate::time::SECOND;
 
@@ -44,8 +44,13 @@ pub fn breaker_name(url: &str) -> String {
 
 fn origin(url: &str) -> Option<String> {
     let (scheme, rest) = cut(url, b':')?;
-    let authority = rest.strip_prefix("//")?.as_bytes().split(|b| b"/?#".contains(b)).next()?;
-    let address = str::from_utf8(authority.rsplit(|&b| b == b'@').next()?).ok()?;
+    let mut address = rest.strip_prefix("//")?;
+    for &end in b"/?#" {
+        address = cut(address, end).map_or(address, |(before, _)| before);
+    }
+    while let Some((_, after_credentials)) = cut(address, b'@') {
+        address = after_credentials;
+    }
     // The colons of an IPv6 address come before its closing bracket.
     let after_ipv6 = cut(address, b']').map_or(address, |(_, after)| after);
     let port = cut(after_ipv6, b':').map_or("", |(_, port)| port);
@@ -55,7 +60,7 @@ fn origin(url: &str) -> Option<String> {
     if has_bad_scheme || has_bad_port || address.is_empty() {
         return None;
     }
-    let mut origin = [scheme, "://", address].concat();
+    let mut origin = format!("{scheme}://{address}");
     origin.make_ascii_lowercase();
     let default_port = match cut(&origin, b':')?.0 {
         "http" | "ws" => ":80",

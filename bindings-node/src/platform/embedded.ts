@@ -1,4 +1,4 @@
-import { essential, holes, length, rest, restLength } from "wasm:packed";
+import { essential, holes, length, rest, restLength, variables } from "wasm:packed";
 import type { Engine } from "../core.js";
 import { unpack } from "./unpack.js";
 import { instantiate, replace } from "./wasm.js";
@@ -6,21 +6,21 @@ import { instantiate, replace } from "./wasm.js";
 /** The module's bytes, for as long as they lack the rest. */
 let partial: Uint8Array<ArrayBuffer> | undefined;
 
-/** The engine, without the code that only `Registry` and `LogGuard` need. */
+/** The engine, without the code and data that only `Registry` and `LogGuard` need. */
 export function startEmbedded(): Engine {
   partial = unpack(essential, length);
   return instantiate(new WebAssembly.Module(partial));
 }
 
-/** Adds that code. A bundler drops it if nothing calls this. */
+/** Adds those. A bundler drops them if nothing calls this. */
 export function completeEngine(): void {
   if (!partial) return;
-  const bodies = unpack(rest, restLength);
+  const pieces = unpack(rest, restLength);
   let taken = 0;
   for (const [start, end] of holes) {
-    partial.set(bodies.subarray(taken, taken + end - start), start);
+    partial.set(pieces.subarray(taken, taken + end - start), start);
     taken += end - start;
   }
-  replace(new WebAssembly.Module(partial));
+  replace(new WebAssembly.Module(partial), variables);
   partial = undefined;
 }

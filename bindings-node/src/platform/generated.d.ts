@@ -17,6 +17,8 @@ declare module "wasm:packed" {
   export const restLength: number;
   /** Where the rest belongs, piece by piece. */
   export const holes: [start: number, end: number][];
+  /** The address at which the module's constants end. */
+  export const variables: number;
 }
 
 declare module "*.wasm" {

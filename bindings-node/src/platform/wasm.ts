@@ -21,12 +21,12 @@ export function instantiate(module: WebAssembly.Module): Engine {
   return { core: exported as unknown as Core, buffer };
 }
 
-/** Goes on with a module that has the same layout. Between calls, all of a module's state is in its memory. */
-export function replace(module: WebAssembly.Module): void {
+/** Goes on with a module that has the same layout. Between calls, its state is its memory from `variables` on. */
+export function replace(module: WebAssembly.Module, variables: number): void {
   const instance = new WebAssembly.Instance(module, imports());
   const [old, next] = [memory, memoryOf(instance)];
   next.grow((old.buffer.byteLength - next.buffer.byteLength) / PAGE);
-  new Uint8Array(next.buffer).set(new Uint8Array(old.buffer));
+  new Uint8Array(next.buffer).set(new Uint8Array(old.buffer, variables), variables);
   use(instance);
   memory = next;
   // This empties the views of it.

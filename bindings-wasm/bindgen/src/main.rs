@@ -12,5 +12,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .web(true)?
         .omit_default_module_path(true)
         .remove_producers_section(true);
-    Ok(bindgen.typescript(true).generate(folder)?)
+    let mut output = bindgen.typescript(true).generate_output()?;
+    // These are true only of the linker's module.
+    for section in ["linking", "reloc.CODE", "reloc.DATA"] {
+        output.wasm_mut().customs.remove_raw(section);
+    }
+    Ok(output.emit(folder)?)
 }
