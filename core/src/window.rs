@@ -46,7 +46,8 @@ pub(crate) struct Timed {
 #[derive(Debug, Default)]
 struct Trouble {
     failures: Ring,
-    slow: Ring,
+    /// Made at the first slow call, for the same reason.
+    slow: Option<Box<Ring>>,
     /// When the latest failures happened. Kept only for `failure_count`.
     failed_at: Option<VecDeque<Nanos>>,
 }
@@ -110,7 +111,8 @@ impl Window {
         match self {
             Self::Timed(Timed { head, calls, trouble, .. }) => {
                 let at = (*head % BUCKETS) as usize;
-                let marked = |it: &Trouble| it.failures.buckets[at].max(it.slow.buckets[at]);
+                let slow = |it: &Trouble| it.slow.as_ref().map_or(0, |slow| slow.buckets[at]);
+                let marked = |it: &Trouble| it.failures.buckets[at].max(slow(it));
                 if calls.buckets[at] > trouble.as_deref().map_or(0, marked) {
                     calls.buckets[at] -= 1;
                     calls.total -= 1;
@@ -166,7 +168,7 @@ impl Timed {
             self.calls.clear(number);
             if let Some(trouble) = &mut self.trouble {
                 trouble.failures.clear(number);
-                trouble.slow.clear(number);
+                trouble.slow.iter_mut().for_each(|slow| slow.clear(number));
             }
         }
         self.calls.add(self.head, 1);
@@ -175,7 +177,9 @@ impl Timed {
         }
         let trouble = self.trouble.get_or_insert_default();
         trouble.failures.add(self.head, failed.into());
-        trouble.slow.add(self.head, slow.into());
+        if slow {
+            trouble.slow.get_or_insert_default().add(self.head, 1);
+        }
         if let Some(times) = trouble.failed_at.as_mut().filter(|_| failed) {
             while times.len() == MOST_TIMES
                 || times.front().is_some_and(|at| now - at >= self.length)
@@ -191,7 +195,8 @@ impl Timed {
         let sum = |ring: &Ring| ring.total_without(begun.clone());
         let mut counts = Counts { calls: sum(&self.calls), ..Counts::default() };
         let Some(trouble) = &self.trouble else { return counts };
-        (counts.failures, counts.slow) = (sum(&trouble.failures), sum(&trouble.slow));
+        counts.failures = sum(&trouble.failures);
+        counts.slow = trouble.slow.as_deref().map_or(0, sum);
         if let Some(times) = &trouble.failed_at {
             let aged = times.partition_point(|at| now - at >= self.length);
             let exact = ((times.len() - aged) as u64).max(counts.failures);

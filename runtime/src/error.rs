@@ -9,8 +9,8 @@ use libbreaker_core::time::Nanos;
 use libbreaker_core::{Rejection, injected_message, timeout_message};
 
 use crate::Reason;
-use crate::name::Name;
 use crate::nested::{self, Counted};
+use crate::refuser::Refuser;
 
 const FAILED_RESULT: &str = "the target returned a value that counts as a failure";
 
@@ -129,31 +129,16 @@ pub struct Rejected {
     counted: Counted,
 }
 
-/// A breaker's name, in a form that takes no more room for a custom state's summary. Clippy warns
-/// everyone who returns an error of 128 bytes.
-#[derive(Clone, PartialEq, Eq)]
-enum Refuser {
-    Circuit(Name),
-    CustomState(Box<(Arc<str>, String)>),
-}
-
 impl Rejected {
     /// `summary` is a custom state's.
     #[inline(always)]
     pub(crate) fn new(breaker: &Arc<str>, rejection: Rejection, summary: Option<String>) -> Self {
-        let refuser = match summary {
-            None => Refuser::Circuit(Name::of(breaker)),
-            Some(summary) => Refuser::CustomState(Box::new((breaker.clone(), summary))),
-        };
-        Self { refuser, rejection, counted: Counted::new() }
+        Self { refuser: Refuser::new(breaker, summary), rejection, counted: Counted::new() }
     }
 
     /// The breaker's name.
     pub fn breaker(&self) -> &str {
-        match &self.refuser {
-            Refuser::Circuit(name) => name,
-            Refuser::CustomState(custom) => &custom.0,
-        }
+        self.refuser.name()
     }
 
     /// Why it refused.
@@ -168,10 +153,9 @@ impl Rejected {
 
     /// The breaker's [summary](crate::Breaker::summary) at that moment.
     pub fn summary(&self) -> String {
-        match &self.refuser {
-            Refuser::Circuit(name) => self.rejection.summary.text(name),
-            Refuser::CustomState(custom) => custom.1.clone(),
-        }
+        self.refuser
+            .summary()
+            .map_or_else(|| self.rejection.summary.text(self.breaker()), Into::into)
     }
 }
 

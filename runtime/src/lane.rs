@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::mem::{self, ManuallyDrop};
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use libbreaker_core::protocol::{Input, Notice};
 use libbreaker_core::time::{NEVER, Nanos};
@@ -101,11 +102,11 @@ impl<T, E: Debug> LaneAttempt<'_, T, E> {
         self,
         given: Given<T, E>,
         report: Report,
-    ) -> Result<Ending<T, E>, (Self, Given<T, E>)> {
+    ) -> ControlFlow<Ending<T, E>, (Self, Given<T, E>)> {
         let Call { breaker, plan, retries, .. } = self.call;
         let plain = !plan.returning && retries.is_none() && breaker.0.has_plain_failures();
         let (Report::Failure { retry_after, .. }, true) = (report, plain) else {
-            return Err((self, given));
+            return Continue((self, given));
         };
         let (Entry { permit, allowance }, fallback) = (self.entry(), plan.fallback);
         let (ended, has_events) = breaker.0.read(|core, turn| {
@@ -113,13 +114,13 @@ impl<T, E: Debug> LaneAttempt<'_, T, E> {
             (ended, !turn.effects.events.is_empty() || core.has_events())
         });
         if !ended {
-            return Err((self, given));
+            return Continue((self, given));
         }
         mem::forget(self);
         if has_events {
             breaker.perform(Input::Deliver);
         }
-        Ok(Ending::without_details(given, Status::Failed, fallback))
+        Break(Ending::without_details(given, Status::Failed, fallback))
     }
 
     #[inline]

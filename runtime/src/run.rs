@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::future::poll_fn;
 use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
 use std::task::Poll;
 
@@ -48,8 +49,8 @@ impl<T, E: Debug> Call<'_, T, E> {
             Some(lane) => match self.judge(lane.start(&mut target)) {
                 Ok(value) if lane.succeed() => return lane.end(value),
                 given => match self.fail_first(lane, given) {
-                    Ok(ending) => return ending,
-                    Err(first) => Some(first),
+                    Break(ending) => return ending,
+                    Continue(first) => Some(first),
                 },
             },
         };
@@ -118,8 +119,8 @@ impl<T, E: Debug> Call<'_, T, E> {
                 given => {
                     let given = given.unwrap_or_else(|| self.timed_out(lane.entry().allowance));
                     match self.fail_first(lane, given) {
-                        Ok(ending) => return answer(ending),
-                        Err(first) => Some(first),
+                        Break(ending) => return answer(ending),
+                        Continue(first) => Some(first),
                     }
                 }
             };
@@ -176,12 +177,12 @@ impl<T, E: Debug> Call<'_, T, E> {
         &self,
         lane: LaneAttempt<'a, T, E>,
         given: Given<T, E>,
-    ) -> Result<Ending<T, E>, First<'a, T, E>> {
+    ) -> ControlFlow<Ending<T, E>, First<'a, T, E>> {
         if self.retry_if.is_some() {
-            return Err(First { lane, given, report: None });
+            return Continue(First { lane, given, report: None });
         }
         let report = self.classify(&given, true);
-        lane.fail(given, report).map_err(|(lane, given)| First {
+        lane.fail(given, report).map_continue(|(lane, given)| First {
             lane,
             given,
             report: Some(report),

@@ -25,7 +25,7 @@ def rust() -> str:
     words = (rust_doc(doc, f"{pascal(name)},") for name, doc in WORD.members.items())
     flags = (rust_doc(doc, f"pub const {name.upper()}: u64 = {BITS[name]:#x};") for name, doc in FLAG.members.items())
     items = [
-        rust_doc(BOUNDS_DOC, f"pub const BOUNDS_MS: [u16; {len(BOUNDS)}] =\n    {BOUNDS};"),
+        rust_doc(BOUNDS_DOC, f"pub const BOUNDS_MS: [u16; {len(BOUNDS)}] = {BOUNDS};"),
         rust_doc("How many words the lane has.", f"pub const WORDS: usize = {len(WORD.members)};"),
         rust_doc(WORD.doc, f"#[derive(Clone, Copy, Debug)]\npub enum {WORD.name} {{\n{lines(words, 4)}\n}}"),
         rust_doc(TAG_DOC, f"pub const TAG: u64 = {TAG:#x};"),
