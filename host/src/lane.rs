@@ -171,15 +171,18 @@ impl FastLane {
         {
             return Exit::Shut;
         }
-        let mut until = self.get(Word::Until).min(started.saturating_add(allowance));
+        let mut until = self.get(Word::Until);
+        if allowance != NEVER {
+            until = until.min(started.saturating_add(allowance));
+        }
         if flags & TIMED != 0 {
             until = until.min(started.saturating_add(self.get(Word::Quick)));
             if started == NEVER {
                 return Exit::Shut;
             }
-        }
-        if flags & (HISTOGRAM | HEARD) != 0 {
-            return self.leave_measured(word, flags, started, until, clock.now());
+            if flags & (HISTOGRAM | HEARD) != 0 {
+                return self.leave_measured(word, flags, started, until, clock.now());
+            }
         }
         if clock.is_before(until) && self.count_success(word) { Exit::Counted } else { Exit::Shut }
     }

@@ -31,7 +31,8 @@ impl Breaker {
         &self,
         target: impl FnMut(Attempt) -> Result<T, E>,
     ) -> Result<T, Error<E>> {
-        self.call().execute(target)
+        // A call with no classifiers owns nothing, and to find that out takes a tenth of its time.
+        std::mem::ManuallyDrop::new(self.call()).run(target).into_result()
     }
 
     /// As [`Self::execute`], but `fallback` answers a failure, a timeout or a rejection.

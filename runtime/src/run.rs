@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
+use std::task::Context;
 use std::task::Poll;
 
 use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Injection, Input, Task};
@@ -104,29 +105,33 @@ impl<T, E: Debug> Call<'_, T, E> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let (time, mut first, mut pause) = (self.breaker.0.time(), None, 0);
-        if let Some(lane) = self.enter_lane(true) {
-            adapter.note(Some(lane.entry().permit), lane.until());
-            let result;
-            (result, pause) = if lane.until() == NEVER {
-                (Some(target(Attempt::default()).await), 0)
-            } else {
-                let mut future = pin!(lane.start(&mut target));
-                within(time, lane.until(), |context| future.as_mut().poll(context)).await
-            };
-            first = match result.map(|result| self.judge(result)) {
-                Some(Ok(value)) if lane.succeed() => return answer(lane.end(value)),
-                given => {
-                    let given = given.unwrap_or_else(|| self.timed_out(lane.entry().allowance));
-                    match self.fail_first(lane, given) {
-                        Break(ending) => return answer(ending),
-                        Continue(first) => Some(first),
-                    }
+        let (time, mut pause) = (self.breaker.0.time(), 0);
+        let first = match self.enter_lane(true) {
+            None => match self.refuse_on_lane() {
+                Some(ending) => return answer(ending),
+                None => None,
+            },
+            Some(lane) => {
+                adapter.note(Some(lane.entry().permit), lane.until());
+                let result = if lane.until() == NEVER {
+                    Some(target(Attempt::default()).await)
+                } else {
+                    let mut future = pin!(lane.start(&mut target));
+                    let poll = |context: &mut Context<'_>| future.as_mut().poll(context);
+                    let result;
+                    (result, pause) = within(time, lane.until(), poll).await;
+                    result
+                };
+                let given = match result.map(|result| self.judge(result)) {
+                    Some(Ok(value)) if lane.succeed() => return answer(lane.end(value)),
+                    given => given.unwrap_or_else(|| self.timed_out(lane.entry().allowance)),
+                };
+                match self.fail_first(lane, given) {
+                    Break(ending) => return answer(ending),
+                    Continue(first) => Some(first),
                 }
-            };
-        } else if let Some(ending) = self.refuse_on_lane() {
-            return answer(ending);
-        }
+            }
+        };
         let mut run = Run::new(self, first.as_ref().map(|first| first.lane.entry()));
         if first.is_none() && adapter.may_hedge() {
             run.work.task.allow_hedges();

@@ -113,8 +113,12 @@ impl Permit {
     /// The reverse of [`Self::to_parts`].
     #[inline]
     pub fn from_parts([ticket, started, tag]: [u64; 3]) -> Self {
-        use Admission::*;
-        let admission = [Judged, Unjudged, DryRunOnly, Uncounted][tag as usize & 3];
+        let admission = match tag & 3 {
+            0 => Admission::Judged,
+            1 => Admission::Unjudged,
+            2 => Admission::DryRunOnly,
+            _ => Admission::Uncounted,
+        };
         let (successes, series) = ((tag >> 16) as u32, (tag >> 8) as u8);
         Self {
             ticket,

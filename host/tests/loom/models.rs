@@ -14,7 +14,7 @@ use std::task::{Wake, Waker};
 
 use checker::sync::{Mutex, Notify};
 use checker::thread::{self, JoinHandle};
-use lane::{Exit, FastLane, LaneClock, Opening};
+use lane::{Entry, Exit, FastLane, LaneClock, Opening};
 use libbreaker_core::options::{Layer, Unit, Value};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, Call, Permit, Plan, Report, Snapshot, State, Status, Step, Turn};
@@ -63,7 +63,10 @@ impl Host {
 
     fn start(&self) -> Option<Permit> {
         match self.lane.enter(0, false, &Stopped) {
-            Some(entry) => Some(entry.permit),
+            Some(Entry { permit, allowance }) => {
+                assert_eq!(allowance, NEVER);
+                Some(permit)
+            }
             None if self.lane.refuse(false, &Stopped).is_some() => None,
             None => self.visit(Breaker::start).ok(),
         }
