@@ -8,7 +8,7 @@ import { callMonitor } from "./extensions.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
 import { atOnce, isFunction, isThenable, matches } from "./hooks.js";
-import { type Admission, permitOf } from "./lane.js";
+import { type Admission, writePermit } from "./lane.js";
 import { type InContext, noteContext } from "./listeners.js";
 import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
 import { guard, type Interruptible, ignore } from "./overflow.js";
@@ -157,7 +157,7 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
       this.finish();
       handle.counted(duration, this.inContext);
     }
-    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, permitOf(this)), attempts);
+    if (!late) this.options.rules?.succeeded?.(value, bodyReporter(handle, this), attempts);
   }
 
   threw(error: unknown): void {
@@ -259,7 +259,7 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
       (alone ? 0 : Plan.Hedged);
     numbers[Slot.Retries] = options.retries;
     numbers[Slot.Timeout] = this.attempts ? this.until - this.began : options.timeout;
-    if (this.attempts) numbers.set(permitOf(this), Slot.Began);
+    if (this.attempts) writePermit(numbers, this);
   }
 
   admitted(numbers: Float64Array, at: number): void {
@@ -393,12 +393,13 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
 }
 
 /** It is made out here so that it holds neither the call nor its value, whose collection an adapter may wait for. */
-function bodyReporter(handle: Handle, permit: number[] | undefined): BodyBroke {
+function bodyReporter(handle: Handle, { began, ticket, successes, tag }: Admission): BodyBroke {
+  const describeTo = (numbers: Float64Array): void => writePermit(numbers, { began, ticket, successes, tag });
+  let reported = false;
   return (how, error, waited, pause = 0) => {
-    const parts = permit;
-    permit = undefined;
-    if (!parts) return;
-    const task = new Task(handle, Subject.Nothing, { describeTo: (numbers) => numbers.set(parts, Slot.Began) });
+    if (reported) return;
+    reported = true;
+    const task = new Task(handle, Subject.Nothing, { describeTo });
     task.reported = error;
     task.pause = pause;
     task.drive(how, false, waited);

@@ -15,8 +15,13 @@ export interface Admission {
   tag: number;
 }
 
-/** The slots from `Began` to `Tag`. */
-export const permitOf = ({ began, ticket, successes, tag }: Admission): number[] => [began, ticket, successes, tag];
+/** Gives the core the permit that it stands for. */
+export function writePermit(numbers: Float64Array, admission: Omit<Admission, "until">): void {
+  numbers[Slot.Began] = admission.began;
+  numbers[Slot.Ticket] = admission.ticket;
+  numbers[Slot.EarlierSuccesses] = admission.successes;
+  numbers[Slot.Tag] = admission.tag;
+}
 
 /** Rounds milliseconds to whole microseconds, as the bridge does. */
 const micros = (time: number): number => Math.floor(time * 1000 + 0.5);

@@ -1,8 +1,8 @@
-import { Input, Slot, Subject } from "./bridge.js";
+import { Input, Subject } from "./bridge.js";
 import { NONE } from "./core.js";
 import { askedWait } from "./given.js";
 import type { Handle } from "./handle.js";
-import { type Admission, permitOf } from "./lane.js";
+import { type Admission, writePermit } from "./lane.js";
 import { finalizer } from "./memory.js";
 import { guard } from "./overflow.js";
 import type { Duration } from "./settings.js";
@@ -22,7 +22,7 @@ const dropped = finalizer<Task>((task) => task.drive(Input.Ignored));
 /** @internal */
 export function start(handle: Handle): Permit {
   const admission = { began: 0, until: 0, ticket: 0, successes: 0, tag: 0 };
-  const describeTo = (numbers: Float64Array): void => numbers.set(permitOf(admission), Slot.Began);
+  const describeTo = (numbers: Float64Array): void => writePermit(numbers, admission);
   const task = new Task(handle, Subject.Nothing, { describeTo });
   const granted = guard(task, () => ask(handle, task, admission));
   if (!granted) throw task.made;
