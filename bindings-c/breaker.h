@@ -534,6 +534,9 @@ typedef struct {
   double pause_ms;
   // With `BREAKER_FLAG_RETRIES`: the call's own, as its caller gave them. The library checks the number.
   double retries;
+  // The allowance of a call that took its ticket in the memory of `breaker_lane_locate`. Otherwise 0 or
+  // `BREAKER_NONE`.
+  double allowed_ms;
 } breaker_input_t;
 
 // The kinds of instruction. A `BREAKER_INSTRUCTION_` constant.
@@ -910,8 +913,8 @@ typedef int32_t breaker_form_t;
 // and with its flag `retries`.
 #define BREAKER_INPUT_CALL 0
 
-// A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
-// attempt `outcome` and `time_ms`, as in a report.
+// A call that entered the lane and has not ended there: `permit`, `flags`, `allowed_ms`, and with its flag `retries`.
+// For its first attempt it reads `outcome` and `time_ms` as a report does, and `pause_ms` if that had a limit.
 #define BREAKER_INPUT_ADOPT 1
 
 // Asks for a permit: `probe`. The drive that gives the instruction writes the permit to `permit`, so set that in each
@@ -971,6 +974,10 @@ typedef int32_t breaker_form_t;
 // that is free. It uses up `permit`, the attempt's receipt, and reads `pause_ms` and `outcome`: a failure, a timeout,
 // or cancelled, with in `time_ms` how long the caller had waited for the next piece.
 #define BREAKER_INPUT_BODY 18
+
+// As `BREAKER_INPUT_ADOPT`, but it reads nothing of the first attempt's end. The list ends with that attempt's run
+// instruction, which says whether it may be retried. A report comes next.
+#define BREAKER_INPUT_ADOPT_RUNNING 19
 
 #define BREAKER_ANSWER_NO 0
 
@@ -1503,6 +1510,18 @@ breaker_status_t breaker_lane_report(const breaker_t *breaker,
                                      double retry_after_ms,
                                      breaker_call_t **out,
                                      breaker_step_t *step);
+
+// Gives the address of the lane's memory, for a binding that reads and writes it itself. The memory lasts as long as
+// the breaker, and does not know of forks. With `breaker` NULL the address is 0.
+//
+// The memory's layout and rules are in the source's schema/lane.toml, and are NOT part of the stable ABI. This fails
+// unless `checksum` is that of the file which the library was built from. A permit that the binding makes there ends
+// with the address, after the three words that the file describes.
+breaker_status_t breaker_lane_locate(const breaker_t *breaker, uint64_t checksum, uint64_t *address);
+
+// Reads the system's clock in the lane's nanoseconds, to be compared with `other_ns`. While that time is well ahead,
+// the reading may be a little behind, which is cheaper. With 0 it is exact.
+uint64_t breaker_lane_time(uint64_t other_ns);
 
 // Passes on whether the custom state is open and, just before an admission, whether it allows no health check.
 breaker_status_t breaker_state_observe(const breaker_t *breaker, bool opened, bool refusing);

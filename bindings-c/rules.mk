@@ -70,7 +70,7 @@ test-c: package-c | $(JANSSON) $(CURL_CONFIG) $(CMAKE)
 	  '"log": ["opened"]' '"nested": [5], "remaining": 6' '"state": "closed", "dance": 1' '"at": 0}], "dance": [{'; do \
 	  { ! $(C_OUT)/scenarios <(echo "[{\"name\": \"x\", \"options\": {}, \"steps\": [{$$step}]}]") 2>&1; } | grep -F 'x: wrong' >/dev/null; \
 	done
-	for name in api tasks policies adaptive rules released misuse threads fuzz; do \
+	for name in api tasks lane policies adaptive rules released misuse threads fuzz; do \
 	  $(call c_program,bindings-c/tests/$$name.c,$(C_SANITIZERS)); $(C_OUT)/$$name; \
 	done
 	$(call c_program,bindings-c/tests/store.c,$(C_SANITIZERS))

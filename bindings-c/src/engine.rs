@@ -60,6 +60,12 @@ pub(crate) fn bound(engine: &breaker_t) -> Result<&Bound> {
     engine.host.bound.as_deref().ok_or_else(missing)
 }
 
+/// Where the lane's words are. It is even, and never 0.
+#[inline]
+pub(crate) fn lane_address(engine: &breaker_t) -> u64 {
+    engine.lane_words().as_ptr().expose_provenance() as u64
+}
+
 /// As `Engine::drive`, for a caller that needs the turn. `drive` also gets the time of day.
 #[inline]
 pub(crate) fn visit<R>(

@@ -1,20 +1,22 @@
 //! A whole call on the caller's thread.
 
 use std::ffi::{c_char, c_void};
+use std::sync::atomic::Ordering::Relaxed;
 
+use libbreaker_core::lane::{LIMITED, LaneWord, TIMED};
 use libbreaker_core::protocol::{Input, Task};
 use libbreaker_core::time::{NEVER, Nanos};
-use libbreaker_core::{Plan, Report};
+use libbreaker_core::{Permit, Plan, Report};
 use libbreaker_host::probe::{join_probe, probing};
-use libbreaker_host::{Blocker, limited, nearest_limit};
+use libbreaker_host::{Blocker, Entry, limited, nearest_limit};
 
 use crate::convert::{given, millis, optional_retries};
 use crate::engine::{breaker_t, unbound, visit};
-use crate::interpreter::{OwnTask, Stop, follow};
+use crate::interpreter::{OwnTask, Stop, follow, leave_lane, read};
 use crate::result::{
     BREAKER_OUTCOME_SUCCESS, breaker_outcome_t, breaker_result_t, plan_of, report_of,
 };
-use crate::status::{BREAKER_OK, Result, boundary_with, breaker_status_t};
+use crate::status::{BREAKER_FAILED, BREAKER_OK, Message, Result, boundary_with, breaker_status_t};
 use crate::words::{BREAKER_FLAG_FALLBACK, BREAKER_NONE};
 
 /// One run of a target.
@@ -106,28 +108,30 @@ fn execute<'a>(
         let (plan, retries) = plan_and_retries()?;
         let plan = Plan { fallback: fallback.is_some(), ..plan };
         let call = BlockingCall { engine, target, context, retries };
-        let (now, plain) = (engine.time().now(), plan.command.is_none() && plan.timeout.is_none());
-        let Some(permit) = plain.then(|| engine.enter_without_limit(true)).flatten() else {
-            let own = &mut OwnTask::new(Task::for_call(plan));
-            join_probe(engine, &mut own.task);
-            return call.finish(own, None, now, &mut result);
-        };
-        match call.run(1) {
-            (BREAKER_OUTCOME_SUCCESS, _) if engine.leave_unheard(&permit) => {
-                result.attempts = 1;
-                Ok(BREAKER_OK)
+        if plan.command.is_none() && plan.timeout.is_none() {
+            if let Some(entry) = engine.enter(true) {
+                return call.run_on_lane(plan.fallback, entry, out.is_some(), &mut result);
             }
-            ended => {
-                let own = &mut OwnTask::new(Task::on_lane(plan, permit, NEVER));
-                call.finish(own, Some(ended), engine.time().now(), &mut result)
+            if let Some(rejection) = engine.refuse(plan.fallback) {
+                result = breaker_result_t::refused(engine, rejection, plan.fallback);
+                return Ok(result.status);
             }
         }
+        let own = &mut OwnTask::new(Task::for_call(plan));
+        join_probe(engine, &mut own.task);
+        call.finish(own, None, &mut result)
     });
     if let Some(out) = out {
         *out = result;
     }
     let fallback = fallback.filter(|_| result.flags & BREAKER_FLAG_FALLBACK != 0);
     fallback.map_or(result.status, |fallback| fallback(context, &result))
+}
+
+/// Whether the lane neither times nor limits calls. Only then may a result lack `elapsed_ms`.
+#[inline]
+fn is_bare(engine: &breaker_t) -> bool {
+    engine.lane_words()[LaneWord::Flags as usize].load(Relaxed) & (TIMED | LIMITED) == 0
 }
 
 struct BlockingCall<'a> {
@@ -140,14 +144,68 @@ struct BlockingCall<'a> {
 impl BlockingCall<'_> {
     /// Gives the outcome, and the wait that the target asked for.
     #[inline]
-    fn run(&self, number: u32) -> (breaker_outcome_t, f64) {
+    fn run(&self, number: u32, remaining: Option<Nanos>) -> (breaker_outcome_t, f64) {
         let mut attempt = breaker_attempt_t {
             size: size_of::<breaker_attempt_t>(),
             number: number.into(),
-            remaining_ms: millis(nearest_limit()),
+            remaining_ms: millis(remaining),
             retry_after_ms: BREAKER_NONE,
         };
         ((self.target)(self.context, &mut attempt), attempt.retry_after_ms)
+    }
+
+    /// Sees through a call that the lane has admitted.
+    #[inline(always)]
+    fn run_on_lane(
+        &self,
+        fallback: bool,
+        Entry { permit, allowance }: Entry,
+        wants_elapsed: bool,
+        result: &mut breaker_result_t,
+    ) -> Result<breaker_status_t> {
+        let (engine, time) = (self.engine, self.engine.time());
+        let parts @ [_, started, _] = permit.to_parts();
+        let allowed = (allowance != NEVER).then_some(allowance);
+        let remaining = nearest_limit().into_iter().chain(allowed).min();
+        let ended = limited(time, started.saturating_add(allowance), || self.run(1, remaining));
+        if ended.0 == BREAKER_OUTCOME_SUCCESS {
+            let elapsed =
+                (wants_elapsed && !is_bare(engine)).then(|| time.now().saturating_sub(started));
+            if leave_lane(engine, &permit, allowance) {
+                *result = breaker_result_t::on_lane(BREAKER_OK, elapsed, allowance, false);
+                return Ok(BREAKER_OK);
+            }
+        }
+        self.finish_from_lane(fallback, parts, allowance, ended, result)
+    }
+
+    /// Takes the permit's parts, so that a healthy call can keep them in registers.
+    #[inline(never)]
+    fn finish_from_lane(
+        &self,
+        fallback: bool,
+        parts @ [_, started, _]: [u64; 3],
+        allowance: Nanos,
+        ended @ (outcome, retry_after_ms): (breaker_outcome_t, f64),
+        result: &mut breaker_result_t,
+    ) -> Result<breaker_status_t> {
+        let (engine, permit) = (self.engine, Permit::from_parts(parts));
+        // A fleet is told each failure's type, which takes a task.
+        let plain = self.retries.is_none() && engine.has_plain_failures() && !engine.in_fleet();
+        if plain && let Ok(Report::Failure { retry_after, .. }) = report_of(outcome, retry_after_ms)
+        {
+            let elapsed = read(engine, |breaker, turn| {
+                let failed = breaker.fail_on_lane(permit, allowance, retry_after, fallback, turn);
+                failed.then(|| breaker.last_visit().saturating_sub(started))
+            });
+            if elapsed.is_some() {
+                Message::TARGET_FAILED.leave();
+                *result = breaker_result_t::on_lane(BREAKER_FAILED, elapsed, allowance, fallback);
+                return Ok(BREAKER_FAILED);
+            }
+        }
+        let plan = Plan { fallback, ..Plan::default() };
+        self.finish(&mut OwnTask::new(Task::on_lane(plan, permit, allowance)), Some(ended), result)
     }
 
     /// Sees through a call that was no quick success. `on_lane` is how its first attempt ended, if that has run.
@@ -156,7 +214,6 @@ impl BlockingCall<'_> {
         &self,
         own: &mut OwnTask,
         on_lane: Option<(breaker_outcome_t, f64)>,
-        mut now: Nanos,
         result: &mut breaker_result_t,
     ) -> Result<breaker_status_t> {
         let (engine, time) = (self.engine, self.engine.time());
@@ -174,12 +231,12 @@ impl BlockingCall<'_> {
         }
         let mut input = on_lane.map_or(Input::Begin, |first| ended(1, first));
         let ending = loop {
-            visit(engine, now, |breaker, unix_ms, turn| {
+            visit(engine, time.now(), |breaker, unix_ms, turn| {
                 breaker.drive(&mut own.task, input, unix_ms, turn)
             });
             input = match follow(engine, own) {
                 Stop::Run { attempt, until, probe } => {
-                    let run = || limited(time, until, || self.run(attempt));
+                    let run = || limited(time, until, || self.run(attempt, nearest_limit()));
                     ended(attempt, probing(engine, probe, run))
                 }
                 Stop::Wait { until, delay } => {
@@ -190,7 +247,6 @@ impl BlockingCall<'_> {
                 }
                 stop => break stop.ending(),
             };
-            now = time.now();
         };
         misuse.map_or(Ok(()), Err)?;
         *result = breaker_result_t::of(engine.name(), own.task.call(), ending, own.notes.injected);

@@ -24,8 +24,8 @@ pub type breaker_input_kind_t = i32;
 /// A whole call: `text` is its command or NULL, `time_ms` its timeout or `BREAKER_NONE`, `flags`, `probe`,
 /// and with its flag `retries`.
 pub const BREAKER_INPUT_CALL: breaker_input_kind_t = 0;
-/// A call from `breaker_lane_enter` that `breaker_lane_leave` has not ended: `permit` and `flags`, and for its first
-/// attempt `outcome` and `time_ms`, as in a report.
+/// A call that entered the lane and has not ended there: `permit`, `flags`, `allowed_ms`, and with its flag `retries`.
+/// For its first attempt it reads `outcome` and `time_ms` as a report does, and `pause_ms` if that had a limit.
 pub const BREAKER_INPUT_ADOPT: breaker_input_kind_t = 1;
 /// Asks for a permit: `probe`. The drive that gives the instruction writes the permit to `permit`, so set that in each
 /// input until then.
@@ -68,6 +68,9 @@ pub const BREAKER_INPUT_ABANDON: breaker_input_kind_t = 17;
 /// that is free. It uses up `permit`, the attempt's receipt, and reads `pause_ms` and `outcome`: a failure, a timeout,
 /// or cancelled, with in `time_ms` how long the caller had waited for the next piece.
 pub const BREAKER_INPUT_BODY: breaker_input_kind_t = 18;
+/// As `BREAKER_INPUT_ADOPT`, but it reads nothing of the first attempt's end. The list ends with that attempt's run
+/// instruction, which says whether it may be retried. A report comes next.
+pub const BREAKER_INPUT_ADOPT_RUNNING: breaker_input_kind_t = 19;
 
 /// A `BREAKER_ANSWER_` constant.
 pub type breaker_answer_t = i32;
@@ -110,6 +113,9 @@ pub struct breaker_input_t {
     pub pause_ms: f64,
     /// With `BREAKER_FLAG_RETRIES`: the call's own, as its caller gave them. The library checks the number.
     pub retries: f64,
+    /// The allowance of a call that took its ticket in the memory of `breaker_lane_locate`. Otherwise 0 or
+    /// `BREAKER_NONE`.
+    pub allowed_ms: f64,
 }
 
 /// A probe's ticket as a binding sees it: never 0, so that a zeroed input names none.
@@ -122,8 +128,11 @@ impl breaker_input_t {
     #[inline]
     pub(crate) unsafe fn read(input: *const Self) -> Result<Self> {
         /// Programs that were built before the struct had these fields give these sizes.
-        const EARLIER_SIZES: [usize; 2] =
-            [offset_of!(breaker_input_t, probe), offset_of!(breaker_input_t, retries)];
+        const EARLIER_SIZES: [usize; 3] = [
+            offset_of!(breaker_input_t, probe),
+            offset_of!(breaker_input_t, retries),
+            offset_of!(breaker_input_t, allowed_ms),
+        ];
         // SAFETY: every version of the struct starts with its size, and zeros are valid in all fields.
         unsafe {
             let size = input.cast::<usize>().as_ref();
@@ -149,6 +158,14 @@ impl breaker_input_t {
 
     pub(crate) fn pause(&self) -> Result<Option<Nanos>> {
         if self.pause_ms == 0.0 { Ok(None) } else { optional_nanos("pause_ms", self.pause_ms) }
+    }
+
+    pub(crate) fn allowed(&self) -> Result<Option<Nanos>> {
+        if self.allowed_ms == 0.0 {
+            Ok(None)
+        } else {
+            optional_nanos("allowed_ms", self.allowed_ms)
+        }
     }
 
     /// What happened to a body.

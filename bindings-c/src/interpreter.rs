@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
 use libbreaker_core::protocol::{
-    Audience, Ending, Injection, Input, Instruction, StorageMethod, Task,
+    Audience, Ending, Injection, Input, Instruction, Notice, StorageMethod, Task,
 };
 use libbreaker_core::time::Nanos;
-use libbreaker_core::{Breaker, Permit, Rejection, Report, StorageReply, Turn};
-use libbreaker_host::Host;
+use libbreaker_core::{Breaker, Event, Permit, Rejection, Report, StorageReply, Turn};
+use libbreaker_host::{Exit, Host};
 
 use crate::engine::{Extras, breaker_t};
 use crate::error_type::forget_older_type;
@@ -165,12 +165,25 @@ pub(crate) fn follow(engine: &breaker_t, task: &mut impl TaskAccess) -> Stop {
             Action::Skip => {}
             Action::Reply(input) => _ = task.give(engine, input),
             Action::Store(method, at) => store(engine, task, method, at),
-            Action::Tell(event) => {
-                event.tell(&engine.host.listeners);
-                engine.host.registry.iter().for_each(|all| event.tell(&all.listeners));
-            }
+            Action::Tell(event) => tell(engine, &event),
         }
     }
+}
+
+fn tell(engine: &breaker_t, event: &EventCopy) {
+    event.tell(&engine.host.listeners);
+    engine.host.registry.iter().for_each(|all| event.tell(&all.listeners));
+}
+
+/// Counts a success on the lane and tells the listeners. If this is false, nothing has happened.
+#[inline(always)]
+pub(crate) fn leave_lane(engine: &breaker_t, permit: &Permit, allowance: Nanos) -> bool {
+    let exit = engine.leave(permit, allowance);
+    if let Exit::Heard(took) = exit {
+        let event = Event::Success { duration: Some(took) };
+        tell(engine, &EventCopy::new(engine.name(), Notice::on_lane(&event)));
+    }
+    exit != Exit::Shut
 }
 
 #[cold]

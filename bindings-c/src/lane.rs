@@ -3,16 +3,20 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use libbreaker_core::Plan;
+use libbreaker_core::lane::CHECKSUM;
 use libbreaker_core::protocol::{Input, Task};
 use libbreaker_core::time::NEVER;
+use libbreaker_host::Time;
 
 use crate::call::{breaker_call_t, breaker_step_t};
 use crate::convert::{cleared, given};
-use crate::engine::{breaker_t, share, unbound};
+use crate::engine::{breaker_t, lane_address, share, unbound};
 use crate::interpreter::{MUTED, OwnTask, Stop, read};
 use crate::permit::breaker_permit_t;
 use crate::result::{breaker_outcome_t, report_of, with_flags};
-use crate::status::{BREAKER_OK, BREAKER_REJECTED, boundary, boundary_with, breaker_status_t};
+use crate::status::{
+    BREAKER_OK, BREAKER_REJECTED, Error, boundary, boundary_with, breaker_status_t,
+};
 use crate::words::breaker_flags_t;
 
 /// For bindings, as are all the functions from here on. Tries to admit a call that has no command or timeout of its
@@ -84,6 +88,36 @@ pub unsafe extern "C" fn breaker_lane_report(
         }
         Ok(())
     })
+}
+
+/// Gives the address of the lane's memory, for a binding that reads and writes it itself. The memory lasts as long as
+/// the breaker, and does not know of forks. With `breaker` NULL the address is 0.
+///
+/// The memory's layout and rules are in the source's schema/lane.toml, and are NOT part of the stable ABI. This fails
+/// unless `checksum` is that of the file which the library was built from. A permit that the binding makes there ends
+/// with the address, after the three words that the file describes.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_lane_locate(
+    breaker: Option<&breaker_t>,
+    checksum: u64,
+    address: Option<&mut u64>,
+) -> breaker_status_t {
+    boundary(|| {
+        let address = given("address", address)?;
+        *address = 0;
+        if checksum != CHECKSUM {
+            return Err(Error::argument("the binding was built for another version of the lane"));
+        }
+        *address = breaker.map_or(0, lane_address);
+        Ok(())
+    })
+}
+
+/// Reads the system's clock in the lane's nanoseconds, to be compared with `other_ns`. While that time is well ahead,
+/// the reading may be a little behind, which is cheaper. With 0 it is exact.
+#[unsafe(no_mangle)]
+pub extern "C" fn breaker_lane_time(other_ns: u64) -> u64 {
+    Time::System.now_to_compare(other_ns)
 }
 
 /// Passes on whether the custom state is open and, just before an admission, whether it allows no health check.

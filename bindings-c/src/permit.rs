@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use libbreaker_core::protocol::{Input, Task};
+use libbreaker_core::time::NEVER;
 use libbreaker_core::{Permit, Rejection, Report};
 use libbreaker_host::probe::{join_probe, probing};
 
 use crate::convert::{breaker_context_fn, given};
-use crate::engine::{breaker_t, unbound};
-use crate::interpreter::{OwnTask, Stop, control};
+use crate::engine::{breaker_t, lane_address, unbound};
+use crate::interpreter::{OwnTask, Stop, control, leave_lane};
 use crate::result::{BREAKER_OUTCOME_FAILURE, breaker_result_t, report_of};
 use crate::status::*;
 use crate::words::{BREAKER_FLAG_JUDGED, flag_if};
@@ -46,7 +47,9 @@ impl breaker_permit_t {
         // SAFETY: the struct is four `u64`, which have the layout of atomics on 64-bit targets.
         let words = given("permit", unsafe { permit.cast::<[AtomicU64; 4]>().as_ref() })?;
         let parts = [0, 1, 2].map(|index| words[index].load(Relaxed));
-        let sealed = seal(engine, parts);
+        // A binding that takes tickets itself has no seal to put on them.
+        let lane = lane_address(engine);
+        let sealed = if words[3].load(Relaxed) == lane { lane } else { seal(engine, parts) };
         match words[3].compare_exchange(sealed, leave(sealed), Relaxed, Relaxed) {
             Ok(_) => Ok(Permit::from_parts(parts)),
             Err(0) => Err(Error::new(
@@ -107,6 +110,9 @@ pub extern "C" fn breaker_permit_start(
 }
 
 fn start(engine: &breaker_t) -> std::result::Result<Permit, Option<Rejection>> {
+    if let Some(rejection) = engine.refuse(false) {
+        return Err(Some(rejection));
+    }
     let mut task = OwnTask::default();
     join_probe(engine, &mut task.task);
     match task.run(engine, Input::Start) {
@@ -124,7 +130,7 @@ unsafe fn settle(
     let engine = unbound(breaker)?;
     // SAFETY: the caller's permit is NULL or a `breaker_permit_t`.
     let permit = unsafe { breaker_permit_t::take(engine, permit) }?;
-    if report != Report::Success || !engine.leave_unheard(&permit) {
+    if report != Report::Success || !leave_lane(engine, &permit, NEVER) {
         OwnTask::new(Task::for_permit(permit)).run(engine, Input::Ended { attempt: 1, report });
     }
     Ok(())

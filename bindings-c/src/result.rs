@@ -4,11 +4,13 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use libbreaker_core::protocol::{Ending, Input, Task};
+use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Call, Plan, Rejection, Report, Status};
 
 use crate::constants::{BREAKER_REASON_NONE, breaker_reason_t};
 use crate::convert::{self, millis, optional_nanos};
-use crate::status::{BREAKER_OK, Error, Message, Result, breaker_status_t};
+use crate::engine::breaker_t;
+use crate::status::{BREAKER_OK, BREAKER_REJECTED, Error, Message, Result, breaker_status_t};
 use crate::words::*;
 
 /// How an attempt ended: a `BREAKER_OUTCOME_` constant.
@@ -79,6 +81,35 @@ impl breaker_result_t {
         }
     }
 
+    /// That of a call whose one attempt has ended with no task.
+    #[inline]
+    pub(crate) fn on_lane(
+        status: breaker_status_t,
+        elapsed: Option<Nanos>,
+        allowance: Nanos,
+        falls_back: bool,
+    ) -> Self {
+        Self {
+            flags: flag_if(falls_back, BREAKER_FLAG_FALLBACK),
+            elapsed_ms: millis(elapsed),
+            timeout_ms: millis((allowance != NEVER).then_some(allowance)),
+            ..Self::new(status, 1, None)
+        }
+    }
+
+    /// That of a call which the lane has just refused. Also leaves its message.
+    #[inline]
+    pub(crate) fn refused(engine: &breaker_t, rejection: Rejection, falls_back: bool) -> Self {
+        Message::leave_rejection(engine.name(), &rejection);
+        let ending = Ending::refused(engine.refused_allowance());
+        Self {
+            flags: flag_if(falls_back, BREAKER_FLAG_FALLBACK),
+            elapsed_ms: millis(Some(ending.elapsed)),
+            timeout_ms: millis(ending.allowed),
+            ..Self::new(BREAKER_REJECTED, ending.attempts, Some(rejection))
+        }
+    }
+
     /// Also leaves the message of a call that has ended badly. `injected` is about its last attempt.
     #[inline(always)]
     pub(crate) fn of(
@@ -105,7 +136,7 @@ impl breaker_result_t {
             (Status::TimedOut, ..) => Message::Fixed("the target timed out").leave(),
             (Status::Cancelled, ..) => Message::Fixed("the call was cancelled").leave(),
             _ if injected => Message::Injected(name.clone()).leave(),
-            _ => Message::Fixed("the target failed").leave(),
+            _ => Message::TARGET_FAILED.leave(),
         }
         result
     }

@@ -87,6 +87,8 @@ thread_local! {
 }
 
 impl Message {
+    pub(crate) const TARGET_FAILED: Self = Self::Fixed("the target failed");
+
     pub(crate) fn leave(self) {
         // A destructor may call us after this thread's locals are gone.
         let _ = LAST.try_with(|last| last.replace(self));

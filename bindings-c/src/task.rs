@@ -66,7 +66,9 @@ impl Progress {
                 // SAFETY: the caller vouches for the permit's memory.
                 return unsafe { self.abandon(input.permit) };
             }
-            BREAKER_INPUT_CALL..=BREAKER_INPUT_RELEASE | BREAKER_INPUT_BODY => {
+            BREAKER_INPUT_CALL..=BREAKER_INPUT_RELEASE
+            | BREAKER_INPUT_BODY
+            | BREAKER_INPUT_ADOPT_RUNNING => {
                 // SAFETY: the caller vouches for the input.
                 unsafe { self.begin(input) }?
             }
@@ -110,32 +112,31 @@ impl Progress {
         let probe = if joins { input.ticket()? } else { None };
         // With no first input, the lane has done the work or there is none to do.
         let first = match input.kind {
-            BREAKER_INPUT_CALL => {
+            BREAKER_INPUT_CALL | BREAKER_INPUT_ADOPT | BREAKER_INPUT_ADOPT_RUNNING => {
                 let has = |flag| input.flags & flag != 0;
                 if has(BREAKER_FLAG_BODY) && input.permit.is_null() {
                     return Err(Error::null("permit"));
                 }
                 let flags =
                     input.flags & !(BREAKER_FLAG_RETRIES | BREAKER_FLAG_HEDGES | BREAKER_FLAG_BODY);
-                // SAFETY: the caller's text is NULL or ends with a NUL.
-                let plan = with_flags(unsafe { plan_of(input.text, input.time_ms) }?, flags)?;
                 let retries =
                     has(BREAKER_FLAG_RETRIES).then(|| retries(input.retries)).transpose()?;
-                self.task = owning_task(plan);
+                let first = if input.kind == BREAKER_INPUT_CALL {
+                    // SAFETY: the caller's text is NULL or ends with a NUL.
+                    let plan = unsafe { plan_of(input.text, input.time_ms) }?;
+                    self.task = owning_task(with_flags(plan, flags)?);
+                    if has(BREAKER_FLAG_HEDGES) {
+                        self.task.allow_hedges();
+                    }
+                    Input::Begin
+                } else {
+                    self.adopt(input, with_flags(Plan::default(), flags)?, take_permit)?
+                };
                 self.wants_permit = has(BREAKER_FLAG_BODY);
                 if let Some(retries) = retries {
                     self.task.set_retries(retries);
                 }
-                if has(BREAKER_FLAG_HEDGES) {
-                    self.task.allow_hedges();
-                }
-                Some(Input::Begin)
-            }
-            BREAKER_INPUT_ADOPT => {
-                let plan = with_flags(Plan::default(), input.flags)?;
-                let ending = ending_input(1, input.outcome, input.time_ms)?;
-                self.task = Task::on_lane(plan, take_permit()?, NEVER);
-                Some(ending)
+                Some(first)
             }
             BREAKER_INPUT_START => {
                 // SAFETY: as for `take_permit`.
@@ -173,6 +174,28 @@ impl Progress {
         // SAFETY: it is a handle, and not NULL.
         self.engine = Some(unsafe { share(input.breaker) });
         first.map_or(Ok(true), |first| self.drive(first, 0)).map(drop)
+    }
+
+    /// Makes the task of a call from the lane, and gives its first input. The permit is taken last, so that
+    /// a mistake leaves it with the binding.
+    fn adopt(
+        &mut self,
+        input: &breaker_input_t,
+        plan: Plan<'static>,
+        take_permit: impl FnOnce() -> Result<Permit>,
+    ) -> Result<Input> {
+        let allowed = input.allowed()?;
+        let (first, pause) = if input.kind == BREAKER_INPUT_ADOPT {
+            let pause = if allowed.is_some() { input.pause()? } else { None };
+            (ending_input(1, input.outcome, input.time_ms)?, pause)
+        } else {
+            (Input::Resume, None)
+        };
+        self.task = Task::on_lane(plan, take_permit()?, allowed.unwrap_or(NEVER));
+        if let Some(pause) = pause {
+            self.task.set_pause(pause);
+        }
+        Ok(first)
     }
 
     unsafe fn abandon(&mut self, permit: *mut breaker_permit_t) -> Result<()> {

@@ -115,7 +115,7 @@ static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time
     breaker_input_t input = INPUT(MORE, .outcome = outcome, .time_ms = time, .attempt = worker->last.attempt, .failures_ms = failures,
                                   .probe = worker->last.values[BREAKER_AT_RUN_PROBE], .pause_ms = time);
     if (byte() % 4 == 0) {
-        input.kind = byte() % 20 - 1;
+        input.kind = byte() % 22 - 1;
     } else if (!worker->output.more && worker->last.kind == BREAKER_INSTRUCTION_RUN && worker->last.values[BREAKER_AT_RUN_RESUME_AT] >= 0 && byte() % 2) {
         input.kind = BREAKER_INPUT_RESUME;
     } else if (!worker->output.more) {
@@ -124,6 +124,7 @@ static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time
     input.flags = byte() & (BREAKER_FLAG_FALLBACK | BREAKER_FLAG_RETURNING);
     input.flags |= byte() % 4 ? BREAKER_FLAG_HEDGES * (input.kind == BREAKER_INPUT_CALL) : BREAKER_FLAG_RETRIES;
     input.retries = byte() % 4 ? byte() % 3 : time;
+    input.allowed_ms = byte() % 2 ? 0 : time;
     input.attempt -= byte() % 8 == 0;
     input.text = byte() % 4 ? NULL : PICK(NAMES);
     input.id = byte() % 4;
@@ -131,7 +132,8 @@ static void drive_anyhow(worker_t *worker, breaker_permit_t *permit, double time
     input.failure_count = byte() % 4;
     input.last_ms = byte() - 128;
     /* START overwrites the permit, so the worker's own is kept empty, and its permits are moved out. */
-    input.permit = input.kind == BREAKER_INPUT_ADOPT || input.kind == BREAKER_INPUT_SETTLE ? permit : NULL;
+    bool adopts = input.kind == BREAKER_INPUT_ADOPT || input.kind == BREAKER_INPUT_ADOPT_RUNNING;
+    input.permit = adopts || input.kind == BREAKER_INPUT_SETTLE ? permit : NULL;
     worker->output.capacity = 1 + byte() % COUNT(worker->list);
     TRY(drive_once(worker, input));
     for (size_t i = 0; i < worker->output.count; i++) {

@@ -151,6 +151,27 @@ static void a_call_leaves_the_lane_in_one_crossing(void) {
     breaker_free(breaker);
 }
 
+static void an_adopted_call_keeps_its_limit_and_its_own_retries(void) {
+    breaker_clock_t *clock = manual_clock();
+    breaker_t *breaker = bound(OPTIONS("retries", "1"), 0, clock);
+    worker_t worker;
+    worker_init(&worker, 1, breaker, NULL, NULL);
+    OK(breaker_lane_enter(breaker, &worker.permit));
+    OK(breaker_clock_advance(clock, 60));
+    reaches(&worker, INPUT(ADOPT, .outcome = BREAKER_OUTCOME_SUCCESS, .allowed_ms = 50), BREAKER_INSTRUCTION_DONE);
+    CHECK(snapshot_of(breaker).timeouts == 1);
+    for (int retries = 0; retries < 2; retries++) {
+        OK(breaker_lane_enter(breaker, &worker.permit));
+        reaches(&worker, INPUT(ADOPT_RUNNING, .flags = BREAKER_FLAG_RETRIES, .retries = retries), BREAKER_INSTRUCTION_RUN);
+        CHECK(worker.last.attempt == 1 && worker.last.values[BREAKER_AT_RUN_MAY_RETRY] == retries);
+        reaches(&worker, REPORT(BREAKER_OUTCOME_SUCCESS), BREAKER_INSTRUCTION_DONE);
+    }
+    CHECK(snapshot_of(breaker).in_flight == 0);
+    breaker_task_free(worker.task);
+    breaker_free(breaker);
+    breaker_clock_free(clock);
+}
+
 static void wakes_are_instructions_or_else_notices(void) {
     breaker_t *breaker = bound(OPTIONS("max_concurrent", "1", "max_queue", "2"), 0, NULL);
     worker_t workers[3];
@@ -423,6 +444,7 @@ int main(void) {
     a_list_fits_any_array();
     a_long_text_is_cut_between_characters();
     a_call_leaves_the_lane_in_one_crossing();
+    an_adopted_call_keeps_its_limit_and_its_own_retries();
     wakes_are_instructions_or_else_notices();
     events_of_no_task_wait_to_be_delivered();
     a_registry_is_heard_from_the_first_event();

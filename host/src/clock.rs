@@ -36,6 +36,12 @@ impl Time {
         }
     }
 
+    /// The time, to be compared with `other`. While that is well ahead, this may be a little behind.
+    #[inline]
+    pub fn now_to_compare(&self, other: Nanos) -> Nanos {
+        self.coarse().filter(|coarse| coarse + COARSE_LAG < other).unwrap_or_else(|| self.now())
+    }
+
     /// The time on the system's coarse clock, if there is one.
     #[inline]
     fn coarse(&self) -> Option<Nanos> {
@@ -62,9 +68,7 @@ impl LaneClock for Time {
 
     #[inline]
     fn is_before(&self, time: Nanos) -> bool {
-        time == NEVER
-            || self.coarse().is_some_and(|coarse| coarse + COARSE_LAG < time)
-            || self.now() < time
+        time == NEVER || self.now_to_compare(time) < time
     }
 
     #[inline]

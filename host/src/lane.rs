@@ -15,8 +15,6 @@ use libbreaker_core::{Breaker, Permit, Rejection, Tally};
 #[cfg(loom)]
 use loom::sync::atomic::AtomicU64;
 
-const CLOSED: u64 = 1 << 63;
-
 /// The bits of each of the two counts of refusals.
 const COUNT_BITS: u32 = 20;
 const MOST_REFUSALS: u64 = (1 << COUNT_BITS) - 1;

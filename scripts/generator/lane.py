@@ -1,9 +1,10 @@
 """The layout of the fast lane, for the core and for the hosts that run it in their own language."""
 
 import textwrap
+import zlib
 from collections.abc import Iterator
 
-from .schema import load, read_enums
+from .schema import ROOT, load, read_enums
 from .text import File, lines, pascal, rust_doc
 from .typescript import block, documented
 
@@ -12,6 +13,9 @@ WORD, FLAG = read_enums(SCHEMA).values()
 BITS = {name: 1 << bit for bit, name in enumerate(FLAG.members, SCHEMA["words"][FLAG.name]["first_bit"])}
 BOUNDS: list[int] = SCHEMA["bounds"]
 TAG, TAG_DOC = SCHEMA["numbers"]["TAG"]
+CLOSED, CLOSED_DOC = SCHEMA["numbers"]["CLOSED"]
+CHECKSUM = zlib.crc32((ROOT / "schema/lane.toml").read_text(encoding="utf-8").encode())
+CHECKSUM_DOC = "That of the layout and its rules, by which a host knows a library of another version."
 BOUNDS_DOC = "The upper bounds of the histogram's buckets, in milliseconds."
 
 
@@ -29,6 +33,8 @@ def rust() -> str:
         rust_doc("How many words the lane has.", f"pub const WORDS: usize = {len(WORD.members)};"),
         rust_doc(WORD.doc, f"#[derive(Clone, Copy, Debug)]\npub enum {WORD.name} {{\n{lines(words, 4)}\n}}"),
         rust_doc(TAG_DOC, f"pub const TAG: u64 = {TAG:#x};"),
+        rust_doc(CLOSED_DOC, f"pub const CLOSED: u64 = {CLOSED:#x};"),
+        rust_doc(CHECKSUM_DOC, f"pub const CHECKSUM: u64 = {CHECKSUM:#x};"),
         *flags,
     ]
     return f"//! The lane's words and flags.\n\n{lines(items, gap=True)}\n"
@@ -56,6 +62,8 @@ def java() -> str:
         constant("The lane's size, in bytes.", f"int SIZE = {8 * len(WORD.members)}"),
         *(constant(doc, f"int AT_{name.upper()} = {8 * at}") for at, (name, doc) in enumerate(WORD.members.items())),
         constant(TAG_DOC, f"long TAG = {TAG:#x}"),
+        constant(CLOSED_DOC, f"long CLOSED = {CLOSED:#x}L"),
+        constant(CHECKSUM_DOC, f"long CHECKSUM = {CHECKSUM:#x}L"),
         *(constant(doc, f"long {name.upper()} = {BITS[name]:#x}") for name, doc in FLAG.members.items()),
     ]
     return f"""\

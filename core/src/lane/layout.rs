@@ -41,6 +41,12 @@ pub enum LaneWord {
 /// The bits of `flags` that go into a permit's tag.
 pub const TAG: u64 = 0xffff;
 
+/// The bit by which threads close a word.
+pub const CLOSED: u64 = 0x8000000000000000;
+
+/// That of the layout and its rules, by which a host knows a library of another version.
+pub const CHECKSUM: u64 = 0xd5b58b50;
+
 /// Calls may be admitted.
 pub const OPEN: u64 = 0x10000;
 

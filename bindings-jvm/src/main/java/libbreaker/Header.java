@@ -129,6 +129,7 @@ final class Header {
     static final int INPUT_MORE = 16;
     static final int INPUT_ABANDON = 17;
     static final int INPUT_BODY = 18;
+    static final int INPUT_ADOPT_RUNNING = 19;
     static final int ANSWER_NO = 0;
     static final int ANSWER_YES = 1;
     static final int ANSWER_FAILED = 2;

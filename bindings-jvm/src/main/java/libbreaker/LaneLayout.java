@@ -33,6 +33,10 @@ final class LaneLayout {
     static final int AT_FLAGS = 80;
     // The bits of `flags` that go into a permit's tag.
     static final long TAG = 0xffff;
+    // The bit by which threads close a word.
+    static final long CLOSED = 0x8000000000000000L;
+    // That of the layout and its rules, by which a host knows a library of another version.
+    static final long CHECKSUM = 0xd5b58b50L;
     // Calls may be admitted.
     static final long OPEN = 0x10000;
     // `slots` and `last_ticket` apply.

@@ -24,7 +24,7 @@ final class Layout {
     static final int INSTRUCTION_BULKHEAD = 56;
     static final int INSTRUCTION_VALUES = 64;
 
-    static final int SIZE_OF_INPUT = 112;
+    static final int SIZE_OF_INPUT = 120;
     static final int INPUT_SIZE = 0;
     static final int INPUT_KIND = 8;
     static final int INPUT_FLAGS = 12;
@@ -42,6 +42,7 @@ final class Layout {
     static final int INPUT_PROBE = 88;
     static final int INPUT_PAUSE_MS = 96;
     static final int INPUT_RETRIES = 104;
+    static final int INPUT_ALLOWED_MS = 112;
 
     static final int SIZE_OF_OUTPUT = 64;
     static final int OUTPUT_SIZE = 0;
