@@ -15,7 +15,7 @@ FUNCTIONS = """
     options_create options_set options_set_number options_set_clock options_set_binding options_free options_visit
     clock_create clock_advance clock_read clock_free
     create configure state_read snapshot_read summary_read events_hear free
-    lane_enter lane_leave task_create task_drive task_free
+    lane_locate lane_time task_create task_drive task_free
     registry_create registry_load registry_get registry_configure registry_reload registry_clear registry_hear
     registry_create_with_environment
     registry_visit_breakers registry_visit_bulkheads registry_prometheus registry_ready registry_close registry_free

@@ -31,8 +31,8 @@ interface Abi {
     int breaker_summary_read(long breaker, long[] out);
     int breaker_events_hear(long breaker, long kinds);
     void breaker_free(long breaker);
-    int breaker_lane_enter(long breaker, long[] permit);
-    int breaker_lane_leave(long breaker, long[] permit);
+    int breaker_lane_locate(long breaker, long checksum, long[] address);
+    long breaker_lane_time(long otherNs);
     int breaker_task_create(long id, long[] out);
     int breaker_task_drive(long task, long input, long output);
     void breaker_task_free(long task);

@@ -20,6 +20,8 @@ abstract class AsyncCall<T> extends Call<T> {
     private Hedging hedging;
     /** Ends a wait. */
     private Future<?> timer;
+    /** Gives back the permit of a call that is collected on the fast lane, where the core has no task to abandon. */
+    private Permit ifDropped;
 
     AsyncCall(Breaker breaker, Hooks hooks, Plan plan, Fallback<?> fallback, boolean returning) {
         super(breaker, hooks, plan, fallback, returning);
@@ -71,6 +73,7 @@ abstract class AsyncCall<T> extends Call<T> {
     }
 
     private void proceed() {
+        noteIfOffLane();
         if (hedging == null && step.resumeAfter != null) {
             hedging = new Hedging(breaker.time, mailbox, this::hedge);
         }
@@ -89,6 +92,13 @@ abstract class AsyncCall<T> extends Call<T> {
             mailbox.thenMayBlock(this::finish);
         } else {
             mailbox.thenComplete(this::finish);
+        }
+    }
+
+    private void noteIfOffLane() {
+        if (ifDropped != null && permit == null) {
+            ifDropped.keep();
+            ifDropped = null;
         }
     }
 
@@ -151,6 +161,10 @@ abstract class AsyncCall<T> extends Call<T> {
         // A stage that is complete calls back at once, and would swallow an overflow.
         Stack.requireSome();
         stage.whenComplete((result, thrown) -> postEnd(attempt, result, thrown));
+        // A timer would hold on to the call.
+        if (permit != null && attempt.timer == null && !attempt.ended.isDone()) {
+            ifDropped = Permit.copyOf(this);
+        }
     }
 
     private void postEnd(AsyncAttempt attempt, T result, Throwable thrown) {
@@ -220,6 +234,7 @@ abstract class AsyncCall<T> extends Call<T> {
 
     @Override
     void brokeDown(Throwable cause) {
+        noteIfOffLane();
         Time.cancel(timer);
         if (hedging != null) {
             hedging.cancelAll();

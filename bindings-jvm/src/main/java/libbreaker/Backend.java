@@ -6,14 +6,18 @@ import java.nio.ByteBuffer;
 interface Backend {
     Abi abi();
 
-    /** These three are all that a call needs, so a back end makes them fast. They never call back. */
-    int breaker_lane_enter(long breaker, long[] permit);
-
-    int breaker_lane_leave(long breaker, long[] permit);
-
+    /** This is all that a call needs, so a back end makes it fast. It never calls back. */
     int breaker_task_drive(long task, long input, long output);
 
+    /** Whether this time of the library's system clock is still to come, found out as cheaply as possible. */
+    default boolean isBefore(long time) {
+        return LibraryClock.now() < time;
+    }
+
     long address(ByteBuffer direct);
+
+    /** The memory itself, which the buffer does not keep from being freed. */
+    ByteBuffer view(long address, int size);
 
     long[] words(long address, int count);
 

@@ -32,6 +32,8 @@ public final class Breaker implements Executor, AutoCloseable {
     private final Registry registry;
     /** Null until the first, as most breakers have none. */
     private volatile Listeners listeners;
+    /** Null until the first call. Threads may each make one, and any will do. */
+    private Lane lane;
     /** The number of its registry's configuration under which it was last found to be in no fleet. */
     private volatile int aloneUnder = -1;
 
@@ -42,6 +44,7 @@ public final class Breaker implements Executor, AutoCloseable {
 
     /** Runs none of the user's code. {@link #prepare} follows. */
     Breaker(BreakerBuilder builder, Registry registry, Maker maker) {
+        LaneMemory.link();
         this.registry = registry;
         name = builder.name;
         hooks = builder.hooks;
@@ -215,6 +218,11 @@ public final class Breaker implements Executor, AutoCloseable {
             }
         }
         return listeners.add(kind, listener);
+    }
+
+    Lane lane() {
+        Lane known = lane;
+        return known != null ? known : (lane = new Lane(this));
     }
 
     /** Tells its fleet of the error that is about to be reported. With none, it asks once in each configuration. */

@@ -21,6 +21,8 @@ abstract class Call<T> extends Task {
     Throwable escaping;
     /** The clock's {@link Time#jumps} before the call last looked whether its wait was over. */
     long jumpsBefore;
+    /** What the fast lane allowed the first attempt. */
+    private long allowance;
     private T value;
     /** The reported error only stands for a value that {@code failIf} matched. */
     private boolean badValue;
@@ -55,23 +57,40 @@ abstract class Call<T> extends Task {
 
     /** {@code abilities} are the flags for what this form of call can do. */
     final void begin(int abilities) {
-        // The lane cannot say whether a retry is possible, and retryIf is asked only if one is.
-        if (plan.isPlain() && hooks.retryIf == null && !wantsReceipts) {
-            long[] words = Struct.words(Layout.SIZE_OF_PERMIT);
-            if (Native.backend().breaker_lane_enter(breaker.handle, words) == Header.OK) {
-                permit = words;
-                step = Step.ENTERED;
-                return;
-            }
+        if (plan.fitsLane() && enterLane()) {
+            return;
         }
-        int flags = flags() | abilities | (wantsReceipts ? Header.FLAG_BODY : 0);
+        describe(abilities).setText(command).setTime(plan.timeout)
+                .setNumber(Layout.INPUT_PROBE, Probe.ticket(around, breaker));
+        take(interpreter().drive(Header.INPUT_CALL));
+    }
+
+    private boolean enterLane() {
+        allowance = breaker.lane().enter(this);
+        if (permit == null) {
+            return false;
+        }
+        Duration allowed = allowance == Lane.NEVER ? null : Duration.ofNanos(allowance);
+        step = allowed == null && !wantsReceipts ? Step.ENTERED : Step.entered(allowed);
+        if (wantsReceipts) {
+            step.receipt = permit;
+        }
+        if (allowed != null) {
+            limit = new TimeLimit(breaker.time, breaker.time.fromLibrary(permit[Lane.STARTED]), allowance);
+        }
+        return true;
+    }
+
+    /** Writes what the core must know of a call that is new to it. */
+    private Buffer describe(int abilities) {
+        int form = returning ? Header.FLAG_RETURNING : fallback != null ? Header.FLAG_FALLBACK : 0;
+        int flags = form | abilities | (wantsReceipts ? Header.FLAG_BODY : 0);
         if (plan.retries != null) {
             flags |= Header.FLAG_RETRIES;
             interpreter().input().setNumber(Layout.INPUT_RETRIES, plan.retries);
         }
-        interpreter().input().set(Layout.INPUT_FLAGS, flags).setText(command).setTime(plan.timeout)
-                .setNumber(Layout.INPUT_PROBE, Probe.ticket(around, breaker));
-        take(interpreter().drive(Header.INPUT_CALL));
+        return interpreter().input().set(Layout.INPUT_FLAGS, flags)
+                .setNumber(Layout.INPUT_ALLOWED_MS, permit == null ? 0 : Native.millis(step.allowed));
     }
 
     final void resume() {
@@ -80,14 +99,10 @@ abstract class Call<T> extends Task {
     }
 
     private void report(int outcome, Duration retryAfter) {
-        interpreter().input().set(Layout.INPUT_FLAGS, flags())
-                .setNumber(Layout.INPUT_PAUSE_MS, limit == null ? 0 : limit.longestPause());
+        Buffer input = permit != null ? describe(0) : interpreter().input();
+        input.setNumber(Layout.INPUT_PAUSE_MS, limit == null ? 0 : limit.longestPause());
         int kind = permit != null ? Header.INPUT_ADOPT : Header.INPUT_REPORT;
         take(interpreter().report(kind, step.attempt, outcome, retryAfter));
-    }
-
-    private int flags() {
-        return returning ? Header.FLAG_RETURNING : fallback != null ? Header.FLAG_FALLBACK : 0;
     }
 
     private void take(Step next) {
@@ -125,8 +140,7 @@ abstract class Call<T> extends Task {
         badValue = reported != null;
         if (badValue) {
             failed();
-        } else if (permit != null && Native.backend().breaker_lane_leave(breaker.handle, permit) == Header.OK) {
-            permit = null;
+        } else if (permit != null && breaker.lane().leave(this, allowance)) {
             step = Step.SUCCEEDED;
         } else {
             report(Header.OUTCOME_SUCCESS, null);
@@ -175,6 +189,11 @@ abstract class Call<T> extends Task {
     }
 
     private void failed(int retried, int notRetried) {
+        if (permit != null && hooks.retryIf != null) {
+            // retryIf is asked only if a retry is possible, which the lane cannot say.
+            describe(0);
+            step = interpreter().drive(Header.INPUT_ADOPT_RUNNING);
+        }
         int outcome;
         Duration asked;
         try {

@@ -30,6 +30,17 @@ public final class Event {
         values = list.values(COUNTS[kind.ordinal()]);
     }
 
+    /** The success of a call on the fast lane, which has no command and no shared bulkhead. */
+    Event(String breaker, long nanos) {
+        this.breaker = breaker;
+        kind = Kind.SUCCESS;
+        command = null;
+        bulkhead = null;
+        message = null;
+        error = null;
+        values = new double[] {nanos / 1e6};
+    }
+
     public Kind kind() {
         return kind;
     }

@@ -53,9 +53,6 @@ final class Interpreter {
             breaker.noteErrorType(task.reported);
         }
         input().set(Layout.INPUT_ATTEMPT, attempt).set(Layout.INPUT_OUTCOME, outcome).setTime(retryAfter);
-        if (task.permit != null) {
-            buffer.setPermit(task.permit);
-        }
         return drive(kind);
     }
 
@@ -87,6 +84,11 @@ final class Interpreter {
 
     private void send(int kind) {
         input().setKind(kind, breaker);
+        boolean handsOver =
+                kind == Header.INPUT_ADOPT || kind == Header.INPUT_ADOPT_RUNNING || kind == Header.INPUT_SETTLE;
+        if (handsOver) {
+            buffer.setPermit(task.permit);
+        }
         if (handle == null) {
             handle = buffer.handle();
         }
@@ -96,7 +98,7 @@ final class Interpreter {
         if (listed) {
             buffer.next = 0;
             underWay = true;
-            if (kind == Header.INPUT_ADOPT || kind == Header.INPUT_SETTLE) {
+            if (handsOver) {
                 task.permit = null;
             }
         }

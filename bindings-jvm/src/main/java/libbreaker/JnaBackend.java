@@ -38,6 +38,11 @@ final class JnaBackend extends JnaFunctions implements Backend {
     }
 
     @Override
+    public ByteBuffer view(long address, int size) {
+        return new Pointer(address).getByteBuffer(0, size);
+    }
+
+    @Override
     public long[] words(long address, int count) {
         return new Pointer(address).getLongArray(0, count);
     }

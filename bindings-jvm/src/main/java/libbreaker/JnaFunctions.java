@@ -26,8 +26,8 @@ class JnaFunctions implements Abi {
     public native int breaker_summary_read(long breaker, long[] out);
     public native int breaker_events_hear(long breaker, long kinds);
     public native void breaker_free(long breaker);
-    public native int breaker_lane_enter(long breaker, long[] permit);
-    public native int breaker_lane_leave(long breaker, long[] permit);
+    public native int breaker_lane_locate(long breaker, long checksum, long[] address);
+    public native long breaker_lane_time(long otherNs);
     public native int breaker_task_create(long id, long[] out);
     public native int breaker_task_drive(long task, long input, long output);
     public native void breaker_task_free(long task);

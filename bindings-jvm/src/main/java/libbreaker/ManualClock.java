@@ -68,6 +68,21 @@ public final class ManualClock {
         }
 
         @Override
+        long libraryNanos() {
+            return nanos();
+        }
+
+        @Override
+        boolean isBefore(long time) {
+            return nanos() < time;
+        }
+
+        @Override
+        long fromLibrary(long time) {
+            return time;
+        }
+
+        @Override
         long jumps() {
             return nanos();
         }

@@ -28,6 +28,13 @@ public final class Permit implements AutoCloseable {
         return request.granted;
     }
 
+    /** A copy of the task's permit, which is ignored if it is collected before {@link #keep} is called. */
+    static Permit copyOf(Task task) {
+        Permit copy = new Permit(new Grant(task.breaker, null));
+        copy.grant.words = task.permit;
+        return copy;
+    }
+
     /** The dependency worked. */
     public void success() {
         settle(Header.OUTCOME_SUCCESS, null, null);
@@ -63,6 +70,7 @@ public final class Permit implements AutoCloseable {
     void keep() {
         grant.kept = true;
         cleanable.clean();
+        Reference.reachabilityFence(this);
     }
 
     private void settle(int outcome, Exception error, Duration retryAfter) {
@@ -81,8 +89,11 @@ public final class Permit implements AutoCloseable {
 
         @Override
         void work() {
-            interpreter().input().setNumber(Layout.INPUT_PROBE, Probe.ticket(Probe.current(), breaker));
-            rejection = (RejectedException) interpreter().drive(Header.INPUT_START).error;
+            breaker.lane().enter(this);
+            if (permit == null) {
+                interpreter().input().setNumber(Layout.INPUT_PROBE, Probe.ticket(Probe.current(), breaker));
+                rejection = (RejectedException) interpreter().drive(Header.INPUT_START).error;
+            }
             if (permit != null) {
                 Grant grant = new Grant(breaker, token);
                 granted = new Permit(grant);
@@ -126,7 +137,8 @@ public final class Permit implements AutoCloseable {
                         permit = words;
                         words = null;
                     }
-                    if (permit != null) {
+                    if (permit != null
+                            && !(outcome == Header.OUTCOME_SUCCESS && breaker.lane().leave(this, Lane.NEVER))) {
                         interpreter().report(Header.INPUT_SETTLE, 1, outcome, retryAfter);
                     }
                 }

@@ -18,7 +18,8 @@ final class Plan {
         this.retries = retries;
     }
 
-    boolean isPlain() {
-        return command == null && timeout == null && retries == null;
+    /** Other numbers of retries go to the core first, which may refuse them. */
+    boolean fitsLane() {
+        return command == null && timeout == null && (retries == null || retries.equals(0.0));
     }
 }

@@ -31,7 +31,8 @@ final class Startup {
                 Step.class, Plan.class, Hooks.class, Time.class, TimeLimit.class, Probe.class, Pauses.class,
                 State.class, Errors.class, Mode.class, Reason.class, Status.class, Rule.class, Registry.Format.class,
                 Mailbox.Place.class, Duration.class, Optional.class, OptionalLong.class, OptionalDouble.class,
-                AtomicBoolean.class, CompletableFuture.class, LockSupport.class, StandardCharsets.class)) {
+                AtomicBoolean.class, CompletableFuture.class, LockSupport.class, StandardCharsets.class,
+                LaneLayout.class, LaneMemory.class, LibraryClock.class, Stages.class)) {
             initialise(type);
         }
         for (Class<?> type : Event.class.getNestMembers()) {

@@ -6,8 +6,8 @@ import java.time.Duration;
 final class Step {
     private static final Status[] STATUSES = Status.values();
 
-    /** The two steps of a call that stays on the fast lane. */
-    static final Step ENTERED = new Step(Header.INSTRUCTION_RUN, Header.INJECTION_NONE, 1, null, null, true);
+    /** The two steps of a call that stays on the fast lane, and has no limit or receipt. */
+    static final Step ENTERED = entered(null);
     static final Step SUCCEEDED = new Step(Header.INSTRUCTION_DONE, Header.OK, 1, null, null, false);
 
     final int kind;
@@ -37,7 +37,7 @@ final class Step {
         this.error = error;
         this.left = left;
         this.flag = flag;
-        allowed = null;
+        allowed = kind == Header.INSTRUCTION_RUN ? left : null;
         probe = 0;
         resumeAfter = null;
         injectedMessage = null;
@@ -55,6 +55,11 @@ final class Step {
         probe = list.value(Header.AT_RUN_PROBE);
         resumeAfter = list.duration(Header.AT_RUN_RESUME_AT);
         injectedMessage = detail == Header.INJECTION_FAILURE ? list.text(Layout.INSTRUCTION_MESSAGE) : null;
+    }
+
+    /** The first attempt of a call on the fast lane. The allowance may be null. */
+    static Step entered(Duration allowance) {
+        return new Step(Header.INSTRUCTION_RUN, Header.INJECTION_NONE, 1, null, allowance, true);
     }
 
     static Step read(Buffer list, Exception error) {

@@ -3,7 +3,6 @@ package libbreaker;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CompletionStage;
 import java.util.concurrent.locks.LockSupport;
 
 /** A call on its caller's thread. */
@@ -22,7 +21,7 @@ final class SyncCall<T> extends Call<T> {
         SyncCall<T> call = new SyncCall<>(breaker, plan, target, fallback, false);
         call.runGuarded();
         Object answer = call.answer();
-        if (call.step.fallsBack() && answer instanceof CompletionStage) {
+        if (call.step.fallsBack() && Stages.isStage(answer)) {
             throw misuse("fallback");
         }
         call.answered();
@@ -61,7 +60,7 @@ final class SyncCall<T> extends Call<T> {
             threw(thrown);
             return;
         }
-        if (result instanceof CompletionStage) {
+        if (Stages.isStage(result)) {
             escaping = misuse("target");
             endNeutrally(escaping);
         } else {

@@ -25,6 +25,21 @@ class Time {
         return System.nanoTime();
     }
 
+    /** The time as the native library reads it. */
+    long libraryNanos() {
+        return LibraryClock.now();
+    }
+
+    /** Whether this reading of {@link #libraryNanos} is still to come. */
+    boolean isBefore(long time) {
+        return Native.backend().isBefore(time);
+    }
+
+    /** What {@link #nanos} was at this reading of {@link #libraryNanos}. */
+    long fromLibrary(long time) {
+        return LibraryClock.toNanoTime(time);
+    }
+
     /**
      * Changes whenever the clock jumps, as a manual one does. A wait that was worked out before a jump would end too
      * late, or never.

@@ -15,9 +15,13 @@ final class TimeLimit {
     private TimeLimit outer;
 
     TimeLimit(Time time, Duration left) {
+        this(time, time.nanos(), left.toNanos());
+    }
+
+    TimeLimit(Time time, long started, long length) {
         this.time = time;
-        started = time.nanos();
-        until = started + left.toNanos();
+        this.started = started;
+        until = started + length;
         time.watchPauses(until);
     }
 

@@ -31,23 +31,21 @@ final class ForeignBackend implements Backend {
     private static final Map<Class<?>, MemoryLayout> SCALARS =
             Map.of(byte.class, JAVA_BYTE, int.class, JAVA_INT, long.class, JAVA_LONG, double.class, JAVA_DOUBLE);
 
-    /** A critical call skips the change of thread state, and writes to the permit where it lies in the heap. */
-    private static final MethodHandle LANE =
-            LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, ADDRESS), Linker.Option.critical(true));
+    /** A critical call skips the change of thread state, so a coarse reading costs less than System.nanoTime. */
+    private static final MethodHandle TIME =
+            LINKER.downcallHandle(FunctionDescriptor.of(JAVA_LONG, JAVA_LONG), Linker.Option.critical(false));
     private static final MethodHandle DRIVE =
             LINKER.downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG));
 
     private final Map<Method, MethodHandle> linked = new ConcurrentHashMap<>();
     private final SymbolLookup library;
-    private final MemorySegment laneEnter;
-    private final MemorySegment laneLeave;
+    private final MemorySegment laneTime;
     private final MemorySegment taskDrive;
     private final Abi abi;
 
     ForeignBackend(Path path) {
         library = SymbolLookup.libraryLookup(path, Arena.global());
-        laneEnter = symbol("breaker_lane_enter");
-        laneLeave = symbol("breaker_lane_leave");
+        laneTime = symbol("breaker_lane_time");
         taskDrive = symbol("breaker_task_drive");
         abi = (Abi) Proxy.newProxyInstance(Abi.class.getClassLoader(), new Class<?>[] {Abi.class},
                 (_, method, arguments) -> call(method, arguments == null ? new Object[0] : arguments));
@@ -63,18 +61,9 @@ final class ForeignBackend implements Backend {
     }
 
     @Override
-    public int breaker_lane_enter(long breaker, long[] permit) {
-        return lane(laneEnter, breaker, permit);
-    }
-
-    @Override
-    public int breaker_lane_leave(long breaker, long[] permit) {
-        return lane(laneLeave, breaker, permit);
-    }
-
-    private static int lane(MemorySegment function, long breaker, long[] permit) {
+    public boolean isBefore(long time) {
         try {
-            return (int) LANE.invokeExact(function, breaker, MemorySegment.ofArray(permit));
+            return (long) TIME.invokeExact(laneTime, time) < time;
         } catch (Throwable error) {
             throw Call.<RuntimeException>rethrow(error);
         }
@@ -130,6 +119,11 @@ final class ForeignBackend implements Backend {
     @Override
     public long address(ByteBuffer direct) {
         return MemorySegment.ofBuffer(direct).address();
+    }
+
+    @Override
+    public ByteBuffer view(long address, int size) {
+        return MEMORY.asSlice(address, size).asByteBuffer();
     }
 
     @Override

@@ -99,16 +99,21 @@ public final class Overflows {
         };
         Callable<Object> working = () -> 1;
         Callable<CompletableFuture<Object>> staged = () -> CompletableFuture.completedFuture(1);
-        for (String kind : List.of("lane", "slots", "heard", "timeout", "retries", "hedges")) {
+        for (String kind : List.of("lane", "slots", "heard", "measured", "timeout", "retries", "hedges")) {
             BreakerBuilder builder = Breaker.builder(kind).minCalls(1_000_000).failingFor(Duration.ofHours(1))
                     .fallback(error -> error == FAULT ? 0 : null);
             Breaker breaker = builder.option("max_concurrent", kind.equals("lane") ? null : 1000)
                     .monitor(kind.equals("heard") ? new Monitor() {} : null)
                     .timeout(kind.equals("timeout") ? Duration.ofMinutes(1) : null)
+                    .histogram(kind.equals("measured"))
                     .hedgeAfter(kind.equals("hedges") ? Duration.ofMinutes(1) : null)
                     .retries(kind.equals("retries") ? 1 : 0).retryDelay(Duration.ZERO).build();
             for (Event.Kind heard : kind.equals("heard") ? Event.Kind.values() : new Event.Kind[0]) {
                 breaker.on(heard, Event::duration);
+            }
+            if (kind.equals("measured")) {
+                breaker.on(Event.Kind.SUCCESS, Event::duration);
+                breaker.configure(options -> options.retryIf(error -> true));
             }
             fromEveryDepth(kind + " success", () -> breaker.execute(working));
             fromEveryDepth(kind + " failure", () -> breaker.withCommand("c").execute(failing));
