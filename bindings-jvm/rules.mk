@@ -85,13 +85,15 @@ $(jvm)/bench/compiled: $(wildcard bench/jvm/*.*) $(JVM_JAR)
 	$(jvm_mvn) --file bench/jvm org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
 	  -DoutputDirectory=$(CURDIR)/$(@D)
 	rm -rf $(@D)/{bench,META-INF}
-	$(JDK22)/bin/javac -proc:full -Xlint:all,-processing,-classfile -Werror -cp '$(JVM_JAR):$(@D)/*' -d $(@D) bench/jvm/*.java
+	$(JDK22)/bin/javac --release 17 -proc:full -Xlint:all,-processing,-classfile -Werror -cp '$(JVM_JAR):$(@D)/*' -d $(@D) bench/jvm/*.java
 	touch $@
 
 jvm_fixed_heap := -XX:+UseSerialGC -Xms256m -Xmx256m -XX:+AlwaysPreTouch
+jvm_bench := $(jvm_fixed_heap) -cp '$(JVM_JAR):$(jvm)/bench:$(jvm)/bench/*' bench.Main
 bench-jvm: $(jvm)/bench/compiled
 	mkdir -p target/bench
-	$(jvm_java22) $(jvm_fixed_heap) -cp '$(JVM_JAR):$(<D):$(<D)/*' bench.Main > target/bench/jvm.json
+	java $(jvm_bench) > target/bench/jvm17.json
+	$(jvm_java22) $(jvm_bench) > target/bench/jvm.json
 
 jvm_java11 := $(tools)/java11/bin/java
 $(jvm_java11):

@@ -16,7 +16,8 @@ static int by_value(const void *left, const void *right) {
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
-static void time_calls(const char *name, breaker_t *breaker, breaker_target_fn target, breaker_status_t status) {
+/* Frees the breaker. */
+static double call_ns(breaker_t *breaker, breaker_target_fn target, breaker_status_t status) {
     double rounds[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         double start = now_ns();
@@ -26,9 +27,14 @@ static void time_calls(const char *name, breaker_t *breaker, breaker_target_fn t
         rounds[round] = (now_ns() - start) / CALLS;
     }
     qsort(rounds, ROUNDS, sizeof *rounds, by_value);
-    printf("{\"host\": \"C\", \"case\": \"%s\", \"peer\": null, \"ours_ns\": %.1f, \"peer_ns\": null, \"target\": null},\n", name,
-           rounds[ROUNDS / 2]);
     breaker_free(breaker);
+    return rounds[ROUNDS / 2];
+}
+
+static double healthy_ns(breaker_options_t *options) { return call_ns(breaker_of(options, NULL), succeed, BREAKER_OK); }
+
+static void print_cost(const char *name, double ns) {
+    printf("{\"host\": \"C\", \"case\": \"%s\", \"peer\": null, \"ours_ns\": %.1f, \"peer_ns\": null, \"target\": null},\n", name, ns);
 }
 
 /* Includes malloc's own headers and padding. */
@@ -47,10 +53,18 @@ static size_t idle_bytes(void) {
 
 int main(void) {
     puts("[");
-    time_calls("healthy call", breaker_of(NULL, NULL), succeed, BREAKER_OK);
-    time_calls("failing call", breaker_of(OPTIONS("failure_rate", "off", "failing_for", "off"), NULL), fail, BREAKER_FAILED);
+    double defaults = healthy_ns(NULL);
+    print_cost("healthy call", defaults);
+    printf("{\"host\": \"C\", \"case\": \"healthy call, adaptive preset\", \"peer\": \"our defaults\", \"ours_ns\": %.1f, "
+           "\"peer_ns\": %.1f, \"target\": 0.6},\n",
+           healthy_ns(OPTIONS("preset", "adaptive")), defaults);
+    print_cost("healthy call, timeout and histogram", healthy_ns(OPTIONS("timeout", "1s", "histogram", "true")));
+    print_cost("healthy call, timeout, retries, bulkhead and histogram",
+               healthy_ns(OPTIONS("timeout", "1s", "retries", "2", "max_concurrent", "10", "histogram", "true")));
+    breaker_t *closed = breaker_of(OPTIONS("failure_rate", "off", "failing_for", "off"), NULL);
+    print_cost("failing call", call_ns(closed, fail, BREAKER_FAILED));
     breaker_t *open = breaker_of(OPTIONS("open_for", "1h"), NULL);
     OK(breaker_trip(open, BREAKER_NONE));
-    time_calls("rejected call", open, succeed, BREAKER_REJECTED);
+    print_cost("rejected call", call_ns(open, succeed, BREAKER_REJECTED));
     printf("{\"host\": \"C\", \"case\": \"idle breaker\", \"value\": %zu, \"unit\": \"bytes\"}\n]\n", idle_bytes());
 }

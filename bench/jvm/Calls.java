@@ -1,5 +1,7 @@
 package bench;
 
+import io.github.resilience4j.bulkhead.Bulkhead;
+import io.github.resilience4j.bulkhead.BulkheadConfig;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerConfig;
 import java.io.IOException;
@@ -16,12 +18,14 @@ import org.openjdk.jmh.annotations.State;
 /** One call through each library. Both watch a failure rate over ten seconds, and threads share one breaker. */
 @State(Scope.Benchmark)
 public class Calls {
-    @Param({"healthy", "bulkhead", "heard", "failing", "rejected"})
+    @Param({"healthy", "bulkhead", "heard", "measured", "adaptive", "failing", "rejected"})
     public String kind;
 
     private Breaker ours;
     private CircuitBreaker peer;
     private Callable<Object> target = () -> "value";
+    /** The target, inside the peer's bulkhead if there is one. */
+    private Callable<Object> peerTarget;
 
     @Setup
     public void setUp() {
@@ -38,11 +42,19 @@ public class Calls {
             target = () -> {
                 throw error;
             };
-        } else if (kind.equals("bulkhead")) {
+        }
+        peerTarget = target;
+        if (kind.equals("bulkhead")) {
             ours.configure(options -> options.maxConcurrent(10));
+            Bulkhead bulkhead = Bulkhead.of("peer", BulkheadConfig.custom().maxConcurrentCalls(10).build());
+            peerTarget = Bulkhead.decorateCallable(bulkhead, target);
         } else if (kind.equals("heard")) {
             ours.on(Event.Kind.SUCCESS, event -> {});
             peer.getEventPublisher().onSuccess(event -> {});
+        } else if (kind.equals("measured")) {
+            ours.configure(options -> options.timeout(Duration.ofSeconds(1)).histogram(true));
+        } else if (kind.equals("adaptive")) {
+            ours = Breaker.builder("ours").preset("adaptive").build();
         } else if (kind.equals("rejected")) {
             ours.trip();
             peer.transitionToOpenState();
@@ -61,7 +73,7 @@ public class Calls {
     @Benchmark
     public Object peer() {
         try {
-            return peer.executeCallable(target);
+            return peer.executeCallable(peerTarget);
         } catch (Exception error) {
             return error;
         }

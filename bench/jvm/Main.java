@@ -19,6 +19,8 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 /** Runs each case for us and then for the peer, and prints the rows as JSON. */
 public final class Main {
     private static final String HOST = "Java " + Runtime.version().feature();
+    private static final boolean FOREIGN = Runtime.version().feature() >= 22;
+    private static final String PEER = "resilience4j 2.4";
     private static final List<String> ROWS = new ArrayList<>();
 
     private Main() {}
@@ -29,25 +31,29 @@ public final class Main {
         value("import and first call", (System.nanoTime() - began) / 1e6, "ms");
         value("memory of an idle breaker", bytesEach(100_000), "bytes");
 
-        double healthy = nanos("peer", "healthy", 1, "foreign");
-        compare("healthy call", nanos("ours", "healthy", 1, "foreign"), healthy, 1.5);
-        compare("healthy call, two threads", "healthy", 2, 1.5);
-        compare("failing call", "failing", 1, 1.0);
-        compare("rejected call", "rejected", 1, 1.0);
-        compare("call with a bulkhead, against the peer's breaker alone", nanos("ours", "bulkhead", 1, "foreign"),
-                healthy, null);
-        compare("call with a listener", "heard", 1, null);
-        compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), healthy, null);
+        double ours = nanos("ours", "healthy", 1);
+        double peer = nanos("peer", "healthy", 1);
+        compare("healthy call", ours, PEER, peer, FOREIGN ? 1.5 : 1.0);
+        compare("healthy call, timeout and histogram, against the peer's breaker alone", nanos("ours", "measured", 1),
+                PEER, peer, null);
+        compare("healthy call, adaptive preset", nanos("ours", "adaptive", 1), "our defaults", ours, 0.6);
+        compare("healthy call, bulkhead", "bulkhead", 1, 1.0);
+        compare("healthy call, success listener", "heard", 1, 1.0);
+        compare("healthy call, two threads", "healthy", 2, FOREIGN ? 1.5 : null);
+        compare("failing call", "failing", 1, FOREIGN ? 1.0 : null);
+        compare("rejected call", "rejected", 1, FOREIGN ? 1.0 : null);
+        if (FOREIGN) {
+            compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), PEER, peer, null);
+        }
         System.out.println("[\n" + String.join(",\n", ROWS) + "\n]");
     }
 
     private static void compare(String name, String kind, int threads, Double target) throws RunnerException {
-        compare(name, nanos("ours", kind, threads, "foreign"), nanos("peer", kind, threads, "foreign"), target);
+        compare(name, nanos("ours", kind, threads), PEER, nanos("peer", kind, threads), target);
     }
 
-    private static void compare(String name, double ours, double peer, Double target) {
-        row(name, "\"peer\": \"resilience4j 2.4\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", ours, peer,
-                target);
+    private static void compare(String name, double ours, String peer, double theirs, Double target) {
+        row(name, "\"peer\": \"%s\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", peer, ours, theirs, target);
     }
 
     private static void value(String name, double value, String unit) {
@@ -59,11 +65,18 @@ public final class Main {
                 + String.format(Locale.ROOT, format, values) + "}");
     }
 
+    private static double nanos(String who, String kind, int threads) throws RunnerException {
+        return nanos(who, kind, threads, FOREIGN ? "foreign" : "jna");
+    }
+
     /** The median of a fresh JVM's iterations. */
     private static double nanos(String who, String kind, int threads, String backend) throws RunnerException {
         return new Runner(new OptionsBuilder().include("Calls." + who).param("kind", kind).threads(threads)
-                .jvmArgs("--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow",
-                        "-Dlibbreaker.backend=" + backend)
+                // Java 17 lacks the option, which keeps JMH's own use of Unsafe quiet.
+                .jvmArgs("-XX:+IgnoreUnrecognizedVMOptions", "--sun-misc-unsafe-memory-access=allow",
+                        "--enable-native-access=ALL-UNNAMED", "-Dlibbreaker.backend=" + backend,
+                        // In a virtual machine, the page faults of a growing heap can cost more than the calls.
+                        "-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch")
                 .mode(Mode.AverageTime).timeUnit(TimeUnit.NANOSECONDS).forks(1)
                 .warmupIterations(3).warmupTime(TimeValue.milliseconds(500))
                 .measurementIterations(5).measurementTime(TimeValue.milliseconds(150))
