@@ -11,7 +11,7 @@ export const enum LaneWord {
   LimitedTickets,
   /** The low 32 bits of the total of successes, which must not overflow. For threads, the generation is above them, so that a swap fails once the circuit has changed. */
   Successes,
-  /** The first ticket of the circuit's generation. */
+  /** The first ticket whose success may be counted. None before the circuit's generation may. */
   FirstTicket,
   /** The time at which successes begin to fall in another bucket of the window. */
   Until,

@@ -64,6 +64,11 @@ impl Hang {
         self.admitted = now;
     }
 
+    /// Watches so many calls that nobody saw start. They are among these tickets, and began by this time.
+    pub fn watch(&mut self, tickets: Range<u64>, calls: u64, began: Nanos) {
+        (self.watched, self.calls, self.waited, self.admitted) = (tickets, calls, 0, began);
+    }
+
     /// Notes that a call is no longer unanswered, however it ended.
     pub fn note_end(&mut self, ticket: u64) {
         self.probe.take_if(|probe| probe.0 == ticket);

@@ -51,10 +51,26 @@ impl Adaptive {
         self.score.is_clear() && self.outage.is_over() && self.hang.has_just_answered()
     }
 
+    /// Makes every call a sample again. Those in flight may be the last that get in, so they are watched.
+    pub fn stop_sampling(&mut self, now: Nanos) {
+        let Sampler { next, since, in_flight, .. } = &mut self.sampler;
+        if let Some((ticket, time)) = next.take().filter(|_| *in_flight > 0) {
+            self.hang.watch(*since..ticket + 1, *in_flight, time.min(now));
+        }
+    }
+
+    /// Stops sampling if the next sample is late.
+    #[inline]
+    pub fn note_time(&mut self, now: Nanos) {
+        if self.sampler.next.is_some_and(|(_, time)| now >= time) {
+            self.stop_sampling(now);
+        }
+    }
+
     /// Counts a call of the closed circuit, and says whether the score now opens it.
     pub fn count(&mut self, ticket: u64, verdict: Verdict, overtaken: u64, now: Nanos) -> bool {
         if verdict.failed {
-            self.sampler.next = None;
+            self.stop_sampling(now);
         }
         // One request that is bound to fail must not open the circuit through its own retries.
         if verdict.failed && verdict.repeat {

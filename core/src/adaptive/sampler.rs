@@ -5,7 +5,7 @@ use crate::time::{MILLISECOND, Nanos};
 
 /// One call in this many is a sample.
 const EVERY: u64 = 64;
-/// The first call after this long is one too, so that a hang is seen even if the traffic thins out.
+/// Sampling stops if the next one has not come after this long, so that a hang is seen.
 const LONGEST: Nanos = 50 * MILLISECOND;
 /// Traffic is very busy once this many calls in a row have come at a mean gap below [`BUSY_GAP`].
 const BUSY_CALLS: u64 = 1024;
@@ -14,10 +14,13 @@ const BUSY_GAP: Nanos = MILLISECOND / 20;
 #[derive(Debug, Default)]
 pub(crate) struct Sampler {
     busy_calls: u64,
-    /// The ticket and the time of the next sample, whichever comes first. Without it every call is one.
+    /// The ticket of the next sample, and the time by which it must come. Without it every call is one.
     pub next: Option<(u64, Nanos)>,
     /// The calls that have arrived since the last sample.
     pub skipped: u64,
+    /// The ticket at which the sampling began, and how many calls from there on are in flight.
+    pub since: u64,
+    pub in_flight: u64,
 }
 
 impl Sampler {
@@ -32,9 +35,18 @@ impl Sampler {
         self.busy_calls = if gap < BUSY_GAP { self.busy_calls + calls } else { 0 };
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.busy_calls >= BUSY_CALLS
+    }
+
     /// Plans the sample after the one with this ticket.
-    pub fn plan(&mut self, healthy: bool, ticket: u64, now: Nanos) {
-        let next = (ticket + EVERY, now.saturating_add(LONGEST));
-        self.next = (healthy && self.busy_calls >= BUSY_CALLS).then_some(next);
+    pub fn plan(&mut self, ticket: u64, now: Nanos) {
+        if self.next.replace((ticket + EVERY, now.saturating_add(LONGEST))).is_none() {
+            (self.since, self.in_flight) = (ticket, 1);
+        }
+    }
+
+    pub fn note_end(&mut self, ticket: u64) {
+        self.in_flight = self.in_flight.saturating_sub((ticket >= self.since).into());
     }
 }

@@ -42,11 +42,15 @@ impl Breaker {
         if adaptive.sampler.skips(ticket, self.now) {
             return true;
         }
-        let healthy = adaptive.is_healthy()
+        let samples = adaptive.sampler.is_busy()
+            && adaptive.is_healthy()
             && self.circuit.opened().is_none()
             && self.shared.is_none()
             && !self.gate(turn).is_strained();
-        self.circuit.adaptive.iter_mut().for_each(|it| it.sampler.plan(healthy, ticket, self.now));
+        self.circuit.adaptive.iter_mut().for_each(|it| match samples {
+            true => it.sampler.plan(ticket, self.now),
+            false => it.stop_sampling(self.now),
+        });
         false
     }
 
@@ -62,6 +66,7 @@ impl Breaker {
     pub(super) fn look_for_hang(&mut self, turn: &mut Turn) {
         let judging = matches!(self.settings.mode(), Mode::Enforce | Mode::DryRun);
         let Some(adaptive) = self.circuit.adaptive.as_mut().filter(|_| judging) else { return };
+        adaptive.note_time(self.now);
         if let Some((ticket, waited)) = adaptive.hang.overdue_probe(self.now) {
             self.judge_running_probe(ticket, Verdict::failure(waited));
         } else if let Some(first_ticket) = adaptive.hang.overdue_calls(self.now) {
@@ -109,7 +114,7 @@ impl Breaker {
         if (!failed || !permit.probe) && (self.shared.is_some() || self.adapts_own_limit()) {
             self.gate(turn).observe(failed, permit.started, took);
             if self.gate(turn).is_strained() {
-                self.circuit.adaptive.iter_mut().for_each(|it| it.sampler.next = None);
+                self.circuit.adaptive.iter_mut().for_each(|it| it.stop_sampling(self.now));
             }
         }
     }
@@ -122,6 +127,8 @@ impl Breaker {
         };
         if let (Some(adaptive), Some(ticket)) = (&mut self.circuit.adaptive, permit.ticket()) {
             let took = at.saturating_sub(permit.started);
+            // It stays in flight, and must not be taken for a call that hangs.
+            adaptive.stop_sampling(self.now);
             adaptive.hang.note_answer(took);
             if permit.probe && ticket >= self.circuit.first_ticket {
                 self.judge_running_probe(

@@ -97,6 +97,7 @@ impl Breaker {
         }
         let unsampled = self.adapts();
         let (last_ticket, next_sample) = if unsampled { self.next_sample()? } else { (OFF, NEVER) };
+        let sampled_since = circuit.adaptive.as_ref().map_or(0, |it| it.sampler.since);
         let allowance = self.lane_allowance();
         let histogram = settings[Key::Histogram] == 1;
         let timed = histogram || quick & allowance != NEVER || self.audience.overlaps(DURATIONS);
@@ -108,7 +109,7 @@ impl Breaker {
             generation: circuit.generation,
             next_ticket,
             successes,
-            first_ticket: circuit.first_ticket,
+            first_ticket: circuit.first_ticket.max(sampled_since),
             until: circuit.window.steady_until().min(latest).min(next_sample),
             slots: next_ticket as i64 - i64::from(successes) + free,
             last_ticket,
@@ -208,7 +209,9 @@ impl Breaker {
             }
         }
         if let Some(adaptive) = &mut self.circuit.adaptive {
-            adaptive.sampler.skipped += admitted;
+            let sampler = &mut adaptive.sampler;
+            sampler.skipped += admitted;
+            sampler.in_flight = (sampler.in_flight + admitted).saturating_sub(succeeded);
             self.note_untimed_successes(succeeded);
         }
         self.series(None);

@@ -261,6 +261,7 @@ impl Breaker {
             return;
         }
         self.in_flight = self.in_flight.saturating_sub(1);
+        self.circuit.adaptive.iter_mut().for_each(|it| it.note_time(self.now));
         let unsampled = permit.unsampled && counted == Counted::Success;
         let as_on_lane = unsampled && self.next_sample().is_some();
         if as_on_lane {

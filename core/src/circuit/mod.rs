@@ -109,7 +109,7 @@ impl Circuit {
             let first_ticket = self.next_ticket;
             self.adaptive.iter_mut().for_each(|it| it.outage = Outage::starting(now, first_ticket));
         }
-        self.adaptive.iter_mut().for_each(|it| it.sampler.next = None);
+        self.adaptive.iter_mut().for_each(|it| it.stop_sampling(now));
         // A longer ramp must not revive one that is over.
         if let (None, Phase::Closed { ramp_since, .. }) = (self.ramp(old, now), &mut self.phase) {
             *ramp_since = NEVER;
@@ -191,8 +191,12 @@ impl Circuit {
         let ticket = self.next_ticket;
         self.next_ticket += 1;
         self.unsettled += 1;
-        if let Some(adaptive) = self.adaptive.as_mut().filter(|it| !it.sampler.skips(ticket, now)) {
-            adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), repeat, now);
+        if let Some(adaptive) = &mut self.adaptive {
+            adaptive.note_time(now);
+            adaptive.sampler.in_flight += 1;
+            if !adaptive.sampler.skips(ticket, now) {
+                adaptive.hang.note_start(ticket, matches!(self.phase, Phase::Open(_)), repeat, now);
+            }
         }
         if let Phase::Open(open) = &mut self.phase {
             open.probed = true;
@@ -226,6 +230,7 @@ impl Circuit {
         self.unsettled = self.unsettled.saturating_sub(1);
         if let Some(adaptive) = &mut self.adaptive {
             adaptive.hang.note_end(ticket);
+            adaptive.sampler.note_end(ticket);
         }
         if let Phase::Open(open) = &mut self.phase {
             open.leases.retain(|(holder, _)| *holder != ticket);

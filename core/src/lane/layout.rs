@@ -18,7 +18,7 @@ pub enum LaneWord {
     /// The low 32 bits of the total of successes, which must not overflow. For threads, the
     /// generation is above them, so that a swap fails once the circuit has changed.
     Successes,
-    /// The first ticket of the circuit's generation.
+    /// The first ticket whose success may be counted. None before the circuit's generation may.
     FirstTicket,
     /// The time at which successes begin to fall in another bucket of the window.
     Until,
@@ -45,7 +45,7 @@ pub const TAG: u64 = 0xffff;
 pub const CLOSED: u64 = 0x8000000000000000;
 
 /// That of the layout and its rules, by which a host knows a library of another version.
-pub const CHECKSUM: u64 = 0xd5b58b50;
+pub const CHECKSUM: u64 = 0x41088088;
 
 /// Calls may be admitted.
 pub const OPEN: u64 = 0x10000;

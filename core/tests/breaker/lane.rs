@@ -123,6 +123,50 @@ fn a_hang_is_seen_when_sampled_traffic_thins_out() {
     assert_eq!(host.rig.events[0].kind(), EventKind::Opened);
 }
 
+/// An adaptive breaker's state `wait` after a pool of callers, which was very busy, has begun to hang.
+/// The hang comes `offset` calls past a round number, so that it falls at each place between samples.
+fn state_of_hung_pool(pool: u64, offset: u64, fast: bool, answers: bool, wait: Nanos) -> State {
+    let (hangs, options) =
+        (100 * MS + offset * 20 * US, format!("preset=adaptive max_concurrent={pool}"));
+    let mut jobs = busy(0, hangs, |at| Job::new(at, 30 * US, OK));
+    jobs.extend(busy(hangs, hangs + pool * 20 * US, |at| Job::new(at, 60_000 * MS, OK)));
+    if answers {
+        jobs.last_mut().unwrap().attempts = vec![(200 * MS, OK)];
+    }
+    jobs.push(Job::new(hangs + wait, 0, OK));
+    let (mut host, mut state) = (host(&options, NOBODY, fast), State::Closed);
+    host.run(&jobs, |host| {
+        if host.rig.now == hangs + wait {
+            state = host.visit(Rig::snapshot).state;
+        }
+    });
+    state
+}
+
+#[test]
+fn a_hang_is_seen_when_no_call_follows_those_that_were_not_sampled() {
+    for (pool, offset) in
+        [3, 16, 66, 140].into_iter().flat_map(|pool| [0, 21, 43, 63].map(|at| (pool, at)))
+    {
+        for fast in [false, true] {
+            let state = |wait| state_of_hung_pool(pool, offset, fast, false, wait);
+            // A shorter silence may be a pause of the process.
+            assert_eq!(
+                [state(2_900 * MS), state(3_100 * MS)],
+                [State::Closed, State::Open],
+                "{pool} {offset}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_late_answer_shows_that_sampled_traffic_does_not_hang() {
+    for fast in [false, true] {
+        assert_eq!(state_of_hung_pool(16, 0, fast, true, 5_000 * MS), State::Closed);
+    }
+}
+
 #[test]
 fn an_outage_is_seen_at_once_in_sampled_traffic() {
     let host = &mut after_busy_traffic(busy(100 * MS, 110 * MS, |at| Job::new(at, 0, FAIL)));

@@ -14,7 +14,7 @@ final class LaneLayout {
     // The low 32 bits of the total of successes, which must not overflow. For threads, the generation is above them,
     // so that a swap fails once the circuit has changed.
     static final int AT_SUCCESSES = 16;
-    // The first ticket of the circuit's generation.
+    // The first ticket whose success may be counted. None before the circuit's generation may.
     static final int AT_FIRST_TICKET = 24;
     // The time at which successes begin to fall in another bucket of the window.
     static final int AT_UNTIL = 32;
@@ -36,7 +36,7 @@ final class LaneLayout {
     // The bit by which threads close a word.
     static final long CLOSED = 0x8000000000000000L;
     // That of the layout and its rules, by which a host knows a library of another version.
-    static final long CHECKSUM = 0xd5b58b50L;
+    static final long CHECKSUM = 0x41088088L;
     // Calls may be admitted.
     static final long OPEN = 0x10000;
     // `slots` and `last_ticket` apply.
