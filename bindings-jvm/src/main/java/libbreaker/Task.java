@@ -67,7 +67,12 @@ abstract class Task {
             } catch (StackOverflowError noRoom) {
                 // No method may be called here.
                 synchronized (Task.class) {
-                    nextInterrupted = interrupted;
+                    try {
+                        nextInterrupted = interrupted;
+                    } catch (StackOverflowError afterLocking) {
+                        // HotSpot's interpreter keeps a lock on the stack, and checks for room once it has it.
+                        nextInterrupted = interrupted;
+                    }
                     interrupted = this;
                 }
             }

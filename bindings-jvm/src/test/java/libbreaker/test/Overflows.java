@@ -43,6 +43,23 @@ public final class Overflows {
         storage();
         readings();
         aWaiter();
+        nestedCalls();
+    }
+
+    /** This comes last, since the frames that the compilers have made by now are smaller than the interpreter's. */
+    private static void nestedCalls() throws Exception {
+        Breaker breaker = Breaker.builder("nested").maxConcurrent(1_000_000).timeout(Duration.ofMinutes(1)).build();
+        for (int padding = 0; padding < 60; padding++) {
+            try {
+                nest(breaker, padding);
+            } catch (StackOverflowError expected) {
+                checkIdle("nesting", breaker);
+            }
+        }
+    }
+
+    private static int nest(Breaker breaker, int padding) throws Exception {
+        return padding > 0 ? nest(breaker, padding - 1) + 1 : breaker.execute(() -> nest(breaker, 0));
     }
 
     /** Runs the action at the end of the stack, and then from one frame further up each time. */
