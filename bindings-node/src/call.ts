@@ -11,13 +11,13 @@ import { atOnce, isFunction, isThenable, matches } from "./hooks.js";
 import { type Admission, writePermit } from "./lane.js";
 import { type InContext, noteContext } from "./listeners.js";
 import { enclose, enclosing, lasting, type Nestable } from "./nesting.js";
-import { guard, type Interruptible, ignore } from "./overflow.js";
+import { guard, type Interruptible, ignore, Room, reserveStack } from "./overflow.js";
 import { longestPause } from "./pauses.js";
 import { within } from "./probes.js";
 import { ErrorSource, Injection, InstructionKind, MonitorMethod } from "./records.js";
 import type { BodyBroke } from "./rules.js";
 import { blame, type Caller, perform, Task, timeoutError } from "./task.js";
-import { INTERRUPTED, type Ring } from "./timeline.js";
+import { type Alarm, INTERRUPTED, type Ring } from "./timeline.js";
 import type { Context, Result } from "./types.js";
 
 export type Target = (context: Context) => unknown;
@@ -51,6 +51,8 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
   running: Promise<unknown> | undefined = undefined;
   /** Ends the wait or the attempt that is being awaited. */
   interrupt: Ring | undefined = undefined;
+  /** That of the latest wait. Left set by a stack overflow, it would keep the process alive. */
+  alarm: Alarm | undefined = undefined;
   /** When the running attempt's target let the event loop go on, or 0 if pauses are not being watched. */
   awaitedSince = 0;
   /** It can be cancelled even without a signal. Only streams have this. */
@@ -237,6 +239,9 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
   }
 
   abandon(cause: unknown): void {
+    // Cancelling cannot be done again if it is cut short.
+    if (this.alarm) reserveStack(Room.Plenty);
+    this.handle.timeline.cancel(this.alarm);
     this.running?.catch(ignore);
     if (!this.done) {
       this.fail(Holding.Error, cause);

@@ -100,6 +100,7 @@ export function hedge(call: Call, follow: (call: Call) => unknown): unknown {
       ended.then(wake);
     }
     const alarm = at === Infinity ? undefined : timeline.set(at, () => wake(() => ring(at)));
+    call.alarm = alarm;
     const since = timeline === systemTimeline ? watchPauses() : 0;
     for (const attempt of attempts.values()) attempt.since ??= since;
     return first.then((action) => {

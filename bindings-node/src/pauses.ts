@@ -2,6 +2,7 @@
 
 import { SHARES_TIMER } from "#platform";
 import { PAUSE_CHECK } from "./bridge.js";
+import { Room, reserveStack } from "./overflow.js";
 
 // Taken now, so that fake timers which are installed later neither see the check nor move its clock.
 const later = setTimeout;
@@ -27,6 +28,8 @@ function check(): void {
 /** Keeps the check going until `unwatchPauses`. Gives the time to ask about, which is 0 if the timers are fake. */
 export function watchPauses(): number {
   if (!usable || (setTimeout !== later && "clock" in setTimeout)) return 0;
+  // A `setTimeout` that is cut short can keep Node alive for ever.
+  if (due === Infinity) reserveStack(Room.Plenty);
   watchers++;
   if (due === Infinity) check();
   return now();

@@ -105,6 +105,7 @@ function race(call: Call, running: Promise<unknown>): Promise<unknown> {
   call.interrupt = interrupt;
   if (call.done) interrupt(INTERRUPTED);
   const alarm = call.until === Infinity ? undefined : timeline.set(call.until, interrupt);
+  call.alarm = alarm;
   // Read only now, so that the time for which the target itself blocked is no excuse.
   const since = timeline === systemTimeline ? watchPauses() : 0;
   call.awaitedSince = since;
@@ -147,6 +148,7 @@ function wait(call: Call): Promise<unknown> {
   const due = call.until <= timeline.now();
   // Even a wait with no end sets an alarm, which keeps the process alive for the timer that may free its slot.
   const alarm = due ? undefined : timeline.set(call.until, wake);
+  call.alarm = alarm;
   if (due) wake();
   else waiting.set(number, wake);
   call.interrupt = wake;

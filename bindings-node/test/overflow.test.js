@@ -80,9 +80,17 @@ test("overflows on the real clock stop no other timeout, and keep no process ali
     const breaker = new Breaker("timers", { mode: "force_closed" });
     const calls = [];
     let timeout = 10_000_000;
-    const call = () => (calls[calls.length] = breaker.tryExecute(() => 1, { timeout: timeout-- }));
-    for (let padding = 0; padding < 8; padding++) nearTheEnd(call, padding, Array(1200).fill(true));
-    await Promise.allSettled(calls);
+    // A shorter timeout sets the shared timer again, and a longer one does not.
+    for (const step of [-1, 1]) {
+      const call = () => {
+        timeout += step;
+        calls[calls.length] = breaker.tryExecute(() => 1, { timeout });
+      };
+      for (let padding = 0; padding < 8; padding++) nearTheEnd(call, padding, Array(1200).fill(true));
+      await Promise.allSettled(calls);
+      // The check for pauses stops meanwhile, so that a call must start it again.
+      await new Promise((resolve) => setTimeout(resolve, 60));
+    }
     return (await breaker.tryExecute(() => new Promise(() => {}), { timeout: 1 })).status;
   };
   assert.equal(await inProcess(main), "timed_out");
