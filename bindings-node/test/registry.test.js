@@ -6,6 +6,13 @@ import { assertCounts, assertHas, boom, hang, record, settle } from "./helpers.j
 
 const optionsOf = (breaker) => breaker.snapshot().options;
 
+test("breakers are listed by name, whatever the order of their use", () => {
+  const registry = new Registry();
+  for (const name of "cadba") registry.get(name);
+  assert.deepEqual(Object.keys(registry.snapshot().breakers), [..."abcd"]);
+  assert.deepEqual([...new Set(registry.prometheus().match(/(?<=breaker=")\w/g))], [..."abcd"]);
+});
+
 test("a name has one breaker, whatever the name", () => {
   const registry = new Registry();
   const names = ["Payments", "payments", "__proto__", "constructor"];

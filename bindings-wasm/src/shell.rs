@@ -131,7 +131,8 @@ impl Shell for Wasm {
     }
 
     fn breakers(registry: &Registry, all: bool) -> Vec<u32> {
-        let breakers = registry.roster.borrow().members();
+        let mut breakers = registry.roster.borrow().members();
+        breakers.sort_unstable_by_key(|(handle, _)| handle.0.breaker.borrow().name().clone());
         breakers
             .iter()
             .filter(|(_, listed)| all || *listed)
