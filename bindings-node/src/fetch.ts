@@ -3,9 +3,11 @@ import { core } from "#platform";
 import { Attempt } from "./attempt.js";
 import { Breaker } from "./breaker.js";
 import { Input as Report } from "./bridge.js";
+import { ConfigError } from "./errors.js";
 import { followWebBody, isStream, stalled } from "./fetch-body.js";
 import type { Sending } from "./fetch-node-sending.js";
 import { abortWithCaller } from "./fetch-signal.js";
+import { isFunction } from "./hooks.js";
 import type { BreakerOptions, CallOptions } from "./options.js";
 import { ignore } from "./overflow.js";
 import type { Registry } from "./registry.js";
@@ -46,6 +48,10 @@ const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
   const { fetch: ownFetch, registry: ownRegistry, key, ...settings } = options;
+  for (const [name, value] of Object.entries({ fetch: ownFetch, key })) {
+    if (value && !isFunction(value)) throw new ConfigError(`${name} must be a function`);
+  }
+  if (ownRegistry && !isFunction(ownRegistry.get)) throw new ConfigError("registry must be a Registry");
   const { fallback } = settings;
   const marked = { ...settings, [ADAPTER]: true };
   const send = ownFetch ?? fetch;

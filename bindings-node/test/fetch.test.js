@@ -80,6 +80,9 @@ test("a malformed request is the caller's TypeError, and counts against nobody",
 test("a bad option is refused at once", () => {
   assert.throws(() => wrapFetch({ timeot: "1s" }), ConfigError);
   assert.throws(() => wrapFetch({ failureRate: 50 }), ConfigError);
+  for (const name of ["fetch", "key", "registry"]) {
+    assert.throws(() => wrapFetch({ [name]: {} }), { name: "ConfigError", message: new RegExp(`^${name} must be a`) });
+  }
 });
 
 test("a Request is retried with its body, as the input or as the init", async () => {
