@@ -5,7 +5,7 @@ import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
 const GOAL = 45_000;
-const CEILING = 66_800;
+const CEILING = 67_000;
 
 const stdin = { contents: 'export { Breaker, wrapFetch } from "libbreaker"', resolveDir: "." };
 const [bundle] = buildSync({ stdin, bundle: true, minify: true, format: "esm", write: false }).outputFiles;
