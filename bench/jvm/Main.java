@@ -5,8 +5,10 @@ import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import libbreaker.Breaker;
 import org.openjdk.jmh.annotations.Mode;
@@ -21,6 +23,7 @@ public final class Main {
     private static final String HOST = "Java " + Runtime.version().feature();
     private static final boolean FOREIGN = Runtime.version().feature() >= 22;
     private static final String PEER = "resilience4j 2.4";
+    private static final int TURNS = 3;
     private static final List<String> ROWS = new ArrayList<>();
 
     private Main() {}
@@ -31,29 +34,40 @@ public final class Main {
         value("import and first call", (System.nanoTime() - began) / 1e6, "ms");
         value("memory of an idle breaker", bytesEach(100_000), "bytes");
 
-        double ours = nanos("ours", "healthy", 1);
-        double peer = nanos("peer", "healthy", 1);
-        compare("healthy call", ours, PEER, peer, FOREIGN ? 1.5 : 1.0);
-        compare("healthy call, timeout and histogram, against the peer's breaker alone", nanos("ours", "measured", 1),
-                PEER, peer, null);
-        compare("healthy call, adaptive preset", nanos("ours", "adaptive", 1), "our defaults", ours, 0.6);
+        Callable<Double> peer = () -> nanos("peer", "healthy", 1);
+        compare("healthy call", "healthy", 1, FOREIGN ? 1.5 : 1.0);
+        compare("healthy call, timeout and histogram, against the peer's breaker alone",
+                () -> nanos("ours", "measured", 1), PEER, peer, null);
+        compare("healthy call, adaptive preset", () -> nanos("ours", "adaptive", 1), "our defaults",
+                () -> nanos("ours", "healthy", 1), 0.6);
         compare("healthy call, bulkhead", "bulkhead", 1, 1.0);
         compare("healthy call, success listener", "heard", 1, 1.0);
         compare("healthy call, two threads", "healthy", 2, FOREIGN ? 1.5 : null);
         compare("failing call", "failing", 1, FOREIGN ? 1.0 : null);
         compare("rejected call", "rejected", 1, FOREIGN ? 1.0 : null);
         if (FOREIGN) {
-            compare("healthy call through JNA", nanos("ours", "healthy", 1, "jna"), PEER, peer, null);
+            compare("healthy call through JNA", () -> nanos("ours", "healthy", 1, "jna"), PEER, peer, null);
         }
         System.out.println("[\n" + String.join(",\n", ROWS) + "\n]");
     }
 
-    private static void compare(String name, String kind, int threads, Double target) throws RunnerException {
-        compare(name, nanos("ours", kind, threads), PEER, nanos("peer", kind, threads), target);
+    private static void compare(String name, String kind, int threads, Double target) throws Exception {
+        compare(name, () -> nanos("ours", kind, threads), PEER, () -> nanos("peer", kind, threads), target);
     }
 
-    private static void compare(String name, double ours, String peer, double theirs, Double target) {
-        row(name, "\"peer\": \"%s\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", peer, ours, theirs, target);
+    /** The two take turns, since the machine's speed drifts, and each gives its median. */
+    private static void compare(String name, Callable<Double> ours, String peer, Callable<Double> theirs, Double target)
+            throws Exception {
+        double[] ourTimes = new double[TURNS];
+        double[] theirTimes = new double[TURNS];
+        for (int turn = 0; turn < TURNS; turn++) {
+            ourTimes[turn] = ours.call();
+            theirTimes[turn] = theirs.call();
+        }
+        Arrays.sort(ourTimes);
+        Arrays.sort(theirTimes);
+        row(name, "\"peer\": \"%s\", \"ours_ns\": %.1f, \"peer_ns\": %.1f, \"target\": %s", peer, ourTimes[TURNS / 2],
+                theirTimes[TURNS / 2], target);
     }
 
     private static void value(String name, double value, String unit) {
