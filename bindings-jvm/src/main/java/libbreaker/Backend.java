@@ -16,8 +16,7 @@ interface Backend {
 
     long address(ByteBuffer direct);
 
-    /** The memory itself, which the buffer does not keep from being freed. */
-    ByteBuffer view(long address, int size);
+    Words view(long address, int size);
 
     long[] words(long address, int count);
 

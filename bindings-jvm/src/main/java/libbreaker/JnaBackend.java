@@ -38,8 +38,8 @@ final class JnaBackend extends JnaFunctions implements Backend {
     }
 
     @Override
-    public ByteBuffer view(long address, int size) {
-        return new Pointer(address).getByteBuffer(0, size);
+    public Words view(long address, int size) {
+        return new BufferWords(new Pointer(address).getByteBuffer(0, size));
     }
 
     @Override

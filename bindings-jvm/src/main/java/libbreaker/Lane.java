@@ -23,7 +23,6 @@ import static libbreaker.LaneLayout.TIMED;
 import static libbreaker.LaneLayout.TIME_LIMIT;
 
 import java.lang.ref.Reference;
-import java.nio.ByteBuffer;
 
 /**
  * A breaker's fast lane, in the library's own memory, by the rules of schema/lane.toml.
@@ -43,9 +42,9 @@ final class Lane {
     private static final long LOW_HALF = 0xffffffffL;
 
     private final long address;
-    private final ByteBuffer words;
+    private final Words words;
     /** Null until the first success that goes into a histogram. */
-    private volatile ByteBuffer durations;
+    private volatile Words durations;
 
     Lane(Breaker breaker) {
         address = LaneMemory.locate(breaker);
@@ -67,35 +66,35 @@ final class Lane {
     }
 
     private long admit(Task task) {
-        long flags = get(AT_FLAGS);
+        long flags = words.get(AT_FLAGS);
         if ((flags & OPEN) == 0) {
             return NEVER;
         }
         // The start is always read, because any call can be interrupted, and the core then asks how long it ran.
         long started = task.breaker.time.libraryNanos();
-        long allowance = (flags & TIME_LIMIT) != 0 ? get(AT_ALLOWANCE) : NEVER;
+        long allowance = (flags & TIME_LIMIT) != 0 ? words.get(AT_ALLOWANCE) : NEVER;
         long[] permit = {0, started, flags & TAG, address};
-        long ticket = (flags & LIMITED) == 0 ? LaneMemory.add(words, AT_TICKETS, 1) : takeLimitedTicket(flags, started);
+        long ticket = (flags & LIMITED) == 0 ? words.add(AT_TICKETS, 1) : takeLimitedTicket(flags, started);
         if ((ticket & CLOSED) == 0) {
             permit[TICKET] = ticket;
             task.permit = permit;
-            permit[TAGGED] |= (get(AT_SUCCESSES) & LOW_HALF) << 16;
+            permit[TAGGED] |= (words.get(AT_SUCCESSES) & LOW_HALF) << 16;
         }
         return allowance;
     }
 
     private long takeLimitedTicket(long flags, long started) {
-        if ((flags & EXPIRES) != 0 && !isBelow(started, get(AT_UNTIL))) {
+        if ((flags & EXPIRES) != 0 && !isBelow(started, words.get(AT_UNTIL))) {
             return CLOSED;
         }
         while (true) {
-            long ticket = get(AT_LIMITED_TICKETS);
-            long slots = get(AT_SLOTS);
-            if ((ticket & CLOSED) != 0 || !isBelow(ticket, get(AT_LAST_TICKET))
-                    || ticket - (get(AT_SUCCESSES) & LOW_HALF) >= slots) {
+            long ticket = words.get(AT_LIMITED_TICKETS);
+            long slots = words.get(AT_SLOTS);
+            if ((ticket & CLOSED) != 0 || !isBelow(ticket, words.get(AT_LAST_TICKET))
+                    || ticket - (words.get(AT_SUCCESSES) & LOW_HALF) >= slots) {
                 return CLOSED;
             }
-            if (LaneMemory.swap(words, AT_LIMITED_TICKETS, ticket, ticket + 1)) {
+            if (words.swap(AT_LIMITED_TICKETS, ticket, ticket + 1)) {
                 return ticket;
             }
         }
@@ -103,18 +102,19 @@ final class Lane {
 
     private boolean succeed(Task task, long allowance) {
         long[] permit = task.permit;
-        long word = get(AT_SUCCESSES);
-        long flags = get(AT_FLAGS);
-        if ((word & CLOSED) != 0 || ((flags ^ permit[TAGGED]) & TAG) != 0 || permit[TICKET] < get(AT_FIRST_TICKET)) {
+        long word = words.get(AT_SUCCESSES);
+        long flags = words.get(AT_FLAGS);
+        if ((word & CLOSED) != 0 || ((flags ^ permit[TAGGED]) & TAG) != 0
+                || permit[TICKET] < words.get(AT_FIRST_TICKET)) {
             return false;
         }
         long started = permit[STARTED];
-        long until = earlier(get(AT_UNTIL), started, allowance);
+        long until = earlier(words.get(AT_UNTIL), started, allowance);
         if ((flags & TIMED) != 0) {
             if (started == NEVER) {
                 return false;
             }
-            until = earlier(until, started, get(AT_QUICK));
+            until = earlier(until, started, words.get(AT_QUICK));
         }
         if ((flags & (HISTOGRAM | HEARD)) != 0) {
             return countMeasured(task, word, flags, until);
@@ -125,7 +125,7 @@ final class Lane {
     private boolean countMeasured(Task task, long word, long flags, long until) {
         long now = task.breaker.time.libraryNanos();
         long took = Math.max(0, now - task.permit[STARTED]);
-        ByteBuffer histogram = (flags & HISTOGRAM) != 0 ? durations() : null;
+        Words histogram = (flags & HISTOGRAM) != 0 ? durations() : null;
         if (!isBelow(now, until) || !count(task, word)) {
             return false;
         }
@@ -142,35 +142,31 @@ final class Lane {
     private boolean count(Task task, long first) {
         long word = first;
         while (word >>> 32 == first >>> 32 && (word & LOW_HALF) != LOW_HALF) {
-            if (LaneMemory.swap(words, AT_SUCCESSES, word, word + 1)) {
+            if (words.swap(AT_SUCCESSES, word, word + 1)) {
                 task.permit = null;
                 return true;
             }
-            word = get(AT_SUCCESSES);
+            word = words.get(AT_SUCCESSES);
         }
         return false;
     }
 
-    private ByteBuffer durations() {
+    private Words durations() {
         if (durations == null) {
-            durations = LaneMemory.view(get(AT_DURATIONS), (BOUNDS_MS.length + 2) * Long.BYTES);
+            durations = LaneMemory.view(words.get(AT_DURATIONS), (BOUNDS_MS.length + 2) * Long.BYTES);
         }
         return durations;
     }
 
-    private static void observe(ByteBuffer histogram, long took) {
+    private static void observe(Words histogram, long took) {
         int bucket = 0;
         while (bucket < BOUNDS_MS.length && BOUNDS_MS[bucket] * 1_000_000 < took) {
             bucket++;
         }
-        LaneMemory.add(histogram, bucket * Long.BYTES, 1);
+        histogram.add(bucket * Long.BYTES, 1);
         if (took >= 1000) {
-            LaneMemory.add(histogram, (BOUNDS_MS.length + 1) * Long.BYTES, took / 1000);
+            histogram.add((BOUNDS_MS.length + 1) * Long.BYTES, took / 1000);
         }
-    }
-
-    private long get(int offset) {
-        return LaneMemory.get(words, offset);
     }
 
     /** The earlier of {@code time} and the end of a span, which may be too long to add up. */

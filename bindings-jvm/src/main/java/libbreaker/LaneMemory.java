@@ -1,15 +1,10 @@
 package libbreaker;
 
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 
-/** Finds a lane's words in the library, and reads and changes them atomically. */
+/** Finds a lane's words in the library. */
 final class LaneMemory {
-    private static final VarHandle WORD = MethodHandles.byteBufferViewVarHandle(long[].class, ByteOrder.nativeOrder());
-
     private static volatile boolean linked;
 
     private LaneMemory() {}
@@ -24,8 +19,8 @@ final class LaneMemory {
                     + " Check the system property libbreaker.library.");
         }
         ByteBuffer scratch = Buffer.allocate(Long.BYTES);
-        ByteBuffer view = view(Native.backend().address(scratch), Long.BYTES);
-        swap(view, 0, add(view, 0, 1), get(view, 0));
+        Words view = view(Native.backend().address(scratch), Long.BYTES);
+        view.swap(0, view.add(0, 1), view.get(0));
         Reference.reachabilityFence(scratch);
         // Twice, as the first reading is slow.
         LibraryClock.compare();
@@ -40,21 +35,8 @@ final class LaneMemory {
         return address[0];
     }
 
-    static ByteBuffer view(long address, int size) {
+    static Words view(long address, int size) {
         Stack.requireSome();
         return Native.backend().view(address, size);
-    }
-
-    static long get(ByteBuffer words, int offset) {
-        return (long) WORD.getAcquire(words, offset);
-    }
-
-    /** Gives the word as it was before. */
-    static long add(ByteBuffer words, int offset, long amount) {
-        return (long) WORD.getAndAdd(words, offset, amount);
-    }
-
-    static boolean swap(ByteBuffer words, int offset, long expected, long replacement) {
-        return WORD.compareAndSet(words, offset, expected, replacement);
     }
 }

@@ -26,8 +26,9 @@ import java.util.stream.Stream;
 /** The Foreign Function API, for Java 22 and later. */
 @SuppressWarnings("restricted")
 final class ForeignBackend implements Backend {
+    static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
     private static final Linker LINKER = Linker.nativeLinker();
-    private static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
     private static final Map<Class<?>, MemoryLayout> SCALARS =
             Map.of(byte.class, JAVA_BYTE, int.class, JAVA_INT, long.class, JAVA_LONG, double.class, JAVA_DOUBLE);
 
@@ -122,8 +123,8 @@ final class ForeignBackend implements Backend {
     }
 
     @Override
-    public ByteBuffer view(long address, int size) {
-        return MEMORY.asSlice(address, size).asByteBuffer();
+    public Words view(long address, int size) {
+        return new ForeignWords(address);
     }
 
     @Override
