@@ -36,8 +36,7 @@ public final class Main {
 
         Callable<Double> peer = () -> nanos("peer", "healthy", 1);
         compare("healthy call", "healthy", 1, FOREIGN ? 1.5 : 1.0);
-        compare("healthy call, timeout and histogram, against the peer's breaker alone",
-                () -> nanos("ours", "measured", 1), PEER, peer, null);
+        compare("healthy call, timeout and histogram", () -> nanos("ours", "measured", 1), PEER, peer, null);
         compare("healthy call, adaptive preset", () -> nanos("ours", "adaptive", 1), "our defaults",
                 () -> nanos("ours", "healthy", 1), 0.6);
         compare("healthy call, bulkhead", "bulkhead", 1, 1.0);

@@ -76,12 +76,7 @@ fn healthy() -> [Value; 5] {
     );
     let timed = breaker(Options::new().timeout(HOUR).histogram(true));
     let timed = versus(
-        (
-            "healthy call, timeout and histogram, against the peer's breaker alone",
-            1,
-            FAILSAFE,
-            None,
-        ),
+        ("healthy call, timeout and histogram", 1, FAILSAFE, None),
         || timed.execute(|_| up()).is_ok(),
         || theirs.call(up).is_ok(),
     );
