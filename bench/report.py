@@ -56,7 +56,7 @@ def costs(rows: list[Row]) -> str:
 
 def chart(rows: list[Row]) -> str:
     """A bar for each ratio, on a logarithmic axis from the line where the two are level."""
-    step, top, level, doubling = 22, 56, 640, 56
+    step, top, level, doubling = 22, 56, 710, 56
     height = top + step * len(rows) + 12
     parts = ['<text x="16" y="24" font-weight="bold">Speed of a healthy call, as a multiple of the peer\'s</text>']
     for power in range(-2, 5):
@@ -74,7 +74,7 @@ def chart(rows: list[Row]) -> str:
         )
         parts.append(f'<text x="{level + max(length, 0) + 6}" y="{y + 14}">{ratio(row):.1f}x</text>')
     opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 930 {height}" font-family="sans-serif" font-size="12">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 {height}" font-family="sans-serif" font-size="12">'
     )
     return "\n".join([opening, '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>\n"])
 
