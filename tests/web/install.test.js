@@ -175,6 +175,13 @@ for (const [name, bundle] of Object.entries({
   });
 }
 
+test("webpack leaves the part of the engine that Registry needs out of a page that has none", async () => {
+  writeFileSync(join(folder, "lone.js"), 'import { Breaker } from "libbreaker"; globalThis.Breaker = Breaker;');
+  const bundle = await webpack(folder, "lone.js", { optimization: { minimize: true } });
+  const packedParts = readFileSync(join(folder, bundle), "utf8").match(/[\w+/]{1000,}/g);
+  assert.equal(packedParts.length, 1);
+});
+
 test("guardAxios in a page, over XMLHttpRequest and over fetch", async () => {
   const expected = "status 200, 404, 404, 503, 503, open";
   assert.deepEqual(await inChromium(await esbuild(folder, "axios.js")), [expected, expected]);

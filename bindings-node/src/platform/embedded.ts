@@ -12,15 +12,22 @@ export function startEmbedded(): Engine {
   return instantiate(new WebAssembly.Module(partial));
 }
 
-/** Adds those. A bundler drops them if nothing calls this. */
-export function completeEngine(): void {
-  if (!partial) return;
-  const pieces = unpack(rest, restLength);
-  let taken = 0;
-  for (const [start, end] of holes) {
-    partial.set(pieces.subarray(taken, taken + end - start), start);
-    taken += end - start;
-  }
-  replace(new WebAssembly.Module(partial), variables);
-  partial = undefined;
+/**
+ * Adds those. A bundler drops them if nothing calls this. It is the result of a pure call because webpack removes
+ * such a call itself, and its minifier stops too soon to see that a plain function is unused.
+ */
+export const completeEngine = /* @__PURE__ */ completer(rest, holes);
+
+function completer(packed: string, places: typeof holes): () => void {
+  return () => {
+    if (!partial) return;
+    const pieces = unpack(packed, restLength);
+    let taken = 0;
+    for (const [start, end] of places) {
+      partial.set(pieces.subarray(taken, taken + end - start), start);
+      taken += end - start;
+    }
+    replace(new WebAssembly.Module(partial), variables);
+    partial = undefined;
+  };
 }
