@@ -39,13 +39,14 @@ impl Time {
     /// The time, to be compared with `other`. While that is well ahead, this may be a little behind.
     #[inline]
     pub fn now_to_compare(&self, other: Nanos) -> Nanos {
-        self.coarse().filter(|coarse| coarse + COARSE_LAG < other).unwrap_or_else(|| self.now())
+        self.coarse_if_before(other, COARSE_LAG)
     }
 
-    /// The time on the system's coarse clock, if there is one.
+    /// The system's coarse time if that is more than `margin` before `other`, and else the exact time.
     #[inline]
-    fn coarse(&self) -> Option<Nanos> {
-        matches!(self, Self::System).then(system::coarse)?
+    fn coarse_if_before(&self, other: Nanos, margin: Nanos) -> Nanos {
+        let coarse = matches!(self, Self::System).then(system::coarse).flatten();
+        coarse.filter(|coarse| coarse + margin < other).unwrap_or_else(|| self.now())
     }
 
     /// Milliseconds since the Unix epoch.
@@ -73,7 +74,7 @@ impl LaneClock for Time {
 
     #[inline]
     fn now_for_wait(&self, end: Nanos) -> Nanos {
-        self.coarse().filter(|coarse| coarse + LONG_WAIT < end).unwrap_or_else(|| self.now())
+        self.coarse_if_before(end, LONG_WAIT)
     }
 }
 

@@ -5,8 +5,7 @@ use std::future::poll_fn;
 use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::pin;
-use std::task::Context;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use libbreaker_core::protocol::{Ending as CoreEnding, ErrorSource, Injection, Input, Task};
 use libbreaker_core::time::{NEVER, Nanos};
