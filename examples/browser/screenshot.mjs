@@ -11,9 +11,13 @@ const SECONDS_BY_HEALTH = [
 ];
 
 const browser = await launch();
-const page = await open(browser, process.argv[2], { viewport: { width: 1200, height: 600 }, deviceScaleFactor: 1.5 });
+const page = await open(browser, process.argv[2], {
+  viewport: { width: 1200, height: 600 },
+  deviceScaleFactor: 1.5,
+  colorScheme: "dark",
+});
 for (const [health, seconds] of SECONDS_BY_HEALTH) {
-  await page.click(`label:has([value="${health}"])`);
+  await page.click(`button[value="${health}"]`);
   await page.waitForTimeout(seconds * 1000);
 }
 await page.screenshot({ path: fileURLToPath(new URL("screenshot.png", import.meta.url)), fullPage: true });

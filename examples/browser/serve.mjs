@@ -8,5 +8,5 @@ const staticDir = here("../../target/demo-browser");
 
 cpSync(here("."), staticDir, { recursive: true });
 cpSync(here("../../bindings-node/lib/browser.js"), `${staticDir}/libbreaker.js`);
-const { url } = await startServer({ staticDir });
-console.log(`${url}/static/`);
+const { url } = await startServer({ staticDir, home: "/static/" });
+console.log(`${url}/`);

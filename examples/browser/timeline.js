@@ -19,16 +19,19 @@ function addMark(trackId, className, resize) {
   return mark;
 }
 
-/** Starts a call's bar, and returns the function that finishes it. */
-export function drawCall(isProbe) {
-  const mark = addMark("sent-track", isProbe ? "call probe" : "call", (style, start, end) => {
+/** Starts a call's bar, and returns the function that finishes it. A half-open circuit sends only probes. */
+export function drawCall(isHalfOpen) {
+  const mark = addMark("sent-track", "call", (style, start, end) => {
     style.height = height(end - start);
   });
   mark.element.dataset.outcome = "pending";
+  mark.element.classList.toggle("probe", isHalfOpen);
   return (outcome) => {
     mark.end = performance.now();
     mark.element.dataset.outcome = outcome;
-    if (outcome === "rejected") document.getElementById("rejected-track").append(mark.element);
+    if (outcome !== "rejected") return;
+    mark.element.classList.remove("probe");
+    document.getElementById("rejected-track").append(mark.element);
   };
 }
 

@@ -42,9 +42,11 @@ class FlakyService {
   #stats = freshStats();
   #visits = new Map();
   #staticDir;
+  #home;
 
-  constructor(staticDir) {
+  constructor(staticDir, home) {
     this.#staticDir = staticDir;
+    this.#home = home;
   }
 
   async handle(request, response) {
@@ -52,6 +54,7 @@ class FlakyService {
     const [, route, ...rest] = url.pathname.split("/");
     if (request.headers["access-control-request-method"]) return send(response, 204);
     if (route === "favicon.ico") return send(response, 204);
+    if (url.pathname === "/" && this.#home) return send(response, 302, "", { location: this.#home });
     if (route === "control") return this.#control(response, ...rest);
     if (route === "static" && this.#staticDir) return this.#file(response, rest.join("/") || "index.html");
 
@@ -130,9 +133,9 @@ class FlakyService {
   }
 }
 
-/** Listens on loopback, by default on a free port. */
-export async function startServer({ port = 0, staticDir } = {}) {
-  const service = new FlakyService(staticDir);
+/** Listens on loopback, by default on a free port. With `home`, the root redirects to that path. */
+export async function startServer({ port = 0, staticDir, home } = {}) {
+  const service = new FlakyService(staticDir, home);
   const server = createServer((request, response) =>
     service.handle(request, response).catch((error) => send(response, 400, error.message)),
   );

@@ -1,24 +1,13 @@
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { on, once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
-import { launch, open } from "./chromium.js";
+import { example, start } from "./example.js";
 
-const example = (path) => fileURLToPath(new URL(`../../examples/${path}`, import.meta.url));
 const promtool = (args, input) => execFileSync(process.env.PROMTOOL, args, { input });
-
-/** Runs an example until the test ends, and returns a function that reads its next line. */
-function start(t, path, ...args) {
-  const child = spawn(process.execPath, [example(path), ...args], { stdio: ["ignore", "pipe", "ignore"] });
-  t.after(() => child.kill());
-  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
-  return async () => (await lines.next()).value ?? assert.fail(`${path} ended early`);
-}
 
 test("the StatsD monitor", async (t) => {
   const socket = createSocket("udp4").bind(0, "127.0.0.1");
@@ -38,7 +27,7 @@ test("the StatsD monitor", async (t) => {
 
 test("the metrics server and its alerts", async (t) => {
   const store = new URL(`../../target/web/store-${randomUUID()}`, import.meta.url);
-  const url = await start(t, "metrics/server.mjs", "0", store.href)();
+  const url = await start(t, "metrics/server.mjs", "0", store.href).nextLine();
   const metrics = await (await fetch(url)).text();
   promtool(["check", "metrics"], metrics);
   assert.ok(metrics.includes('breaker_state{breaker="the \\"café\\"\\nbackend\\\\",state="closed"} 0\n'), metrics);
@@ -54,29 +43,10 @@ test("the metrics server and its alerts", async (t) => {
 });
 
 test("the log guard's history", async (t) => {
-  const nextLine = start(t, "log-guard/server.mjs");
+  const { nextLine } = start(t, "log-guard/server.mjs");
   const url = await nextLine();
   assert.match(await nextLine(), /^configuration: .*"maxCount":2/);
   while (!/^history: .*"triggered":\[\d/.test(await nextLine()));
   const { DatabaseError } = await (await fetch(url)).json();
   assert.ok(DatabaseError.suppressed > 0 && DatabaseError.count > DatabaseError.suppressed);
-});
-
-test("the browser page follows an outage and the recovery", async (t) => {
-  const browser = await launch();
-  t.after(() => browser.close());
-  const page = await open(browser, await start(t, "browser/serve.mjs")());
-  const shows = (selector) => page.locator(selector).first().waitFor();
-  await shows('#sent-track [data-outcome="ok"]');
-  await page.getByText("Down").click();
-  await shows('#circuit[data-state="open"]');
-  await shows("#rejected-track .call");
-  await page.locator("label", { hasText: "Healthy" }).click();
-  await shows('#circuit[data-state="closed"]');
-  assert.deepEqual((await page.locator("#state-track .band").allTextContents()).slice(-3), [
-    "Open",
-    "Half-open",
-    "Closed",
-  ]);
-  assert.ok(Number(await page.locator("#rejected").textContent()) > 0);
 });
