@@ -340,6 +340,7 @@ pub extern "C" fn breaker_call_free(call: Option<Box<breaker_call_t>>) {
 pub extern "C" fn breaker_overrun_end(breaker: Option<&breaker_t>) -> breaker_status_t {
     boundary(|| {
         let engine = unbound(breaker)?;
+        #[allow(deprecated, reason = "the new name needs a later Rust than our oldest")]
         let ended =
             engine.host.overruns.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         ended.map_err(|_| Error::new(BREAKER_ERROR_SETTLED, "no target is running on"))?;

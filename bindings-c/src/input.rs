@@ -81,6 +81,7 @@ pub const BREAKER_ANSWER_FAILED: breaker_answer_t = 2;
 
 /// How often a binding checks that its runtime still runs, while an attempt has a limit. The time by which a check comes
 /// late is a pause.
+#[allow(dead_code, reason = "it is for the header")]
 pub const BREAKER_PAUSE_CHECK_MS: u32 = 25;
 const _: () = assert!(BREAKER_PAUSE_CHECK_MS as u64 * MILLISECOND == PAUSE_CHECK);
 

@@ -87,7 +87,7 @@ pub(crate) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn wake(id: u64) -> Self {
-        let (kind, values) = (BREAKER_INSTRUCTION_WAKE, [BREAKER_NONE; _]);
+        let (kind, values) = (BREAKER_INSTRUCTION_WAKE, std::array::from_fn(|_| BREAKER_NONE));
         let instruction = breaker_instruction_t { kind, id, values, ..Default::default() };
         Self { instruction, ..Self::default() }
     }
@@ -128,7 +128,7 @@ impl<'a> Entry<'a> {
                 flat.values[BREAKER_AT_HOLD_SLOT_UNTIL] = millis_left(until, now);
             }
             Instruction::Permit(permit) => {
-                flat.values = [BREAKER_NONE; _];
+                flat.values.fill(BREAKER_NONE);
                 flat.values[BREAKER_AT_PERMIT_PROBE] = probe_number(permit.probe());
             }
             _ => {}

@@ -43,6 +43,7 @@ mod manual {
         /// Moves the clock forward by `length`.
         pub fn advance(&self, length: Nanos) {
             let later = |now: Nanos| Some(now.saturating_add(length).min(NEVER - 1));
+            #[allow(deprecated, reason = "the new name needs a later Rust than our oldest")]
             let _ = self.0.fetch_update(SeqCst, SeqCst, later);
         }
 

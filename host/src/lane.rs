@@ -149,6 +149,7 @@ impl FastLane {
                 && (ticket as i64 - i64::from(self.get(Word::Successes) as u32)) < slots;
             fits.then(|| ticket + 1)
         };
+        #[allow(deprecated, reason = "the new name needs a later Rust than our oldest")]
         self.word(Word::LimitedTickets).fetch_update(AcqRel, Acquire, take).unwrap_or(CLOSED)
     }
 

@@ -37,8 +37,11 @@ pub fn span(key: &str, value: Value<'_>, unit: Unit) -> Result<Nanos, ConfigErro
             (Value::Number(_), Unit::Seconds) => number.times((1, 9)).0,
             _ if number.digits == 0 => 0,
             _ => {
-                let mend = format_args!("has no unit; write \"{text}s\" or \"{text}ms\"");
-                return Err(refuse(key, value, mend));
+                return Err(refuse(
+                    key,
+                    value,
+                    format_args!("has no unit; write \"{text}s\" or \"{text}ms\""),
+                ));
             }
         },
         _ => sum_of_parts(text).map_err(|why| refuse(key, value, format_args!("{why}")))?,
@@ -117,8 +120,11 @@ pub(super) fn share(least: Share, key: &str, value: Value<'_>) -> Result<Share, 
         Some((number, "%")) if !number.negative => number.times((1, 7)).0,
         Some((number, "")) if !number.negative => match number.times((1, 9)).0 {
             share if share > WHOLE && share <= 100 * WHOLE => {
-                let mend = format_args!("is more than the whole; for per cent write \"{text}%\"");
-                return Err(refuse(key, value, mend));
+                return Err(refuse(
+                    key,
+                    value,
+                    format_args!("is more than the whole; for per cent write \"{text}%\""),
+                ));
             }
             share => share,
         },
