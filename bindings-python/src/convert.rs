@@ -120,11 +120,9 @@ pub fn blank<'py>(class: &Object<'py>, args: &Bound<'py, PyTuple>) -> PyResult<O
 pub fn instance<'py>(class: &Object<'py>, fields: &Bound<'py, PyDict>) -> PyResult<Object<'py>> {
     let py = class.py();
     let instance = blank(class, &PyTuple::empty(py))?;
-    // SAFETY: both are live objects, and the function checks their types.
-    let status = unsafe {
-        ffi::PyObject_GenericSetDict(instance.as_ptr(), fields.as_ptr(), ptr::null_mut())
-    };
-    if status == 0 { Ok(instance) } else { Err(PyErr::fetch(py)) }
+    // Not `PyObject_GenericSetDict`, after which CPython 3.13 finds none of the attributes.
+    set_field(&instance, intern!(py, "__dict__"), fields)?;
+    Ok(instance)
 }
 
 /// Sets a field of a frozen dataclass, as its `__init__` does.
