@@ -33,6 +33,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Store {
     address: Address,
+    #[cfg(unix)]
     opened: Instant,
     inside: Guarded<Inside>,
 }
@@ -75,8 +76,12 @@ impl Store {
     /// Checks the URL. Nothing connects until [`Self::start`].
     pub fn open(url: &str) -> Result<Arc<Self>, ConfigError> {
         let inside = Guarded::new(Rank::Leaf, Inside::default());
-        let store =
-            Arc::new(Self { address: Address::parse(url)?, opened: Instant::now(), inside });
+        let store = Arc::new(Self {
+            address: Address::parse(url)?,
+            #[cfg(unix)]
+            opened: Instant::now(),
+            inside,
+        });
         process::enrol(&store);
         Ok(store)
     }
@@ -170,6 +175,7 @@ impl Store {
         }
     }
 
+    #[cfg(unix)]
     fn runs_here(&self) -> bool {
         self.inside.with(|inside| inside.thread.as_ref().is_some_and(|(_, at)| *at == forks()))
     }
