@@ -26,7 +26,17 @@ function loadAddon(): Engine & { native: Native } {
   const addon = { exports: {} as Core & Native & { attach(numbers: Float64Array): void } };
   // A bundle that is an ES module has no `__dirname`.
   if (typeof __dirname !== "string") throw new Error("its folder is unknown");
-  process.dlopen(addon, `${__dirname}/libbreaker.${process.platform}-${process.arch}.node`);
+  const file = `${__dirname}/libbreaker.${process.platform}-${process.arch}`;
+  try {
+    process.dlopen(addon, `${file}.node`);
+  } catch (error) {
+    // A release has a second build for Linux, which is for Alpine and the like. An addon loads only on its own libc.
+    try {
+      process.dlopen(addon, `${file}-musl.node`);
+    } catch {
+      throw error;
+    }
+  }
   const numbers = new Float64Array(new ArrayBuffer(BUFFER_LENGTH * Float64Array.BYTES_PER_ELEMENT));
   addon.exports.attach(numbers);
   const pathOf = (path: string | URL): string =>
@@ -60,7 +70,11 @@ function load(engine: string | undefined): Engine & { native?: Native } {
     const problem = `addon did not load (${(cause as Error).message}). ${LEAVE_EXTERNAL}`;
     if (engine) throw new Error(`LIBBREAKER_ENGINE is napi, but the native ${problem}`, { cause });
     whyNoAddon = `, because the ${problem}`;
-    return loadWasm();
+    try {
+      return loadWasm();
+    } catch (second) {
+      throw new Error(`libbreaker's native ${problem} WebAssembly failed too: ${(second as Error).message}`, { cause });
+    }
   }
 }
 

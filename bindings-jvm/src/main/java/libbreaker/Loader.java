@@ -18,8 +18,21 @@ final class Loader {
         if (chosen != null) {
             return open(Path.of(chosen).toAbsolutePath(), "Check the system property libbreaker.library.");
         }
-        String file = System.mapLibraryName("breaker");
         String platform = platform();
+        try {
+            return loadPacked(platform);
+        } catch (UnsatisfiedLinkError error) {
+            // A release has a second build for Linux, which is for Alpine and the like. Each loads only on its own libc.
+            try {
+                return loadPacked(platform + "-musl");
+            } catch (UnsatisfiedLinkError second) {
+                throw error;
+            }
+        }
+    }
+
+    private static Backend loadPacked(String platform) {
+        String file = System.mapLibraryName("breaker");
         try (InputStream packed = Loader.class.getResourceAsStream("native/" + platform + "/" + file)) {
             if (packed == null) {
                 throw new UnsatisfiedLinkError("This libbreaker jar has no native library for " + platform
@@ -41,7 +54,8 @@ final class Loader {
         try {
             Files.copy(packed, library);
             return open(library, "If that folder is mounted noexec, set the system properties libbreaker.tmpdir and"
-                    + " jna.tmpdir to one that is not. On musl, set libbreaker.library to a build of your own.");
+                    + " jna.tmpdir to one that is not. If it was built for another libc, set libbreaker.library to a build"
+                    + " of your own.");
         } finally {
             // Only Windows refuses to delete a library in use.
             for (File leftover : List.of(library.toFile(), folder.toFile())) {

@@ -9,6 +9,10 @@ import java.lang.ref.WeakReference;
 import java.lang.reflect.InvocationTargetException;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -23,7 +27,9 @@ import libbreaker.MemoryStorage;
 import libbreaker.Mode;
 import libbreaker.Permit;
 import libbreaker.Registry;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class LifetimeTest {
     private static final URL JAR = Breaker.class.getProtectionDomain().getCodeSource().getLocation();
@@ -77,6 +83,23 @@ class LifetimeTest {
             } finally {
                 System.getProperties().compute(fault.get(0), (key, value) -> before);
             }
+        }
+    }
+
+    @Test
+    void theLibraryForMuslIsUsedWhenTheUsualOneDoesNotLoad(@TempDir Path folder) throws Exception {
+        try (FileSystem jar = FileSystems.newFileSystem(Path.of(JAR.toURI()), (ClassLoader) null);
+                Stream<Path> files = Files.walk(jar.getPath("libbreaker/native"))) {
+            for (Path library : files.filter(Files::isRegularFile).toArray(Path[]::new)) {
+                Path usual = Files.createDirectories(folder.resolve(library.getParent().toString()));
+                Path musl = Files.createDirectories(Path.of(usual + "-musl"));
+                Files.copy(library, musl.resolve(library.getFileName().toString()));
+                Files.writeString(usual.resolve(library.getFileName().toString()), "built for another libc");
+            }
+        }
+        URL[] path = {folder.toUri().toURL(), JAR};
+        try (URLClassLoader loader = new URLClassLoader(path, ClassLoader.getPlatformClassLoader())) {
+            assertSame(loader, newBreaker(loader).getClass().getClassLoader());
         }
     }
 
