@@ -8,7 +8,7 @@ lint: lint-protection
 
 protection := target/protection
 traces := $(protection)/traces
-pybreaker := $(VENV)/pybreaker-installed
+pybreaker := .venv/pybreaker-installed
 protection_jars := $(protection)/jars/fetched
 protection_javac := $(JDK22)/bin/javac -Xlint:all,-classfile -Werror -d $(protection)
 protection_java := $(JDK22)/bin/java --enable-native-access=ALL-UNNAMED -Dslf4j.internal.verbosity=ERROR
@@ -28,7 +28,7 @@ bench-overload: build-jvm $(protection_jars)
 	$(protection_java) -cp '$(JVM_JAR):$(peers_path)' Overload > $(part_results)
 	$(report_part)
 
-bench-loopback bench-hedging: build-node | $(NODE24)
+bench-loopback bench-hedging: build-node | need-node24
 	mkdir -p $(protection)
 	$(NODE24) bench/protection/$(part).mjs > $(part_results)
 	$(report_part)
@@ -44,12 +44,12 @@ $(traces)/written: bench/protection/traffic.py
 	touch $@
 
 # Simulated time gives the same result on every run, so a peer is replayed only when the traffic or its replayer changes.
-$(traces)/replayed-in-java: bench/protection/Replay.java $(traces)/written $(protection_jars) | $(JDK22)
+$(traces)/replayed-in-java: bench/protection/Replay.java $(traces)/written $(protection_jars) | need-jdk22
 	$(protection_javac) -cp '$(peers_path)' $<
 	$(protection_java) -cp '$(peers_path)' Replay $(@D)
 	touch $@
 
-$(traces)/replayed-in-node: bench/protection/replay.mjs bench/protection/package.json $(traces)/written | $(NODE24)
+$(traces)/replayed-in-node: bench/protection/replay.mjs bench/protection/package.json $(traces)/written | need-node24
 	cd bench/protection && npm install --silent --no-package-lock
 	$(NODE24) $< $(@D)
 	touch $@
@@ -58,11 +58,11 @@ $(traces)/replayed-in-python: bench/protection/replay.py $(traces)/written $(pyb
 	$(PYTHON) $< $(@D) pybreaker
 	touch $@
 
-$(pybreaker): bench/protection/requirements.txt | $(PYTHON)
+$(pybreaker): bench/protection/requirements.txt | $(venv)
 	$(PYTHON) -m pip install --quiet --requirement $<
 	touch $@
 
-$(protection_jars): bench/protection/jars.txt
+$(protection_jars): bench/protection/jars.txt | need-jdk need-mvn
 	rm -rf $(@D)
-	xargs -I % mvn --quiet --batch-mode dependency:copy -Dartifact=% -DoutputDirectory=$(@D) < $<
+	for jar in $$(cat $<); do $(jvm_plain_mvn) org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy -Dartifact=$$jar -DoutputDirectory=$(@D); done
 	touch $@

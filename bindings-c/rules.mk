@@ -1,70 +1,55 @@
 PREFIX ?= /usr/local
-C_LIB := target/release/libbreaker.so
+C_LIB := target/release/libbreaker.$(SHARED_SUFFIX)
 C_OUT := target/c
-C_PACKAGE := libbreaker-c-$(VERSION)-$(shell uname -s | tr A-Z a-z)-$(shell uname -m)
+C_PACKAGE := libbreaker-c-$(VERSION)-$(PLATFORM)
 C_STAGE := $(abspath $(C_OUT)/$(C_PACKAGE))
 C_WARNINGS := -Wall -Wextra -pedantic -Werror
 C_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-JANSSON := $(tools)/jansson/lib/libjansson.so
-$(JANSSON):
-	$(call conda,jansson,jansson)
+CBINDGEN := $(found)/cbindgen
+jansson := PKG_CONFIG_PATH=$(found)/jansson pkg-config jansson
+with_jansson = $$($(jansson) --cflags --libs) -Xlinker -rpath -Xlinker $$($(jansson) --variable=libdir)
+with_curl = $$(curl-config --cflags --libs) -Xlinker -rpath -Xlinker $$(curl-config --prefix)/lib
 
-.PHONY: build-c header-c install package-c dist-c lint-c test-c bench-c soak-c fuzz-c
+.PHONY: build-c header-c install package-c lint-c test-c bench-c soak-c fuzz-c
 lint: lint-c
 test: test-c
-dist: dist-c
+packages: package-c
 bench: bench-c
 soak: soak-c
 
 build-c:
 	cargo build --release --package libbreaker-c
 
-header-c: | $(CBINDGEN)
+header-c: | need-cbindgen
 	$(CBINDGEN) --quiet --output bindings-c/breaker.h bindings-c
-
-# $(call install_c,FOLDER)
-define install_c
-	install -D -m 644 -t "$1/include" bindings-c/breaker.h
-	install -D -m 644 -t "$1/lib" target/release/libbreaker.a
-	install -m 755 $(C_LIB) "$1/lib/libbreaker.so.1"
-	ln -sf libbreaker.so.1 "$1/lib/libbreaker.so"
-	install -d "$1"/lib/{libbreaker-static,pkgconfig,cmake/libbreaker}
-	ln -sf ../libbreaker.a "$1/lib/libbreaker-static/libbreaker.a"
-	for file in pkgconfig/libbreaker{,-link}.pc cmake/libbreaker/libbreaker-config{,-version}.cmake; do \
-	  sed 's/@VERSION@/$(VERSION)/' bindings-c/package/$${file##*/} >"$1/lib/$$file"; \
-	done
-endef
 
 # It does not build what is there already, since under sudo there is often no Cargo.
 install: $(if $(wildcard $(C_LIB)),,build-c)
-	$(call install_c,$(DESTDIR)$(PREFIX))
+	bindings-c/install $(SYSTEM) target/release "$(DESTDIR)$(PREFIX)"
 
 package-c: build-c
 	rm -rf $(C_STAGE)
-	$(call install_c,$(C_STAGE))
-	cp LICENSE* $(C_STAGE)
-	scripts/copy-manual docs/c.md $(C_STAGE)
-	tar --create --gzip --owner=0 --group=0 --file $(C_STAGE).tar.gz --directory $(C_OUT) $(C_PACKAGE)
+	bindings-c/install $(SYSTEM) target/release $(C_STAGE)
+	scripts/archive $(C_STAGE) docs/c.md $(PACKAGES)
 
-dist-c: package-c
-	mkdir -p dist && cp $(C_STAGE).tar.gz dist
+exported_names = $(if $(filter darwin,$(SYSTEM)),nm -gU $1 | sed 's/.* _//',nm -D --defined-only $1 | sed 's/.* //')
 
 # The header is the listing of this API: the sources and the library's exports must both agree with it.
-lint-c: build-c | $(CBINDGEN)
+lint-c: build-c | need-cbindgen need-clippy need-c++
 	cargo clippy --release --package libbreaker-c --all-targets -- -D warnings
 	$(CBINDGEN) --quiet bindings-c | diff -u bindings-c/breaker.h - || { echo 'Run make header-c.' >&2; exit 1; }
 	$(CC) -std=c99 $(C_WARNINGS) -fsyntax-only -x c bindings-c/breaker.h
 	$(CXX) -std=c++17 $(C_WARNINGS) -fsyntax-only -x c++ bindings-c/breaker.h
-	diff <($(CC) -E -P bindings-c/breaker.h | grep -oP '\bbreaker_\w+(?=\()' | sort -u) \
-	     <(nm --dynamic --defined-only --format=just-symbols $(C_LIB) | sort)
+	diff <($(CC) -E -P bindings-c/breaker.h | grep -oE '(^|[ *])breaker_[a-z0-9_]+[(]' | tr -d ' *(' | sort -u) \
+	     <($(call exported_names,$(C_LIB)) | sort)
 
 # $(call c_program,SOURCE,FLAGS) builds $(C_OUT)/NAME against the packaged library.
 c_program = $(CC) -std=c11 -g -O1 -pthread $(C_WARNINGS) -I$(C_STAGE)/include $1 $2 \
 	-L$(C_STAGE)/lib -Wl,-rpath,$(C_STAGE)/lib -lbreaker -o $(C_OUT)/$(basename $(notdir $1))
 
-test-c: package-c | $(JANSSON) $(CURL_CONFIG) $(CMAKE)
-	$(call c_program,bindings-c/tests/scenarios.c,$(C_SANITIZERS) -I$(tools)/jansson/include $(JANSSON) -Xlinker -rpath=$(dir $(JANSSON)))
+test-c: package-c | need-pkg-config need-jansson need-curl-config need-cmake need-c++
+	$(call c_program,bindings-c/tests/scenarios.c,$(C_SANITIZERS) $(with_jansson))
 	$(C_OUT)/scenarios tests/scenarios/*.json
 	for step in '"state": "open"' '"rejected": "open"' '"snapshot": {"failures": 1}' '"events": ["opened"]' '"dance": 1' \
 	  '"log": ["opened"]' '"nested": [5], "remaining": 6' '"state": "closed", "dance": 1' '"at": 0}], "dance": [{'; do \
@@ -75,14 +60,15 @@ test-c: package-c | $(JANSSON) $(CURL_CONFIG) $(CMAKE)
 	done
 	$(call c_program,bindings-c/tests/store.c,$(C_SANITIZERS))
 	folder=$$(mktemp -d); trap 'rm -rf $$folder' EXIT; $(C_OUT)/store $$folder
+ifeq ($(SYSTEM),linux)
 	$(call c_program,bindings-c/tests/allocation.c)
 	$(C_OUT)/allocation
+endif
 	$(call c_program,bindings-c/tests/fork.c)
 	$(C_OUT)/fork
-	$(call c_program,examples/c/curl.c,-I$(tools)/curl/include $(tools)/curl/lib/libcurl.so -Xlinker -rpath=$(tools)/curl/lib)
-	coproc node examples/demo/server.mjs --exit-with-stdin; read -r url <&$${COPROC[0]}; \
-	  no_proxy=127.0.0.1 $(C_OUT)/curl $$url | diff -u bindings-c/tests/curl.expected -
-	tests/install/c-archive $(C_STAGE).tar.gz $(CMAKE)
+	$(call c_program,examples/c/curl.c,$(with_curl))
+	node bindings-c/tests/with-server.mjs $(C_OUT)/curl | diff -u bindings-c/tests/curl.expected -
+	tests/install/c-archive $(PACKAGES)/$(C_PACKAGE).tar.gz
 
 bench-c: package-c
 	$(call c_program,bench/c/bench.c,-O2)

@@ -1,11 +1,11 @@
 JVM_JAR := bindings-jvm/target/libbreaker-all.jar
 jvm := bindings-jvm/target
-jvm_native := $(jvm)/native/$(shell uname -sm | tr 'A-Z ' 'a-z-' | sed s/arm64/aarch64/)/libbreaker.so
+jvm_native := $(jvm)/native/$(PLATFORM)/libbreaker.$(SHARED_SUFFIX)
 # The tests delete our artifacts from the local repository, so it must not be the user's.
 jvm_downloads := $(tools)/maven
 # These runs are too short for the optimizing compiler to pay.
-jvm_plain_mvn := env MAVEN_OPTS='$(MAVEN_OPTS) -XX:TieredStopAtLevel=1' mvn --batch-mode --quiet -Dmaven.repo.local=$(jvm_downloads)
-jvm_mvn := JAVA_HOME=$(JDK22) $(jvm_plain_mvn) -Drevision=$(VERSION)
+jvm_plain_mvn := env JAVA_HOME=$(found)/jdk MAVEN_OPTS='$(MAVEN_OPTS) -XX:TieredStopAtLevel=1' mvn --batch-mode --quiet -Dmaven.repo.local=$(jvm_downloads)
+jvm_mvn := $(patsubst JAVA_HOME=%,JAVA_HOME=$(JDK22),$(jvm_plain_mvn)) -Drevision=$(VERSION)
 jvm_artifacts := --file bindings-jvm/parent --projects '!:libbreaker-parent' -Dshade.skip
 jvm_repository := $(jvm)/maven
 jvm_java22 := $(JDK22)/bin/java --enable-native-access=ALL-UNNAMED
@@ -21,10 +21,10 @@ jvm_folders := bindings-jvm bindings-jvm/micrometer bindings-jvm/spring
 jvm_api = find $$folder/target/classes/libbreaker -name '*.class' | LC_ALL=C sort | xargs $(JDK22)/bin/javap -protected | \
   awk '/^public/, /^}/' | sed -E 's/(java\.[a-z.]+|libbreaker[a-z.]*)\.([A-Z])/\2/g'
 
-.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm test-spring dist-jvm bench-jvm soak-jvm soak-spring soak-gradle
+.PHONY: build-jvm install-jvm api-jvm lint-jvm test-jvm test-spring package-jvm bench-jvm soak-jvm soak-spring soak-gradle
 lint: lint-jvm
 test: test-jvm test-spring
-dist: dist-jvm
+packages: package-jvm
 bench: bench-jvm
 soak: soak-jvm soak-spring soak-gradle
 
@@ -33,7 +33,7 @@ build-jvm: $(JVM_JAR)
 $(jvm_native): build-c
 	cmp -s $(C_LIB) $@ || { mkdir -p $(@D) && cp $(C_LIB) $@; }
 
-$(JVM_JAR): $(jvm_native) bindings-jvm/pom.xml bindings-jvm/parent/pom.xml $(shell find bindings-jvm/src -name '*.java') | $(JDK22)
+$(JVM_JAR): $(jvm_native) bindings-jvm/pom.xml bindings-jvm/parent/pom.xml $(shell find bindings-jvm/src -name '*.java') | need-jdk need-jdk22 need-mvn
 	rm -f $(jvm)/libbreaker-*.jar
 	$(jvm_mvn) --file bindings-jvm package
 
@@ -53,33 +53,29 @@ lint-jvm: $(jvm_repository) $(jvm)/bench/compiled
 	for folder in $(jvm_folders); do $(jvm_api) | diff $$folder/api.txt - || \
 	  { echo 'The Java API changed. If that is meant, run make api-jvm.' >&2; exit 1; }; done
 
-test-jvm: dist-jvm
+test-jvm: package-jvm
 	java -Dlibbreaker.backend=jna $(jvm_junit)
 	$(jvm_java22) $(jvm_junit)
-	tests/install/jar dist/libbreaker-$(VERSION).jar java $(JDK22)/bin/java
+	tests/install/jar $(PACKAGES)/libbreaker-$(VERSION).jar java $(JDK22)/bin/java
 
-# $(call jvm_install,SCRIPT) runs a project of the manual's on dist/maven, with no earlier copy of ours to fall back on.
+# $(call jvm_install,SCRIPT) runs a project of the manual's on the packaged repository, with no earlier copy of ours to fall back on.
 jvm_install = rm -rf $(jvm_downloads)/libbreaker && tests/install/$1 $(VERSION)
 
-test-spring: dist-jvm
+test-spring: package-jvm
 	java $(call jvm_module_junit,micrometer)
 	$(jvm_java22) $(call jvm_module_junit,spring)
 	$(call jvm_install,maven) $(jvm_plain_mvn)
 	$(call jvm_install,spring/run) $(jvm_plain_mvn) -Dboot=4.2.0
 
-soak-spring: dist-jvm
+soak-spring: package-jvm
 	$(call jvm_install,spring/run) $(jvm_plain_mvn) -Dboot=3.5.16
 
-jvm_gradle := $(tools)/gradle/bin/gradle
-$(jvm_gradle):
-	$(call conda,gradle,gradle)
+soak-gradle: package-jvm | need-gradle
+	tests/install/gradle $(VERSION) $(found)/gradle --gradle-user-home $(tools)/gradle
 
-soak-gradle: dist-jvm | $(jvm_gradle)
-	tests/install/gradle $(VERSION) $(jvm_gradle) --gradle-user-home $(tools)/gradle/home
-
-dist-jvm: $(JVM_JAR) $(jvm_repository)
-	mkdir -p dist && cp $< dist/libbreaker-$(VERSION).jar
-	rm -rf dist/maven && cp -R $(jvm_repository) dist/maven
+package-jvm: $(JVM_JAR) $(jvm_repository)
+	mkdir -p $(PACKAGES) && cp $< $(PACKAGES)/libbreaker-$(VERSION).jar
+	rm -rf $(PACKAGES)/maven && cp -R $(jvm_repository) $(PACKAGES)/maven
 
 $(jvm)/bench/compiled: $(wildcard bench/jvm/*.*) $(JVM_JAR)
 	$(jvm_mvn) --file bench/jvm org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
@@ -95,11 +91,8 @@ bench-jvm: $(jvm)/bench/compiled
 	java $(jvm_bench) > target/bench/jvm17.json
 	$(jvm_java22) $(jvm_bench) > target/bench/jvm.json
 
-jvm_java11 := $(tools)/java11/bin/java
-$(jvm_java11):
-	$(call conda,java11,openjdk=11)
-
-soak-jvm: $(JVM_JAR) | $(jvm_java11)
+jvm_java11 := $(found)/jdk11/bin/java
+soak-jvm: $(JVM_JAR) | need-jdk11
 	$(jvm_java11) $(jvm_junit)
 	$(jvm_java11) $(jvm_fixed_heap) -cp '$(jvm_path)' libbreaker.test.Soak 10000000
 	$(jvm_java22) $(jvm_fixed_heap) -cp '$(jvm_path)' libbreaker.test.Soak 10000000

@@ -4,17 +4,17 @@ test: test-web
 bench: bench-web
 soak: soak-web
 
-WEB_TEST := PROMTOOL=$(PROMTOOL) TARBALL=$(CURDIR)/dist/libbreaker-$(VERSION).tgz node --test --test-timeout=300000
+WEB_TEST = $(browsers) TARBALL=$(PACKAGES)/libbreaker-$(VERSION).tgz node --test --test-timeout=300000
 
 demo-browser: build-node
 	node examples/browser/serve.mjs
 
-test-web: dist-node | $(CHROMIUM) $(PROMTOOL)
+test-web: package-node | need-chromium need-promtool
 	$(WEB_TEST) tests/web/*.test.js
 
-bench-web: build-node $(NODE_PEERS) | $(CHROMIUM)
+bench-web: build-node $(NODE_PEERS) | need-chromium
 	mkdir -p target/bench
-	node bench/browser/bench.js > target/bench/web.json
+	$(browsers) node bench/browser/bench.js > target/bench/web.json
 
-soak-web: dist-node
+soak-web: package-node | need-firefox
 	$(WEB_TEST) --test-concurrency=1 tests/web/*.soak.js

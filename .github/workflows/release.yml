@@ -32,10 +32,16 @@ jobs:
         if: runner.os == 'Linux'
       - run: pip install 'maturin>=1.9.4,<2'
       - run: scripts/build-native
-      - name: Make a call through the wheel
+      - name: Make a call through the wheel, and start the command
         run: |
           pip install --no-index target/native/dist/*.whl
           python -c 'from libbreaker import Breaker; assert Breaker("release").execute(lambda: 42) == 42'
+          target/release/breaker --version
+      - name: Build for musl, and use that
+        if: runner.os == 'Linux'
+        run: |
+          scripts/build-native musl
+          tests/install/musl target/native/dist
       - uses: actions/upload-artifact@v4
         with:
           name: native-${{ matrix.runner }}

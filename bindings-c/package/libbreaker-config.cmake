@@ -8,8 +8,8 @@ get_filename_component(_libbreaker_include "${_libbreaker_lib}/../include" ABSOL
 
 add_library(libbreaker::shared SHARED IMPORTED)
 set_target_properties(libbreaker::shared PROPERTIES
-  IMPORTED_LOCATION "${_libbreaker_lib}/libbreaker.so.1"
-  IMPORTED_SONAME libbreaker.so.1
+  IMPORTED_LOCATION "${_libbreaker_lib}/@SONAME@"
+  IMPORTED_SONAME @SONAME@
   INTERFACE_INCLUDE_DIRECTORIES "${_libbreaker_include}")
 
 add_library(libbreaker::static STATIC IMPORTED)

@@ -1,14 +1,13 @@
 CFML := bindings-jvm/cfml
 CFML_OUT := target/cfml
 CFML_ZIP := $(CFML_OUT)/libbreaker-cfml-$(VERSION).zip
-# This Lucee does not start on Java 25, so the `java` on the PATH must be older.
 LUCEE := 6.2.9.4
 LUCEE_PREVIOUS := 5.4.8.2
 
-.PHONY: build-cfml lint-cfml test-cfml dist-cfml soak-cfml
+.PHONY: build-cfml lint-cfml test-cfml package-cfml soak-cfml
 lint: lint-cfml
 test: test-cfml
-dist: dist-cfml
+packages: package-cfml
 soak: soak-cfml
 
 build-cfml: build-jvm
@@ -21,10 +20,10 @@ build-cfml: build-jvm
 	jar --update --file $(CFML_OUT)/archive/lib/state/jvm/libbreaker.jar -C $(CFML_OUT)/bridge .
 	jar --create --no-manifest --file $(CFML_ZIP) -C $(CFML_OUT)/archive .
 
-dist-cfml: build-cfml
-	mkdir -p dist && cp $(CFML_ZIP) dist
+package-cfml: build-cfml
+	mkdir -p $(PACKAGES) && cp $(CFML_ZIP) $(PACKAGES)
 
-$(CFML_OUT)/lucee-%: $(CFML)/tests/pom.xml
+$(CFML_OUT)/lucee-%: $(CFML)/tests/pom.xml | need-jdk need-mvn
 	rm -rf $@
 	$(jvm_plain_mvn) --file $< -Dlucee=$* -DoutputDirectory=$(abspath $@) \
 	  org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
@@ -39,13 +38,13 @@ lucee = site=$$(mktemp -d); trap 'rm -rf $$site' EXIT; \
 	cp -r $(CFML)/tests/www $$site/www; cp tests/scenarios/{presets,order,calls,injection}.json $$site/www/tests; \
 	(cd $$site/www && jar --extract --file $(abspath $(CFML_ZIP))); \
 	scripts/doc-examples cfml cfm $$site/www docs/cfml.md >/dev/null; \
-	REDIS_SERVER=$(REDIS_SERVER) $1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \
+	$1 -Djdk.net.hosts.file=/dev/null -Dlucee.extensions.install=false -Dlucee.controller.disabled=true \
 	  -Djava.util.logging.SimpleFormatter.format='%4$$s: %5$$s%n' -cp '$(CFML_OUT)/lucee-$2/*' $(CFML)/tests/Server.java \
 	  $$site/server $$site/www tests/run.cfm tests/requests.cfm\?step={make,abort,use} $3 $$(cd $$site/www && echo *.cfm)
 
-test-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) | $(REDIS_SERVER)
+test-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) | need-redis-server
 	$(call lucee,java,$(LUCEE))
 
-soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | $(REDIS_SERVER) $(jvm_java11)
+soak-cfml: build-cfml $(CFML_OUT)/lucee-$(LUCEE) $(CFML_OUT)/lucee-$(LUCEE_PREVIOUS) | need-redis-server need-jdk11
 	$(call lucee,$(jvm_java11),$(LUCEE_PREVIOUS))
 	$(call lucee,java,$(LUCEE),tests/soak.cfm)

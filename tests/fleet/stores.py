@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 import pytest
-from processes import REDIS_SERVER, Process, Redis, free_port, wait_until
+from processes import Process, Redis, free_port, wait_until
 
 on_both_stores = pytest.mark.parametrize("kind", ["redis", "folder"])
 
@@ -83,9 +83,7 @@ class Folder:
 
 
 def open_store(kind, folder):
-    if kind == "folder":
-        return Folder(folder / "store")
-    return Server(folder, program=[os.environ["OLDEST_REDIS_SERVER"] if kind == "oldest redis" else REDIS_SERVER])
+    return Folder(folder / "store") if kind == "folder" else Server(folder)
 
 
 class Certificate:
@@ -101,7 +99,7 @@ class Certificate:
 
     def make(self, path, key, subject, *options):
         request = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={subject}".split()
-        openssl = [REDIS_SERVER.with_name("openssl"), *request, *options, "-keyout", key, "-out", path]
+        openssl = ["openssl", *request, *options, "-keyout", key, "-out", path]
         subprocess.run(openssl, check=True, capture_output=True)
 
 

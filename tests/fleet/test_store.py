@@ -1,9 +1,11 @@
 """A store in Redis: its keys, and every way that it can fail."""
 
-import os
+import json
 import re
 import signal
 import socket
+import subprocess
+import sys
 import time
 
 import pytest
@@ -179,9 +181,16 @@ def test_a_registry_joins_and_leaves_as_it_is_configured(fleet):
     assert (breaker.state, operator.ask("state")) == ("closed", "open")
 
 
+def faketime_library():
+    """The variables with which the `faketime` command loads its library into a program."""
+    script = "import json, os; print(json.dumps(dict(os.environ)))"
+    variables = json.loads(subprocess.check_output(["faketime", "-f", "+0", sys.executable, "-c", script]))
+    return {name: value for name, value in variables.items() if name.startswith(("LD_", "DYLD_"))}
+
+
 def test_wall_clocks_an_hour_apart_change_nothing(fleet):
     def add(offset):
-        faked = {"LD_PRELOAD": os.environ["FAKETIME_LIBRARY"], "FAKETIME": offset, "DONT_FAKE_MONOTONIC": "1"}
+        faked = faketime_library() | {"FAKETIME": offset, "DONT_FAKE_MONOTONIC": "1"}
         return fleet.add("python", failure_count=2, open_for="2s", environment=faked)
 
     early, late = members = add("-1h") + add("+1h")
@@ -194,7 +203,6 @@ def test_wall_clocks_an_hour_apart_change_nothing(fleet):
     fleet.reach("closed", [early])
 
 
-@pytest.mark.parametrize("kind", ["redis", "oldest redis"])
 @pytest.mark.parametrize("refusal", REFUSALS)
 def test_a_server_that_refuses_writes_says_why_once(fleet, refusal):
     registry = fleet.join(open_for="1h")
@@ -215,7 +223,6 @@ def test_a_server_that_refuses_writes_says_why_once(fleet, refusal):
     assert not re.search("table|user_script|f_[0-9a-f]{40}", message)
 
 
-@pytest.mark.parametrize("kind", ["redis", "oldest redis"])
 def test_a_denied_xread_is_named_once_and_trips_still_arrive(fleet):
     fleet.redis.cli("acl", "setuser", "app", "on", ">secret", "~libbreaker:*", "+@all", "-xread")
     registry = fleet.join(store=fleet.redis.url.replace("//", "//app:secret@"))
@@ -228,7 +235,5 @@ def test_a_denied_xread_is_named_once_and_trips_still_arrive(fleet):
     assert "xread" in message.lower()
 
 
-@pytest.mark.parametrize("kind", ["oldest redis"])
-def test_the_oldest_server_does_all_that_the_newest_does(fleet):
-    assert "redis_version:6.2." in fleet.redis.cli("info", "server")
+def test_every_feature_works_on_this_version_of_redis(fleet):
     fleet.use_every_feature()
