@@ -162,7 +162,8 @@ export function followWebBody(response: Anything, origin: Origin): void {
         return (reader ?? real()).cancel(reason);
       },
     };
-    return new ReadableStream(source as UnderlyingSource, { highWaterMark: 0 });
+    // Firefox is slow to begin reading a response's stream. Reading ahead shows at once that the caller is waiting.
+    return new ReadableStream(source as UnderlyingSource, { highWaterMark: whole ? 16 : 0 });
   }
 
   async function readWhole(name: string): Promise<unknown> {

@@ -42,8 +42,11 @@ const RESPONSE_RULES: Omit<CallRules<Response>, "retry"> = {
 
 const CREDENTIALS = /^([^/]*\/\/)[^/?#]*@/;
 
-/** How Chromium begins the message for a request that it will not make. */
-const CHROMIUM_REFUSAL = /^Failed to execute '(fetch|clone)'/;
+/**
+ * A browser's `TypeError` for a request that it will not make differs from a network error only in its message.
+ * Chromium and Firefox name the method in it, unless the body could not be converted to text.
+ */
+const REFUSAL = /^(Failed to execute '|\w+\.)(fetch|clone)[':]|^can(no|')t convert/i;
 
 /** A `fetch` with a breaker for each origin. Network errors, 408, 429 and 5xx are its failures. */
 export function wrapFetch(options: FetchOptions = {}): Fetch {
@@ -71,8 +74,9 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       ...sent,
       body: body == null ? null : new Uint8Array(),
     });
-    const carried = body == null && request?.body;
-    const stream: Anything = carried || body;
+    // Firefox has no `Request.body`, so there any request may carry one.
+    const carried = body == null && request && request.body !== null;
+    const stream: Anything = carried ? request.body : body;
     if ((carried && request.bodyUsed) || stream?.locked) {
       throw new TypeError("the request's body was already used");
     }
@@ -95,7 +99,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       const init = { ...sent, ...(body != null && { body }), headers: head.headers, signal: attempt.signal };
       timeline = Attempt.timeline(attempt);
       allowances[attempt.attempt] = attempt.remaining;
-      // Chromium's cache holds a request back until an earlier one for its URL has headers, which defeats a hedge.
+      // A browser's cache holds a request back until an earlier one for its URL has headers, which defeats a hedge.
       if (unanswered && !nodeClients && (sent.cache ?? (request ?? head).cache) === "default") init.cache = "no-store";
       if (copy) nodeClients?.keepDispatcher(request, init);
       const input = copy ? request.clone() : (request ?? url);
@@ -117,7 +121,7 @@ export function wrapFetch(options: FetchOptions = {}): Fetch {
       ...RESPONSE_RULES,
       retry,
       neutral(error: Anything, attempt) {
-        if (error?.name === "TypeError" && CHROMIUM_REFUSAL.test(error.message)) return Report.Ignored;
+        if (error?.name === "TypeError" && REFUSAL.test(error.message)) return Report.Ignored;
         if (nodeClients) return nodeClients.neutral(error, head.url, sendings[attempt]);
         // A browser gives no reason.
         return head.url.startsWith("http") ? undefined : Report.Ignored;

@@ -64,6 +64,7 @@ const REFUSED = {
     return [url, { method: "PUT", body, duplex: "half" }];
   },
   "a body that is no text": (url) => [url, { method: "PUT", body: Symbol() }],
+  "a body that cannot become text": (url) => [url, { method: "PUT", body: Object.create(null) }],
 };
 
 /** Each takes what `rigFor` gives. */
