@@ -57,6 +57,8 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
   awaitedSince = 0;
   /** It can be cancelled even without a signal. Only streams have this. */
   declare readonly leavable?: boolean;
+  /** A promise that a stack overflow has rejected. There may have been no stack left to handle that with. */
+  declare lost?: Promise<unknown>;
   /** The running attempts by number, for as long as `hedge.ts` runs them. */
   declare hedged?: Map<number, Running> | undefined;
 
@@ -243,6 +245,7 @@ export class Call implements Admission, Caller, Cancellable, Interruptible, Nest
     if (this.alarm) reserveStack(Room.Plenty);
     this.handle.timeline.cancel(this.alarm);
     this.running?.catch(ignore);
+    this.lost?.catch(ignore);
     if (!this.done) {
       this.fail(Holding.Error, cause);
       if (this.task || this.attempts) this.offLane().abandon(cause);

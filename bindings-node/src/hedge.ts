@@ -86,7 +86,7 @@ export function hedge(call: Call, follow: (call: Call) => unknown): unknown {
       wake = resolve;
     });
     if (!wake) {
-      first.catch(ignore);
+      call.lost = first;
       throw new RangeError("out of stack");
     }
     call.interrupt = () => {

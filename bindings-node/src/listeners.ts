@@ -6,13 +6,13 @@ import { EVENT_KINDS } from "./words.js";
 const bit = (kind: EventKind): number => 1 << EVENT_KINDS.indexOf(kind);
 
 /** Runs user code whose error must not reach a call. `check` may throw instead of the warning. */
-export function safely<T>(action: () => T, check?: (error: unknown) => void): T | undefined {
+export function safely<T>(action: () => T, check?: () => void): T | undefined {
   try {
     const result = action();
     if (isThenable(result)) result.then(undefined, warn);
     return result;
   } catch (error) {
-    check?.(error);
+    check?.();
     warn(error);
     return undefined;
   }

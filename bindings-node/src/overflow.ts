@@ -60,15 +60,19 @@ export const enum Room {
 
 const fillers: Record<number, unknown[]> = {};
 
+/** Firefox checks the stack only in a function that makes a call which it cannot optimise away. */
+const checkStack = (): unknown => Reflect.ownKeys(checkStack);
+
 /** Overflows the stack now unless it has this much room, so that a step which cannot be repeated is not cut short. */
 export function reserveStack(room: Room): void {
-  fillers[room] ??= Array(room);
-  Reflect.apply(ignore, undefined, fillers[room]);
+  // Firefox is far slower to pass an array that has holes.
+  fillers[room] ??= Array(room).fill(0);
+  Reflect.apply(checkStack, undefined, fillers[room]);
 }
 
-/** Throws if `error` came of the stack's end being near, rather than of the code that threw it. */
-export function checkOverflow(error: unknown): void {
-  if (error instanceof RangeError) reserveStack(Room.Plenty);
+/** Throws if the stack's end is near enough to explain an error, whose class would differ between engines. */
+export function checkOverflow(): void {
+  reserveStack(Room.Plenty);
 }
 
 export function ignore(): void {}

@@ -99,7 +99,7 @@ function race(call: Call, running: Promise<unknown>): Promise<unknown> {
   });
   if (!interrupt) {
     // A stack overflow in an executor is not thrown. It rejects the promise.
-    first.catch(ignore);
+    call.lost = first;
     throw new RangeError("out of stack");
   }
   call.interrupt = interrupt;
@@ -142,7 +142,7 @@ function wait(call: Call): Promise<unknown> {
     wake = resolve;
   });
   if (!wake) {
-    woken.catch(ignore);
+    call.lost = woken;
     throw new RangeError("out of stack");
   }
   const due = call.until <= timeline.now();

@@ -287,7 +287,8 @@ export class Task implements Interruptible {
       given = callState(this.handle.backing?.state as CircuitState, method, this.tokens[attempt], error);
     } catch (thrown) {
       // There was no stack to run the method with, and the state must still hear of each attempt's end.
-      if (thrown instanceof RangeError) this.position--;
+      // Firefox has a class of its own for that.
+      if (thrown instanceof RangeError || (thrown as Error | undefined)?.name === "InternalError") this.position--;
       throw thrown;
     }
     if (method === StateMethod.TrackStart) this.tokens[attempt] = given;

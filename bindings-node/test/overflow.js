@@ -2,6 +2,8 @@
 // It imports nothing, so that browsers can run it too.
 
 const SLOTS = 3;
+/** Firefox throws an `InternalError`. Naming the classes here saves a call where there is no stack for one. */
+const OVERFLOWS = { RangeError: true, InternalError: true };
 const boom = () => {
   throw new Error("boom");
 };
@@ -21,7 +23,7 @@ export function nearTheEnd(action, padding, wanted) {
     try {
       if (wanted[height++]) action();
     } catch (error) {
-      if (error.name !== "RangeError") unexpected = error;
+      if (!OVERFLOWS[error.name]) unexpected = error;
     }
   };
   descend(...Array(padding));
@@ -115,14 +117,14 @@ export async function survive(lib, setup, use) {
     try {
       USES[use]({ lib, breaker, permits, keep });
     } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
+      if (!OVERFLOWS[error.name]) throw error;
       overflows++;
     }
   };
   const check = async () => {
     for (const permit of permits.splice(0)) permit.ignore();
     for (const { reason } of await Promise.allSettled(promises.splice(0))) {
-      if (reason && !(reason instanceof RangeError)) throw reason;
+      if (reason && !OVERFLOWS[reason.name]) throw reason;
       if (reason) overflows++;
     }
     await settle();

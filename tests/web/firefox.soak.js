@@ -6,32 +6,17 @@ import { checkInBrowser } from "./browser-checks.js";
 import { launch } from "./firefox.js";
 
 const refused = (what) => `${what} is the caller's error: not counted, retried or replaced`;
-const stalled = (read) => `ten GETs of /stall, read by ${read}, open the circuit after three`;
 
 const NO_STREAM_UPLOADS = { skip: "Firefox sends a stream as the text [object ReadableStream]" };
-const LATE_READ = { skip: "Firefox can begin to read a Response's stream after the check has aborted it" };
-const NO_REQUEST_BODY = "wrapFetch looks for a body in Request.body, which Firefox lacks";
 
-/** A `todo` is a fault of the library. It runs, and may fail. */
 const exceptions = {
   "giving up early is no failure, and closes the connection": {
     skip: "Firefox keeps the connection of a stalled body that is cancelled after a read",
   },
   [refused("a stream without duplex")]: NO_STREAM_UPLOADS,
   [refused("a stream with keepalive")]: NO_STREAM_UPLOADS,
-  [stalled("blob")]: LATE_READ,
-  [stalled("formData")]: LATE_READ,
-  [stalled("another response")]: LATE_READ,
-
-  "a retry sends a Request's body again": { todo: NO_REQUEST_BODY },
-  [refused("a used Request")]: { todo: NO_REQUEST_BODY },
-  [refused("a GET with a Request's body")]: { todo: NO_REQUEST_BODY },
-  [refused("a body that is no text")]: { todo: "wrapFetch knows only Chromium's message for a refused request" },
-  "a hedge answers for a request that hangs, whose connection is closed": {
-    skip: `it would never end: ${NO_REQUEST_BODY}`,
-  },
-  "a stack overflow costs one call and nothing more": {
-    skip: "the library and the check expect a RangeError, and Firefox throws an InternalError",
+  "ten GETs of /stall, read by another response, open the circuit after three": {
+    skip: "Firefox can begin to read a Response's stream after the check has aborted it",
   },
 };
 
