@@ -78,6 +78,8 @@ bench-c: package-c
 soak-c: package-c
 	$(call c_program,bindings-c/tests/threads.c)
 	$(C_OUT)/threads 10000000
+	$(call c_program,bindings-c/tests/soak.c)
+	$(C_OUT)/soak tests/soak-mix.txt
 	$(call c_program,bindings-c/tests/fuzz.c,$(C_SANITIZERS))
 	$(C_OUT)/fuzz 50000
 
