@@ -137,7 +137,7 @@ impl Worker {
                 let before = inside.known.remove(&name).map(|(reply, _)| reply.entry);
                 lost.extend(before.as_ref().and_then(|it| keep_overrides(&name, it, &mut reply)));
                 let stands = reply.entry.stands(reply.now);
-                if unheard && before.as_ref() != Some(&reply.entry).filter(|_| stands) {
+                if unheard && before.as_ref() != stands.then_some(&reply.entry) {
                     changed.push(name.clone());
                 }
                 if stands {
