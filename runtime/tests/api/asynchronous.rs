@@ -118,6 +118,7 @@ fn a_blocking_call_gets_past_a_future_of_its_own_thread() {
 fn a_waker_may_use_the_breaker_as_it_is_dropped() {
     struct Reader(Breaker, Log);
 
+    #[allow(unknown_lints, clippy::manual_noop_waker, reason = "this waker acts as it is dropped")]
     impl Wake for Reader {
         fn wake(self: Arc<Self>) {}
     }
