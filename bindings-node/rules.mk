@@ -60,6 +60,7 @@ lint-node: build-node clippy-node
 
 # $(call on_both_engines,COMMAND)
 on_both_engines = for engine in napi wasm; do LIBBREAKER_ENGINE=$$engine $1; done
+bundle_size = node bindings-node/size.js "$$($(found)/rust-wasm/bin/rustc --version)"
 node_tests := --test --test-reporter=dot --test-concurrency=2 bindings-node/test/*.test.js
 # A fixed young generation keeps the collector's own growth out of the measurement.
 node_soak := node --expose-gc --max-semi-space-size=4 bindings-node/test/soak.js
@@ -68,7 +69,7 @@ test-node: build-node | need-promtool need-chromium
 	$(call on_both_engines,node $(node_tests))
 	$(call on_both_engines,$(node_soak) 100000)
 	npx tsc --ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --module nodenext --target es2022 bindings-node/test/types.ts
-	node bindings-node/size.js
+	$(bundle_size)
 	for example in $$(scripts/doc-examples js mjs target/examples/javascript docs/javascript.md docs/javascript-clients.md); do node $$example >/dev/null; done
 	$(browsers) node --test --test-reporter=dot bindings-node/test/axios.browser.js
 
@@ -94,6 +95,6 @@ $(NODE_PEERS): bench/node/package.json
 bench-node: build-node $(NODE_PEERS) | need-node24
 	mkdir -p target/bench
 	$(NODE24) bench/node/bench.js > target/bench/node.json
-	node bindings-node/size.js > target/bench/bundle.json
+	$(bundle_size) > target/bench/bundle.json
 
 -include bindings-node/web.mk
