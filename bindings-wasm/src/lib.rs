@@ -1,7 +1,7 @@
 //! The WebAssembly engine: the core alone, on one thread, with no `std`.
 #![cfg(target_family = "wasm")]
 #![no_std]
-#![recursion_limit = "512"]
+#![recursion_limit = "4096"]
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 extern crate alloc;

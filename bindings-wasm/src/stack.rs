@@ -6,30 +6,27 @@
 
 use wasm_bindgen::prelude::wasm_bindgen;
 
-/// How many frames of about 2 KB must fit. The deepest export needs less than a quarter of that.
-const FRAMES: u32 = 8;
+static ZERO: f64 = 0.0;
 
-static NEVER: bool = false;
-
-/// `descend(0) - (descend(0) - (… - $last))`, with twice the calls for each `x`.
+/// `check_stack() - (check_stack() - (… - $last))`, with twice the calls for each `x`.
 macro_rules! nested {
-    ([] $last:expr) => { descend(0) - $last };
+    ([] $last:expr) => { check_stack() - $last };
     ([x $($x:tt)*] $last:expr) => { nested!([$($x)*] nested!([$($x)*] $last)) };
 }
 
-/// Overflows the stack unless there is room for any other export.
+/// Overflows the stack unless it has 16 KB of room. The deepest export needs less than a quarter of that.
+///
+/// A large frame takes nanoseconds, where as much stack in small ones would take a microsecond. It is
+/// a single frame because Firefox checks that each would fit, but takes only the part that is used.
 #[wasm_bindgen]
-pub fn check_stack() -> f64 {
-    descend(FRAMES)
-}
-
-/// A few large frames take nanoseconds, where as much stack in small ones would take a microsecond.
 #[inline(never)]
-fn descend(frames: u32) -> f64 {
-    // SAFETY: the pointer comes from a reference. The read is volatile so that the branch is kept.
-    if unsafe { core::ptr::read_volatile(&NEVER) } {
-        // This never runs, but every frame must have room for its 256 pending results.
-        return nested!([x x x x x x x x] 0.0);
+pub fn check_stack() -> f64 {
+    // SAFETY: the pointer comes from a reference. The read is volatile so that no optimizer
+    // knows the result, and the branch and its calls are kept.
+    let zero = unsafe { core::ptr::read_volatile(&ZERO) };
+    if zero > 0.0 {
+        // This never runs, but the frame must have room for its 2,048 pending results.
+        return nested!([x x x x x x x x x x x] zero);
     }
-    if frames == 0 { 0.0 } else { descend(frames - 1) + 1.0 }
+    zero
 }
