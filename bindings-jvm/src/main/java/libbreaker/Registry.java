@@ -125,6 +125,12 @@ public final class Registry implements AutoCloseable {
 
     /** The one breaker of that name. */
     public Breaker get(String name) {
+        Breaker found = find(name);
+        if (found != null) {
+            return found;
+        }
+        // Java 21 never tries again to link a lambda like this one, if the stack overflows the first time.
+        Stack.requirePlenty();
         return get(name, options -> {});
     }
 
