@@ -144,9 +144,11 @@ static void mixed_calls_add_up(void) {
                                  "retry_delay", "0ms", "consecutive_failures", "8", "open_for", "1ms"),
                          NULL);
     in_threads(call_every_way);
+#ifdef __GLIBC__ /* musl does not say how much is allocated. */
     size_t warm = mallinfo2().uordblks;
     in_threads(call_every_way);
     CHECK(mallinfo2().uordblks < warm + 64 * 1024);
+#endif
 
     breaker_snapshot_t totals = snapshot_of(breaker);
     CHECK(totals.successes + totals.failures + totals.ignored == attempts && totals.fallbacks == fallbacks);
