@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { Agent, createServer } from "node:http";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { Registry, wrapFetch } from "libbreaker";
@@ -10,9 +10,14 @@ import undici from "undici";
 setFlagsFromString("--expose-gc");
 export const gc = runInNewContext("gc");
 
+// On a connection that is kept, node-fetch 2 takes the end of a chunked body for a cut in some builds of Node,
+// such as Debian 13's, with or without a breaker.
+const agent = new Agent({ keepAlive: false });
+const closingFetch2 = (input, init) => nodeFetch2(input, { agent, ...init });
+
 export const WEB_CLIENTS = { "Node's fetch": { fetch, Request, Response }, undici };
 export const NODE_FETCHES = {
-  "node-fetch 2": { fetch: nodeFetch2, Request: nodeFetch2.Request, Response: nodeFetch2.Response },
+  "node-fetch 2": { fetch: closingFetch2, Request: nodeFetch2.Request, Response: nodeFetch2.Response },
   "node-fetch 3": { ...nodeFetch3, fetch: nodeFetch3.default },
 };
 export const CLIENTS = { ...WEB_CLIENTS, ...NODE_FETCHES };
