@@ -59,12 +59,13 @@ def jdk(oldest: int, newest: int = 999) -> Finder:
     """The home of a JDK whose version is in this range."""
 
     def suits(home: Path) -> bool:
-        release = home / "release"
-        version = release.is_file() and re.search(r'JAVA_VERSION="(\d+)', release.read_text(encoding="utf-8"))
-        return bool(version and oldest <= int(version[1]) <= newest and (home / "bin/javac").is_file())
+        version = re.match(r"javac (\d+)", output(home / "bin/javac", "-version") or "")
+        return version is not None and oldest <= int(version[1]) <= newest
 
     def find(folder: Path) -> Path | None:
         homes = [javac.resolve().parents[1] for javac in candidates("javac", folder)][:1]
+        # macOS has a /usr/bin/javac that only stands in for one of the others.
+        homes = [home for home in homes if home != Path("/usr")]
         homes += map(Path, filter(None, [os.environ.get("JAVA_HOME")]))
         homes += [Path(home) for pattern in JDK_HOMES for home in sorted(glob(pattern))]
         return next((home.resolve() for home in [*homes, folder / "lib/jvm"] if suits(home)), None)

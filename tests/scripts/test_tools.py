@@ -103,8 +103,7 @@ class ToolsTest(unittest.TestCase):
     def test_a_jdk_is_chosen_by_its_version(self):
         for version in ("21.0.4", "26"):
             (self.root / version / "bin").mkdir(parents=True)
-            (self.root / version / "bin/javac").touch(0o755)
-            (self.root / version / "release").write_text(f'JAVA_VERSION="{version}"\n')
+            self.put(f"../{version}/bin/javac", f"echo javac {version}")
         (self.bin / "javac").symlink_to(self.root / "26/bin/javac")
         self.tools("jdk", "jdk22", JAVA_HOME=str(self.root / "21.0.4"))
         self.assertEqual((self.link("jdk"), self.link("jdk22")), ("21.0.4", "26"))
