@@ -9,7 +9,7 @@ SHELL := bash -euo pipefail
 ifeq ($(or $(MAKE_VERSION)),)
 $(error These rules need GNU make 3.81 or later)
 endif
-ifneq ($(and $(word 2,$(CURDIR) ),$(filter-out help demo build-npm,$(MAKECMDGOALS))),)
+ifneq ($(and $(word 2,$(CURDIR) ),$(filter-out help demo build-npm build-node%,$(MAKECMDGOALS))),)
 $(error This goal needs a checkout whose path has no space in it)
 endif
 
