@@ -1,4 +1,7 @@
-"""Makes the given number of mixed calls from threads and tasks, then checks the totals, the slots and the memory."""
+"""Makes the given number of mixed calls from threads and tasks, then checks the totals, the slots and the memory.
+
+Between its rounds, a second breaker goes through the options of tests/soak-mix.txt.
+"""
 
 import asyncio
 import contextlib
@@ -6,9 +9,11 @@ import gc
 import random
 import resource
 import sys
+import time
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from libbreaker import Breaker, RejectedError
 
@@ -84,6 +89,83 @@ class Worker:
                 await breaker.try_execute_async(self.target)
 
 
+class Mix:
+    """A breaker that goes through the lines of the mix, and what its callers saw."""
+
+    CALLS_A_LINE = 4000
+
+    def __init__(self) -> None:
+        text = (Path(__file__).parents[2] / "tests/soak-mix.txt").read_text()
+        self.lines = [line.split() for line in text.splitlines() if not line.startswith("#")]
+        self.breaker = Breaker("mix", open_for="1ms")
+        self.counts: Counter[str] = Counter()
+        self.breaker.on("rejected", lambda event: self.counts.update(dry_run=int(event.dry_run)))
+        self.breaker.on("hedge", lambda event: self.counts.update(hedges=int(event.attempt == 5)))
+        self.breaker.on("retry", lambda event: self.counts.update(retry_factor=int(event.delay == 0.003)))
+        self.breaker.on("opened", lambda event: self.counts.update([event.rule]))
+
+    def apply(self, turn: int) -> None:
+        learned = self.breaker.snapshot()
+        self.counts["adaptive_limit"] += learned.usual_duration is not None and learned.usual_failure_rate is None
+        self.breaker.configure(**dict(pair.split("=") for pair in self.lines[turn % len(self.lines)]))
+
+    async def call(self) -> None:
+        """Each line gets a few slow calls, then an outage, and then healthy calls."""
+        turn, place = divmod(self.counts["calls"], self.CALLS_A_LINE)
+        self.counts["calls"] += 1
+        if place == 0:
+            self.apply(turn)
+        # A busy machine needs longer to start four hedges, so wait for that until it has been seen.
+        wait = 0.02 if self.counts["hedges"] else 0.2
+        waits = [wait] * 4 if place < 400 and place % 50 == 25 else []
+
+        def answer() -> None:
+            if 500 <= place < 550:
+                raise OSError
+
+        def sync_target() -> None:
+            self.counts["targets run"] += 1
+            answer()
+
+        async def target() -> None:
+            self.counts["targets run"] += 1
+            await asyncio.sleep(waits.pop() if waits else 0)
+            answer()
+
+        # A sync call that waited for a slot would hold up the tasks that have the slots.
+        sync = place % 4 == 0 and place > 3000 and self.breaker.snapshot().in_flight < 3
+        began = time.monotonic()
+        result = self.breaker.try_execute(sync_target) if sync else await self.breaker.try_execute_async(target)
+        self.counts.update({"attempts": result.attempts, result.status: 1})
+        self.counts["slow ok"] += result.status == "ok" and time.monotonic() - began >= 0.005
+        if result.status == "rejected":
+            # Or one open period would take the rest of the line's calls.
+            await asyncio.sleep(0.001)
+
+    async def run(self, lines: int) -> None:
+        async def caller() -> None:
+            for _ in range(lines * self.CALLS_A_LINE // 4):
+                await self.call()
+
+        await asyncio.gather(*(caller() for _ in range(4)))
+
+    def check(self) -> None:
+        counts, end = self.counts, self.breaker.snapshot()
+        assert end.successes + end.failures + end.ignored == counts["attempts"], (end, counts)
+        assert (end.in_flight, end.queued) == (0, 0), end
+        # A value that comes late reaches its caller, but is counted as a timeout.
+        assert 0 <= counts["ok"] - end.successes <= counts["slow ok"], (end, counts)
+        # An attempt that ends during its injected delay runs no target either.
+        not_run = counts["attempts"] - counts["targets run"]
+        assert 0 <= not_run - end.injected_failures <= end.injected_delays, (end, counts)
+        assert all([end.hedges, end.ignored, end.timeouts, end.injected_failures, end.injected_delays]), end
+        for effect in ("failure_score", "adaptive_limit", "dry_run", "hedges", "retry_factor"):
+            assert counts[effect], (effect, counts)
+        self.breaker.configure(mode="force_closed", adaptive_limit=False, max_concurrent=1)
+        self.breaker.start().success()
+        print(f"The mix adds up: {counts['attempts']} attempts, {end.hedges} hedges, {end.rejected} rejections")
+
+
 async def tasks(worker, calls):
     await asyncio.gather(*(worker.in_task(calls // TASKS) for _ in range(TASKS)))
 
@@ -96,12 +178,14 @@ def peak_memory():
 warnings.simplefilter("ignore", RuntimeWarning)
 workers, peaks = [Worker(seed) for seed in range(THREADS + 1)], []
 share = int(sys.argv[1]) // ROUNDS // len(workers)
+mix = Mix()
 with ThreadPoolExecutor(THREADS) as pool:
     for _ in range(ROUNDS):
         running = [pool.submit(worker.in_thread, share) for worker in workers[1:]]
         asyncio.run(tasks(workers[0], share))
         for future in running:
             future.result()
+        asyncio.run(mix.run(lines=max(2, share // 25_000)))
         peaks.append(peak_memory())
 
 counts, snapshot = sum((worker.counts for worker in workers), Counter()), breaker.snapshot()
@@ -114,5 +198,6 @@ assert (snapshot.in_flight, snapshot.queued) == (0, 0), snapshot
 breaker.configure(max_concurrent=SLOTS, mode="force_closed")
 permits = [breaker.start() for _ in range(SLOTS)]
 assert peaks[-1] <= peaks[ROUNDS // 2] * 1.1, peaks
+mix.check()
 print(f"The totals add up: {dict(counts)}, {snapshot.timeouts} timeouts, {snapshot.rejected} rejections")
 print(f"Peak memory after each round: {peaks}")

@@ -11,6 +11,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.logging.Logger;
@@ -48,8 +49,10 @@ final class Soak {
     }
 
     private void run(long calls) throws Exception {
+        SoakMix mix = new SoakMix();
         long[] resident = new long[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
+            Future<?> mixing = Threads.spawn(() -> mix.run(Math.max(2, calls / 1_250_000)));
             Threads.inParallel(THREADS, () -> {
                 SplittableRandom random = new SplittableRandom(seeds.incrementAndGet());
                 for (long left = calls / ROUNDS / THREADS; left > 0; left--) {
@@ -57,6 +60,7 @@ final class Soak {
                 }
                 return null;
             });
+            mixing.get();
             System.gc();
             resident[round] = Long.parseLong(Files.readString(Path.of("/proc/self/statm")).split(" ")[1]) * 4;
         }
@@ -72,6 +76,7 @@ final class Soak {
         breaker.reset();
         breaker.configure(options -> options.maxConcurrent(SLOTS));
         Stream.generate(breaker::start).limit(SLOTS).collect(Collectors.toList()).forEach(Permit::close);
+        mix.check();
         // The smallest leak there could be, 16 bytes a call, is twice this.
         assertTrue(resident[ROUNDS - 1] - resident[ROUNDS / 2 - 1] < calls / 2 * 8 / 1024, "memory grew");
     }
