@@ -144,10 +144,13 @@ static void mixed_calls_add_up(void) {
                                  "retry_delay", "0ms", "consecutive_failures", "8", "open_for", "1ms"),
                          NULL);
     in_threads(call_every_way);
-#ifdef __GLIBC__ /* musl does not say how much is allocated. */
+#ifdef __GLIBC__
     size_t warm = mallinfo2().uordblks;
     in_threads(call_every_way);
     CHECK(mallinfo2().uordblks < warm + 64 * 1024);
+#else
+    /* musl does not say how much is allocated. */
+    in_threads(call_every_way);
 #endif
 
     breaker_snapshot_t totals = snapshot_of(breaker);
