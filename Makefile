@@ -6,10 +6,11 @@
 .NOTPARALLEL:
 SHELL := bash -euo pipefail
 
-ifeq ($(or $(MAKE_VERSION)),)
+# An older make has no `or`, and gives nothing for it.
+ifeq ($(or yes),)
 $(error These rules need GNU make 3.81 or later)
 endif
-ifneq ($(and $(word 2,$(CURDIR) ),$(filter-out help demo build-npm build-node%,$(MAKECMDGOALS))),)
+ifneq ($(and $(word 2,$(CURDIR)),$(filter-out help demo build-npm build-node%,$(MAKECMDGOALS))),)
 $(error This goal needs a checkout whose path has no space in it)
 endif
 
@@ -37,8 +38,7 @@ soak: need-prerequisites need-soak-tools
 clean:
 	rm -rf dist target
 
-include scripts/tools.mk scripts/packages.mk
-include $(sort $(wildcard */rules.mk))
+include scripts/tools.mk $(sort $(wildcard */rules.mk)) scripts/packages.mk
 
 # These two only save time. Linking a release build takes one core for most of a minute, so other work runs beside it.
 prepare: | $(venv)
