@@ -44,8 +44,8 @@ fn row(breaker: &BreakerView, now: Micros) -> [String; 8] {
         breaker.overrides.iter().find(|one| one.key == "mode").map(|one| one.until)
     };
     let left = end.filter(|end| *end > now).map(|end| wording::length(end - now));
-    // Members report their calls only while the fleet is closed.
-    let counted = |members: u64| (circuit.state == State::Closed).then(|| members.to_string());
+    // Members report their calls only while the fleet is closed, and no mode sets the circuit aside.
+    let counted = |members: u64| (state == State::Closed.name()).then(|| members.to_string());
     let overrides = wording::options(breaker.overrides.iter().map(|one| (&one.key, &one.value)));
     let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
     [

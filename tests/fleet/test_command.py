@@ -186,6 +186,11 @@ def test_open_warns_of_members_that_will_not_reject(site, mode):
     ]
 
 
+def test_list_gives_no_count_of_failing_members_that_report_none(site):
+    site.add("python", mode="force_closed")
+    assert site.run("list").stdout.splitlines()[1].split()[:6] == ["api", "force_closed", "-", "1", "-", "-"]
+
+
 @only_redis
 def test_set_warns_of_an_older_release(site):
     now = int(site.redis.cli("time").split()[0]) * 10**6
