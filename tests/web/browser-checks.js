@@ -61,15 +61,6 @@ export async function checkInBrowser(browser, { exceptions = {}, cache } = {}) {
     assert.ok(fewest > 0);
   });
 
-  test("a stack overflow does no harm on a new page, where the engine has yet to be optimized", async () => {
-    const fresh = await browser.open(`${site.url}/status/200`);
-    const overflows = await fresh.evaluate(async () => {
-      const { survive } = await import("/static/test/overflow.js");
-      return survive(await import("/static/lib/browser.js"), "an async storage", "an async failure");
-    });
-    assert.ok(overflows > 0);
-  });
-
   test("a circuit recovers when its probe calls it again, before or after an await", async () => {
     const probesNeeded = await page.evaluate(async () => {
       const needed = [];
@@ -248,5 +239,15 @@ export async function checkInBrowser(browser, { exceptions = {}, cache } = {}) {
       page.evaluate(() => void lib.Registry.load("breakers.toml")),
       /load.*wasm/is,
     );
+  });
+
+  // This comes last, since its page sends the other to the background, where timers are late.
+  test("a stack overflow does no harm on a new page, where the engine has yet to be optimized", async () => {
+    const fresh = await browser.open(`${site.url}/status/200`);
+    const overflows = await fresh.evaluate(async () => {
+      const { survive } = await import("/static/test/overflow.js");
+      return survive(await import("/static/lib/browser.js"), "an async storage", "an async failure");
+    });
+    assert.ok(overflows > 0);
   });
 }
