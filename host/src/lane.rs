@@ -4,16 +4,15 @@
 //! Whoever holds the breaker's lock first closes the lane and collects its counts, and opens it
 //! again on leaving. A call that finds it closed takes the lock.
 
-use std::sync::OnceLock;
-#[cfg(not(loom))]
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+#[cfg(not(loom))]
+use std::sync::{OnceLock, atomic::AtomicU64};
 
 use libbreaker_core::lane::{self, LaneWord as Word, *};
 use libbreaker_core::time::{NEVER, Nanos};
 use libbreaker_core::{Breaker, Permit, Rejection, Tally};
 #[cfg(loom)]
-use loom::sync::atomic::AtomicU64;
+use loom::sync::{OnceLock, atomic::AtomicU64};
 
 /// The bits of each of the two counts of refusals.
 const COUNT_BITS: u32 = 20;

@@ -24,8 +24,11 @@ JDK_HOMES = (
 
 def output(*command: object) -> str | None:
     """What a command prints, or None if it fails."""
+    # Without this, a stand-in such as pyenv's would seem to work, by passing on to our link to the real program.
+    environment = os.environ | {"PATH": os.pathsep.join(entry for entry in os.get_exec_path() if Path(entry) != FOUND)}
+    words = list(map(str, command))
     try:
-        done = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(words, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except OSError:
         return None
     return done.stdout.strip() if done.returncode == 0 else None

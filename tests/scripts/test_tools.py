@@ -72,6 +72,13 @@ class ToolsTest(unittest.TestCase):
         self.tools("cmake")
         self.assertEqual(self.link("cmake"), "bin/cmake")
 
+    def test_a_stand_in_that_only_passes_on_to_our_own_link_is_not_taken(self):
+        self.put("python3.12", 'PATH=${PATH#*/bin:*/bin:}; PATH=${PATH%:/usr/bin:/bin}; exec python3.12 "$@"')
+        self.put_micromamba("""mkdir -p "$2/bin" && ln -s /usr/bin/true "$2/bin/python3.12" """)
+        for _ in range(2):
+            self.tools("python3.12")
+            self.assertEqual(self.link("python3.12"), "tools/installed/python3.12/bin/python3.12")
+
     def test_a_rustup_that_hangs_is_stopped_and_micromamba_takes_over(self):
         self.put("rustup", "exec sleep 600")
         self.put_micromamba('mkdir -p "$2/lib/rustlib/wasm32-unknown-unknown/lib"')

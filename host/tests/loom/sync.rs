@@ -1,3 +1,32 @@
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+/// Loom cannot see that the standard one orders the making of its value before each use of it.
+#[derive(Debug)]
+pub struct OnceLock<T> {
+    value: std::sync::OnceLock<T>,
+    made: atomic::AtomicU64,
+}
+
+impl<T> OnceLock<T> {
+    pub fn new() -> Self {
+        Self { value: std::sync::OnceLock::new(), made: atomic::AtomicU64::new(0) }
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.value.get().filter(|_| self.made.load(Acquire) == 1)
+    }
+
+    /// The lane calls this only under the breaker's lock.
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        let first = self.value.get().is_none();
+        let value = self.value.get_or_init(make);
+        if first {
+            self.made.store(1, Release);
+        }
+        value
+    }
+}
+
 pub mod atomic {
     use std::ops::Deref;
     use std::sync::atomic::Ordering;
