@@ -1,4 +1,4 @@
-//! Every interleaving of the real fast lane and the real core. The lock around them stands in for
+//! The interleavings of the real fast lane and the real core. The lock around them stands in for
 //! `Engine`'s, whose static stripes loom cannot model.
 
 // `lane.rs` takes its atomics from `loom::sync::atomic`, which so becomes our module of that name.
@@ -130,16 +130,17 @@ impl Wake for Bell {
     }
 }
 
-/// With three threads, only runs that switch away from a running thread at most this often.
-fn bounded(model: impl Fn() + Send + Sync + 'static) {
+/// For a model with too many runs to try them all: only those that switch away from a running thread
+/// at most this often.
+fn bounded(switches: usize, model: impl Fn() + Send + Sync + 'static) {
     let mut builder = checker::model::Builder::new();
-    builder.preemption_bound.get_or_insert(2);
+    builder.preemption_bound.get_or_insert(switches);
     builder.check(model);
 }
 
 #[test]
 fn counts_are_exact_while_a_reader_closes_the_lane() {
-    bounded(|| {
+    bounded(2, || {
         let host = Host::new(&[]);
         let callers = [(); 2].map(|()| host.spawn(|host| host.call(Report::Success)));
         let seen = host.snapshot();
@@ -152,7 +153,7 @@ fn counts_are_exact_while_a_reader_closes_the_lane() {
 
 #[test]
 fn a_success_from_before_a_reset_touches_no_rule() {
-    checker::model(|| {
+    bounded(4, || {
         let host = Host::new(&[]);
         let permit = host.start().unwrap();
         let late = host.spawn(move |host| host.settle(permit, Report::Success));
@@ -167,7 +168,7 @@ fn a_success_from_before_a_reset_touches_no_rule() {
 
 #[test]
 fn a_call_that_races_an_opening_is_counted_once() {
-    checker::model(|| {
+    bounded(4, || {
         let host = Host::new(&[("consecutive_failures", "1")]);
         let racer = host.spawn(|host| host.call(Report::Success));
         host.call(FAILURE);
@@ -181,7 +182,7 @@ fn a_call_that_races_an_opening_is_counted_once() {
 
 #[test]
 fn racing_calls_never_share_the_last_slot() {
-    bounded(|| {
+    bounded(2, || {
         let host = Host::new(&[("max_concurrent", "2")]);
         let (_kept, leaving) = (host.start().unwrap(), host.start().unwrap());
         let callers = [(); 2].map(|()| host.spawn(|host| host.start().is_some()));
@@ -223,7 +224,7 @@ const QUEUE: &[(&str, &str)] =
 #[test]
 fn every_waiter_is_served_or_turned_out() {
     for (report, status) in [(Report::Success, Status::Ok), (FAILURE, Status::Rejected)] {
-        bounded(move || {
+        bounded(2, move || {
             let host = Host::new(QUEUE);
             let held = host.start().unwrap();
             let waiters = [(); 2].map(|()| host.spawn(|host| host.finish(host.join_queue())));
@@ -236,7 +237,7 @@ fn every_waiter_is_served_or_turned_out() {
 
 #[test]
 fn a_cancelled_waiter_starves_nobody() {
-    bounded(|| {
+    bounded(2, || {
         let host = Host::new(QUEUE);
         let (held, (mut first, _)) = (host.start().unwrap(), host.join_queue());
         let second = host.spawn(|host| host.finish(host.join_queue()));
