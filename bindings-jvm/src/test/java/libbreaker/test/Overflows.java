@@ -8,6 +8,7 @@ import java.util.OptionalLong;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
+import java.util.function.Consumer;
 import libbreaker.Breaker;
 import libbreaker.BreakerBuilder;
 import libbreaker.CircuitOpenException;
@@ -232,9 +233,12 @@ public final class Overflows {
             return breaker.summary() + breaker.state();
         });
         fromEveryDepth("registry", () -> registry.snapshot() + registry.prometheus());
+        // These are made here because Java 21 gives up for good on a lambda whose linking overflows.
+        Consumer<BreakerBuilder> open = changes -> changes.mode(Mode.FORCE_OPEN);
+        Consumer<BreakerBuilder> enforce = changes -> changes.mode(Mode.ENFORCE);
         fromEveryDepth("configure", () -> {
-            breaker.configure(changes -> changes.mode(Mode.FORCE_OPEN));
-            breaker.configure(changes -> changes.mode(Mode.ENFORCE));
+            breaker.configure(open);
+            breaker.configure(enforce);
             return null;
         });
         fromEveryDepth("clock", ManualClock::new);
