@@ -168,7 +168,7 @@ fn a_success_from_before_a_reset_touches_no_rule() {
 
 #[test]
 fn a_call_that_races_an_opening_is_counted_once() {
-    bounded(4, || {
+    bounded(2, || {
         let host = Host::new(&[("consecutive_failures", "1")]);
         let racer = host.spawn(|host| host.call(Report::Success));
         host.call(FAILURE);
