@@ -3,6 +3,8 @@ python_bin := $(VENV)/bin
 python_packages := .venv/python-packages-installed
 python_wheel := $(python_out)/wheel/*.whl
 maturin_build := $(python_bin)/maturin build --release --quiet $(addprefix --compatibility=,$(WHEEL_COMPATIBILITY))
+# What maturin would tell PyO3, for a build or lint of the module by Cargo alone.
+without_maturin := PYO3_PYTHON=python3 PYO3_BUILD_EXTENSION_MODULE=1
 
 .PHONY: build-wheel build-python clippy-python lint-python test-python package-python bench-python soak-python
 lint: lint-python
@@ -28,7 +30,7 @@ build-python: $(python_packages) build-wheel
 	$(PYTHON) -m pip install --quiet --force-reinstall --no-index $(python_wheel)
 
 clippy-python: | need-clippy
-	PYO3_PYTHON=python3 PYO3_BUILD_EXTENSION_MODULE=1 cargo clippy --quiet --package libbreaker-python -- --deny warnings
+	$(without_maturin) cargo clippy --quiet --package libbreaker-python -- --deny warnings
 
 lint-python: build-python clippy-python
 	$(python_bin)/ruff check --quiet

@@ -31,7 +31,7 @@ lint-platforms: | need-clippy need-rust-cross
 	  --target-dir target/cross $(call check_for,aarch64-apple-darwin) $(call check_for,x86_64-pc-windows-msvc) -- -D warnings
 
 soak-oldest-rust: | need-rust-oldest
-	PYO3_PYTHON=python3 PYO3_BUILD_EXTENSION_MODULE=1 $(call cargo_of,rust-oldest) build --quiet --locked \
+	$(without_maturin) $(call cargo_of,rust-oldest) build --quiet --locked \
 	  $(native_crates) --package libbreaker-bindgen --all-features --target-dir target/oldest
 
 api-rust:

@@ -7,7 +7,7 @@ soak: test-installs
 # The demo has a folder of its own, with unoptimized builds of just the addon and Python's module.
 demo_folder := target/demo
 build-demo:
-	PYO3_PYTHON=python3 PYO3_BUILD_EXTENSION_MODULE=1 cargo build --package libbreaker-node --package libbreaker-python
+	$(without_maturin) cargo build --package libbreaker-node --package libbreaker-python
 
 demo: need-prerequisites $(NODE_MODULES) build-demo
 	@rm -rf $(demo_folder)
